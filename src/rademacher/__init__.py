@@ -1,0 +1,59 @@
+"""How bad can a model's true error be? Rademacher complexity, and certificates on real data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._version import __version__
+
+if TYPE_CHECKING:
+    from rademacher import bounds as bounds
+    from rademacher._certificate.record import Certificate as Certificate
+    from rademacher._selection.select import Selection as Selection
+    from rademacher._selection.select import select as select
+
+# Names load on first use, so that importing the package costs no NumPy, SciPy or Numba.
+_NAMES_BY_MODULE = {
+    "_certificate.record": ["Certificate"],
+    "_selection.select": ["Selection", "select"],
+    "_selection.compare": ["Comparison", "compare"],
+    "_selection.plan": ["Plan", "plan"],
+    "_models.certify": ["certify"],
+    "_models.search": ["CertifiedSearch"],
+    "_models.noise": ["NoiseFit", "fit_noise"],
+    "_check.check": ["CheckResult", "check"],
+    "_files.results": ["read_results"],
+    "_classes": [
+        "Complexity",
+        "Finite",
+        "FunctionClass",
+        "KernelBall",
+        "L1Ball",
+        "L2Ball",
+        "LpBall",
+        "ReLUNetwork",
+        "Stumps",
+        "VCClass",
+        "certify_class",
+        "complexity",
+    ],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+_SUBMODULES = ["bounds", "losses"]
+
+__all__ = ["InputError", "NotCertifiableError", "__version__"]
+__all__ += [*_SUBMODULES, *_MODULE_OF]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return import_module(f"rademacher.{name}")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'rademacher' has no attribute {name!r}")
+        value = getattr(import_module(f"rademacher.{_MODULE_OF[name]}"), name)
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

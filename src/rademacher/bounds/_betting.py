@@ -1,0 +1,88 @@
+"""A bound by betting, from a mean and a variance alone. Proof: docs/rules/one-candidate.md."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rademacher._arguments import check_count
+from rademacher.bounds._numbers import MARGIN, Floats, as_floats, nats_of, round_up
+
+_STAKE_RATIO = 1.5
+_BOLDEST_TILT = 8.0
+
+
+def betting_upper(mean: ArrayLike, variance: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
+    """Return an upper limit on the true mean of a loss in [0, 1] that adapts to its variance.
+
+    Parameters
+    ----------
+    mean, variance : float or array
+        Of the `n` observed losses. The variance divides by `n`, and may be an upper bound.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., and the loss was fixed without seeing them. The order of the
+    rows plays no part.
+    """
+    bets = _Bets(mean, variance, n, delta)
+    target = nats_of(delta) * (1 + MARGIN) + MARGIN
+    # One bet alone reaches the target here, so the mixture has reached it too.
+    alone = -np.expm1(np.minimum((bets.log_payoffs - target) / n, 0)) / bets.stakes
+    limit = np.minimum(alone.min(axis=-1), 1)
+    # The log wealth is convex and rising, so each of Newton's steps stays above the root.
+    for _ in range(8):
+        log_wealth, slope = bets.log_wealth(limit)
+        limit = limit - np.maximum(log_wealth - target, 0) / slope
+    return round_up(np.maximum(limit, bets.mean), 1)
+
+
+def betting_p_value(
+    mean: ArrayLike, variance: ArrayLike, n: int, *, null: float, tuned_for: float
+) -> Any:
+    """Return a p-value for "the true mean is at least `null`", by the bets of `betting_upper`.
+
+    `tuned_for` is the level at which the test should be strongest. It is fixed beforehand, and
+    the p-value is valid at every level.
+    """
+    bets = _Bets(mean, variance, n, tuned_for)
+    log_wealth, _ = bets.log_wealth(as_floats("null", null, 0, 1))
+    return round_up(np.exp(-np.clip(log_wealth * (1 - MARGIN), 0, 700)), 1)
+
+
+class _Bets:
+    """A fixed mixture of stakes t, with a lower bound on each ``sum ln(1 - t x_i)``."""
+
+    def __init__(self, mean: ArrayLike, variance: ArrayLike, n: int, delta: float) -> None:
+        self.n = check_count("n", n)
+        self.mean = as_floats("mean", mean, 0, 1)
+        self.stakes, weights = _stakes(self.n, nats_of(delta))
+        centre = self.mean[..., None]
+        room = 1 - centre
+        spread = np.minimum(as_floats("variance", variance, 0)[..., None], centre * room)
+        # Of all samples with these moments, the one on two points, `low` and 1, pays least.
+        safe_room = np.where(room > 0, room, 1)
+        low = np.maximum(centre - spread / safe_room, 0)
+        at_one = spread / (safe_room**2 + spread)
+        payoff = (1 - at_one) * np.log1p(-self.stakes * low) + at_one * np.log1p(-self.stakes)
+        self.log_payoffs = np.log(weights) + self.n * payoff * (1 + MARGIN)
+
+    def log_wealth(self, risk: Floats) -> tuple[Floats, Floats]:
+        """Return the log of the mixture's wealth against `risk`, and its slope in `risk`."""
+        exposure = self.stakes * risk[..., None]
+        terms = self.log_payoffs - self.n * np.log1p(-exposure)
+        top = terms.max(axis=-1)
+        shares = np.exp(terms - top[..., None])
+        total = shares.sum(axis=-1)
+        slope = self.n * (shares * self.stakes / (1 - exposure)).sum(axis=-1) / total
+        return top + np.log(total), slope
+
+
+def _stakes(n: int, nats: float) -> tuple[Floats, Floats]:
+    # The first tilt suits the largest possible variance, and each later one a smaller variance.
+    first = min(1.15 * math.sqrt(8 * max(nats, 1) / n), _BOLDEST_TILT)
+    index = np.arange(1 + math.floor(math.log(_BOLDEST_TILT / first, _STAKE_RATIO)))
+    weights = 2 / ((index + 2.0) * (index + 3.0))
+    weights[-1] = 2 / (index[-1] + 2)
+    return -np.expm1(-first * _STAKE_RATIO**index), weights

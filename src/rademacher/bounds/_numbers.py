@@ -1,0 +1,42 @@
+"""What the inequalities share: checked arrays in, numbers rounded toward the weaker claim out."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rademacher._arguments import check_delta
+from rademacher._errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# Thousands of times the rounding error of a short formula, and far below any digit quoted.
+MARGIN = 1e-12
+
+
+def as_floats(
+    name: str, values: ArrayLike, low: float = -math.inf, high: float = math.inf
+) -> Floats:
+    """Return `values` as a float array, refusing any that is not finite and within the limits."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"Got {name}={values!r:.60}; pass a number or an array.") from None
+    wrong = ~(np.isfinite(array) & (array >= low) & (array <= high))
+    if wrong.any():
+        raise InputError(
+            f"Got {array[wrong][0]} in {name}; pass finite numbers from {low:g} to {high:g}."
+        )
+    return array
+
+
+def round_up(value: ArrayLike, ceiling: float = math.inf) -> Any:
+    """Move an upper bound past its rounding error. A number gives a float, an array an array."""
+    raised = np.minimum(np.add(value, MARGIN * np.abs(value)), ceiling)
+    return float(raised) if raised.ndim == 0 else raised
+
+
+def nats_of(delta: float) -> float:
+    """Return ``ln(1 / delta)`` for a checked `delta`."""
+    return -math.log(check_delta(delta))

@@ -1,0 +1,32 @@
+"""From a Rademacher complexity to a bound on the risk of every member of a class."""
+
+import math
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from rademacher._arguments import check_count, check_non_negative, check_range
+from rademacher.bounds._numbers import as_floats, nats_of, round_up
+
+
+def empirical_rademacher(
+    empirical_risk: ArrayLike,
+    complexity: float,
+    *,
+    n: int,
+    loss_range: tuple[float, float] = (0, 1),
+    delta: float = 0.05,
+) -> Any:
+    """Return ``empirical_risk + 2 complexity + c sqrt(2 ln(1/delta) / n)``.
+
+    `complexity` is the empirical Rademacher complexity of the loss class on these rows, or a
+    sure upper bound on it, and c is the length of `loss_range`.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., and the class and the range were fixed without seeing them.
+    """
+    low, high = check_range(loss_range, "loss_range")
+    risk = as_floats("empirical_risk", empirical_risk, low, high)
+    deviation = (high - low) * math.sqrt(2 * nats_of(delta) / check_count("n", n))
+    return round_up(risk + 2 * check_non_negative("complexity", complexity) + deviation)

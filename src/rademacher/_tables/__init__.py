@@ -1,0 +1,1 @@
+"""Arrays and frames in, one validated table out."""

@@ -1,0 +1,74 @@
+"""Averaging the rows of each group, so that groups can stand as independent rows."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._tables.randomness import Keys
+from rademacher._tables.table import Block, Layout, MemoryTable, Table
+from rademacher._tables.values import check_values
+
+
+def average_groups(table: Table, value_range: tuple[float, float] | None) -> Table:
+    """Return one row per group, in order of first appearance. A table without groups is kept."""
+    if table.layout.group_column is None:
+        return table
+    sums = table.reduce(partial(_sum_block, layout=table.layout, value_range=value_range)).merged()
+    order = np.argsort(sums.first_rows)
+    means = sums.totals[order]
+    means /= sums.sizes[order, None]
+    if value_range is not None:
+        # Every value was in range, so only rounding can have carried a mean out of it.
+        np.clip(means, *value_range, out=means)
+    layout = replace(table.layout, id_column=table.layout.group_column, group_column=None)
+    return MemoryTable(layout, Block(means, ids=sums.keys[order]))
+
+
+@dataclass(frozen=True, slots=True)
+class _GroupSums:
+    keys: Keys
+    totals: NDArray[np.float64]
+    sizes: NDArray[np.float64]
+    first_rows: NDArray[np.int64]
+
+    def collapsed(self) -> "_GroupSums":
+        from scipy.sparse import csr_array
+
+        keys, first, group = np.unique(self.keys, return_index=True, return_inverse=True)
+        members: Any = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+        first_rows = self.first_rows[first]
+        np.minimum.at(first_rows, group, self.first_rows)
+        totals = np.empty((len(keys), self.totals.shape[1]))
+        # A few columns at a time, so that a compact table is never widened to float64 whole.
+        for start in range(0, totals.shape[1], 64):
+            totals[:, start : start + 64] = members @ self.totals[:, start : start + 64]
+        return _GroupSums(keys, totals, members @ self.sizes, first_rows)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pending:
+    """Sums still to be merged. Merging only when they have doubled keeps the work linear."""
+
+    parts: tuple[_GroupSums, ...]
+
+    def __add__(self, other: Self) -> "_Pending":
+        both = _Pending(self.parts + other.parts)
+        doubled = sum(len(part.keys) for part in both.parts) >= 2 * len(both.parts[0].keys)
+        return _Pending((both.merged(),)) if doubled else both
+
+    def merged(self) -> _GroupSums:
+        if len(self.parts) == 1:
+            return self.parts[0]
+        fields = [[getattr(part, name) for part in self.parts] for name in _GroupSums.__slots__]
+        return _GroupSums(*map(np.concatenate, fields)).collapsed()
+
+
+def _sum_block(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> _Pending:
+    check_values(block, layout, value_range)
+    assert block.groups is not None
+    n = len(block.values)
+    rows = np.arange(block.start, block.start + n)
+    return _Pending((_GroupSums(block.groups, block.values, np.ones(n), rows).collapsed(),))

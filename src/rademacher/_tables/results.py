@@ -1,0 +1,69 @@
+"""Per-example results of candidates: the input that `select`, `compare` and `plan` share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._tables.convert import as_table
+from rademacher._tables.groups import average_groups
+from rademacher._tables.table import Layout, Table
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """A table whose rows are the units of a claim, with the direction in which values are good."""
+
+    table: Table
+    higher_is_better: bool
+    # Whether each row is the mean of a group.
+    grouped: bool
+
+
+def as_results(
+    losses: Any, scores: Any, *, groups: Any, value_range: tuple[float, float] | None
+) -> Results:
+    """Take whichever of `losses` and `scores` was given, and average its groups."""
+    table, higher_is_better = directed_table(losses, scores, groups=groups)
+    grouped = table.layout.group_column is not None
+    return Results(average_groups(table, value_range), higher_is_better, grouped)
+
+
+def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Table, bool]:
+    """Return the table that was given, and whether its higher values are the better ones."""
+    if (losses is None) == (scores is None):
+        raise InputError(
+            "Say which way is better, by passing the table as exactly one of scores= (higher is "
+            "better) and losses= (lower is better). A guess could crown the worst candidate."
+        )
+    higher_is_better = losses is None
+    data, source = (scores, "scores") if higher_is_better else (losses, "losses")
+    table = as_table(data, source, groups=groups)
+    if table.layout.higher_is_better not in (None, higher_is_better):
+        right = "losses" if higher_is_better else "scores"
+        raise InputError(
+            f"{table.layout.source} holds {right}, but they were given as {source}, which would "
+            f"crown the worst candidate. Use --{right}, or {right}=."
+        )
+    return table, higher_is_better
+
+
+def refuse_time_order(layout: Layout, *, independent: bool) -> None:
+    """Refuse rows indexed by time, unless the user declares them independent."""
+    if layout.timed and not independent:
+        raise NotCertifiableError(
+            f"The rows of {layout.source} are indexed by time, and a guarantee needs independent "
+            "rows. For a time series use the block bootstrap (compare --method bootstrap, or "
+            'compare(method="bootstrap")), which is approximate. If the rows are independent '
+            "draws, declare it with --independent, or independent=True."
+        )
+
+
+def refuse_single_row(layout: Layout, n: int, *, grouped: bool) -> None:
+    """Refuse one row, which is nearly always a row of averages."""
+    if n == 1 and grouped:
+        raise InputError(f"All rows of {layout.source} are in one group. Give at least two groups.")
+    if n == 1:
+        raise InputError(
+            f"{layout.source} has a single row, which looks like averages. This needs one row per "
+            "example: give each candidate's result on each example."
+        )

@@ -1,0 +1,41 @@
+"""Naming the first cell that cannot be used."""
+
+import math
+
+import numpy as np
+
+from rademacher._errors import InputError
+from rademacher._tables.table import Block, Layout
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+def check_values(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> None:
+    """Refuse a value that is missing, infinite, or outside `value_range` where one is declared."""
+    low, high = value_range or (-math.inf, math.inf)
+    least, most = float(block.values.min()), float(block.values.max())
+    if math.isfinite(least) and math.isfinite(most) and low <= least and most <= high:
+        return
+    step = max(1, _CELLS_AT_ONCE // block.values.shape[1])
+    for start in range(0, len(block.values), step):
+        rows = block.values[start : start + step].astype(np.float64)
+        wrong = ~(np.isfinite(rows) & (rows >= low) & (rows <= high))
+        if wrong.any():
+            row, column = divmod(int(wrong.argmax()), rows.shape[1])
+            place = layout.place(block.start + start + row, column)
+            raise InputError(f"{place}: {_complaint(float(rows[row, column]), low, high)}")
+
+
+def _complaint(value: float, low: float, high: float) -> str:
+    if math.isnan(value):
+        return (
+            "the value is missing or NaN. Fill it in. Dropping the row could bias the result, so "
+            "for an example that failed, enter the worst possible value."
+        )
+    if math.isinf(value):
+        return f"the value is {value}. Replace it with a finite number."
+    return (
+        f"{value!r} is outside the declared range [{low:g}, {high:g}]. Correct the value, or "
+        "declare the range of every value that could ever occur (--range LOW HIGH, or "
+        "value_range=)."
+    )

@@ -1,0 +1,1 @@
+"""Random signs, and signed sums of tables. The only use of Numba."""

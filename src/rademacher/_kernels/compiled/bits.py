@@ -1,0 +1,179 @@
+"""Sums over a table that holds only the two ends of its range, by AND and popcount."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
+from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
+from rademacher._kernels.compiled.vectors import equal_bits, kernel, load, popcount, splat, store
+from rademacher._kernels.fixed_point import LEVEL_BITS, TOP, Scale
+from rademacher._kernels.piece import Piece
+from rademacher._tables.randomness import Keys
+
+# A tile's signs for one block of draws take 16 KiB, and stay in the first-level cache.
+TILE_WORDS = 64
+TILE_ROWS = TILE_WORDS * WORD
+BLOCK_COLUMNS = 4
+
+Bits = NDArray[np.uint64]
+
+
+def sum_bits(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:
+    """Return the sums, or None if some value is not an end of the scale."""
+    packed = pack(values, scale)
+    if packed is None:
+        return None
+    n, width = values.shape
+    signs = sign_buffer(draws, min(TILE_WORDS, pieces(n, WORD)))
+    counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)
+    _count_under_signs(packed, states, signs, counts)
+    ones = np.bitwise_count(packed).sum(axis=(0, 2), dtype=np.int64)[:width]
+
+    def row_levels(combine: np.ufunc) -> NDArray[np.uint32]:
+        words = combine.reduce(packed[:, :width], axis=1)
+        return np.unpackbits(words.view(np.uint8), count=n, bitorder="little") * np.uint32(TOP)
+
+    counts <<= np.uint64(LEVEL_BITS)
+    return Piece(
+        selected=counts.view(np.int64).swapaxes(1, 2).reshape(-1, packed.shape[1])[:draws, :width],
+        levels=ones * TOP,
+        remainders=np.zeros(width, dtype=np.int64),
+        squares=ones * TOP**2,
+        row_least=row_levels(np.bitwise_and),
+        row_most=row_levels(np.bitwise_or),
+        two_valued=True,
+    )
+
+
+def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
+    """Count, for each pair of packed columns, the rows where both are at the top of the scale."""
+    tiles, width, words = left.shape
+    blocks = pieces(width, BLOCK_DRAWS)
+    padded = np.zeros((blocks * BLOCK_DRAWS, words), dtype=np.uint64)
+    as_signs = sign_buffer(width, words)
+    counts = aligned_zeros((blocks, right.shape[1], BLOCK_DRAWS), np.uint64)
+    for tile in range(tiles):
+        padded[:width] = left[tile]
+        as_signs[:] = padded.reshape(blocks, BLOCK_DRAWS, words).swapaxes(1, 2)
+        _count_tile(as_signs, right[tile], words, counts)
+    return counts.view(np.int64).swapaxes(1, 2).reshape(-1, right.shape[1])
+
+
+def pack(values: NDArray[Any], scale: Scale) -> Bits | None:
+    """Return tiles by columns by words, padded with zeros, or None as `sum_bits` does."""
+    n, width = values.shape
+    corner = values[:8, :64].astype(np.float64)
+    if not ((corner == scale.low) | (corner == scale.high)).all():
+        return None
+    lines = as_lines(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        low, high = np.array([scale.low, scale.high]).astype(lines.cells.dtype)
+    if (float(low), float(high)) != (scale.low, scale.high):
+        return None
+    padded_width = pieces(width, BLOCK_COLUMNS) * BLOCK_COLUMNS
+    words = min(TILE_WORDS, pieces(n, WORD))
+    packed = np.zeros((pieces(n, TILE_ROWS), padded_width, words), dtype=np.uint64)
+    pack_lines = _pack_rows if lines.are_rows else _pack_columns
+    return packed if pack_lines(lines.cells, lines.stride, n, width, low, high, packed) else None
+
+
+@kernel
+def _pack_rows(
+    cells: NDArray[Any], stride: int, n: int, width: int, low: Any, high: Any, packed: Bits
+) -> bool:
+    line = np.empty(width, dtype=np.uint64)
+    octets = np.empty(width, dtype=np.uint8)
+    for word in range((n + WORD - 1) // WORD):
+        line[:] = 0
+        stray = False
+        for first in range(word * WORD, min(n, (word + 1) * WORD), 8):
+            # Eight rows go into bytes first, where a vector holds eight times as many columns.
+            for column in range(width):
+                octet = np.uint8(0)
+                for bit in range(8):
+                    cell = cells[np.uint64(min(first + bit, n - 1) * stride + column)]
+                    stray |= (cell != high) & (cell != low)
+                    octet = np.uint8(octet | ((cell == high) << bit))
+                octets[column] = octet
+            present = np.uint64((1 << min(8, n - first)) - 1)
+            for column in range(width):
+                line[column] |= (octets[column] & present) << np.uint64(first % WORD)
+        if stray:
+            return False
+        for column in range(width):
+            packed[word // TILE_WORDS, column, word % TILE_WORDS] = line[column]
+    return True
+
+
+@kernel
+def _pack_columns(
+    cells: NDArray[Any], stride: int, n: int, width: int, low: Any, high: Any, packed: Bits
+) -> bool:
+    for column in range(width):
+        start = column * stride
+        stray = np.uint64(0)
+        for word in range(n // WORD):
+            tops = equal_bits(cells, start + word * WORD, high)
+            stray |= ~(tops | equal_bits(cells, start + word * WORD, low))
+            packed[word // TILE_WORDS, column, word % TILE_WORDS] = tops
+        for row in range(n - n % WORD, n):
+            cell = cells[start + row]
+            stray |= np.uint64((cell != high) & (cell != low))
+            bit = np.uint64(cell == high) << np.uint64(row % WORD)
+            packed[row // TILE_ROWS, column, row // WORD % TILE_WORDS] |= bit
+        if stray:
+            return False
+    return True
+
+
+@kernel
+def _count_under_signs(packed: Bits, states: Keys, signs: Bits, counts: Bits) -> None:
+    for tile in range(len(packed)):
+        rows = states[tile * TILE_ROWS : (tile + 1) * TILE_ROWS]
+        fill_signs(rows, signs)
+        _count_tile(signs, packed[tile], (len(rows) + WORD - 1) // WORD, counts)
+
+
+@kernel
+def _count_tile(signs: Bits, columns: Bits, words: int, counts: Bits) -> None:
+    """Add to `counts`, 32 draws by 4 columns at a time, which fill 16 vector registers."""
+    zero = splat(np.uint64(0))
+    for block in range(len(signs)):
+        for column in range(0, len(columns), BLOCK_COLUMNS):
+            first = second = third = fourth = (zero, zero, zero, zero)
+            for word in range(words):
+                draws = _load_block(signs, (block * signs.shape[1] + word) * BLOCK_DRAWS)
+                first = _tally(first, draws, columns[np.uint64(column), word])
+                second = _tally(second, draws, columns[np.uint64(column + 1), word])
+                third = _tally(third, draws, columns[np.uint64(column + 2), word])
+                fourth = _tally(fourth, draws, columns[np.uint64(column + 3), word])
+            to = (block * len(columns) + column) * BLOCK_DRAWS
+            _add_block(counts, to, first)
+            _add_block(counts, to + BLOCK_DRAWS, second)
+            _add_block(counts, to + 2 * BLOCK_DRAWS, third)
+            _add_block(counts, to + 3 * BLOCK_DRAWS, fourth)
+
+
+def _load_block(array: Bits, at: int) -> Any:
+    return load(array, at), load(array, at + 8), load(array, at + 16), load(array, at + 24)
+
+
+def _tally(totals: Any, draws: Any, rows: np.uint64) -> Any:
+    return (
+        totals[0] + popcount(draws[0] & rows),
+        totals[1] + popcount(draws[1] & rows),
+        totals[2] + popcount(draws[2] & rows),
+        totals[3] + popcount(draws[3] & rows),
+    )
+
+
+def _add_block(array: Bits, at: int, totals: Any) -> None:
+    for index in range(4):
+        store(array, at + 8 * index, load(array, at + 8 * index) + totals[index])
+
+
+for _helper in (_load_block, _tally, _add_block):
+    register_jitable(forceinline=True)(_helper)

@@ -1,0 +1,91 @@
+"""Real values to fixed point, checked and summed on the way, as `fixed_point.Scale` defines it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._kernels.compiled.vectors import TRANSPOSE_SIDE, kernel, prefetch, transpose_square
+from rademacher._kernels.fixed_point import FINE, TOP
+
+Levels = NDArray[np.uint32]
+Integers = NDArray[np.int64]
+
+
+@kernel
+def quantise_rows(
+    cells: NDArray[Any],
+    stride: int,
+    shape: tuple[int, int],
+    ends: tuple[float, float, float],
+    levels: Levels,
+    remainders: Integers,
+) -> tuple[bool, bool]:
+    """Fill `levels` by rows. Say whether any value is outside the ends, and any is not an end."""
+    low, high, factor = ends
+    outside = between = False
+    for row in range(shape[0]):
+        line, out = cells[row * stride :], levels[row]
+        # A panel's rows are too short for the processor to see the next one coming.
+        for ahead in range(0, shape[1], 8):
+            prefetch(line, 2 * stride + ahead)
+        for column in range(shape[1]):
+            cell = np.float64(line[column])
+            outside |= not (cell >= low) & (cell <= high)
+            between |= (cell != low) & (cell != high)
+            exact = (cell - low) * factor
+            level = np.rint(exact)
+            out[column] = np.int32(level)
+            remainders[column] += np.int32(np.rint((exact - level) * FINE))
+    return outside, between
+
+
+@kernel
+def quantise_columns(
+    cells: NDArray[Any],
+    stride: int,
+    shape: tuple[int, int],
+    ends: tuple[float, float, float],
+    levels: Levels,
+    remainders: Integers,
+) -> tuple[bool, bool]:
+    """Do what `quantise_rows` does, for a table stored by columns."""
+    low, high, factor = ends
+    side = TRANSPOSE_SIDE
+    outside = between = False
+    # The odd multiple of 16 keeps these lines from falling into the same cache sets.
+    length = ((shape[0] + side - 1) // side | 1) * side
+    strip = np.zeros((side, length), dtype=np.uint32)
+    for first in range(0, shape[1], side):
+        for column in range(first, min(first + side, shape[1])):
+            line, out = cells[column * stride :], strip[column - first]
+            remainder = 0
+            for row in range(shape[0]):
+                cell = np.float64(line[row])
+                outside |= not (cell >= low) & (cell <= high)
+                between |= (cell != low) & (cell != high)
+                exact = (cell - low) * factor
+                level = np.rint(exact)
+                out[row] = np.int32(level)
+                remainder += int(np.int32(np.rint((exact - level) * FINE)))
+            remainders[column] += remainder
+        width = levels.shape[1]
+        for row in range(0, shape[0], side):
+            transpose_square(strip, row, length, levels, row * width + first, width)
+    return outside, between
+
+
+@kernel
+def add_moments(
+    levels: Levels, totals: Integers, squares: Integers, row_least: Levels, row_most: Levels
+) -> None:
+    """Add each column's levels and their squares, and write each row's extremes."""
+    for row in range(len(row_least)):
+        line = levels[row]
+        least, most = np.uint32(TOP), np.uint32(0)
+        for column in range(len(totals)):
+            level = line[column]
+            totals[column] += level
+            squares[column] += np.int64(level) * np.int64(level)
+            least, most = min(least, level), max(most, level)
+        row_least[row], row_most[row] = least, most

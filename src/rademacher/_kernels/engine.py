@@ -1,0 +1,35 @@
+"""Choosing between NumPy and the compiled kernels. Their results are identical."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rademacher._kernels.fixed_point import Scale
+from rademacher._kernels.piece import Piece
+from rademacher._tables.randomness import Keys
+
+# About what importing Numba and loading cached kernels takes.
+_START_UP_SECONDS = 0.4
+_TRIVIAL_SECONDS = 0.001
+_seconds_in_numpy = 0.0
+
+
+def worth_compiling(seconds_in_numpy: float) -> bool:
+    """Say whether to use the kernels: once NumPy would have cost as much as starting them."""
+    global _seconds_in_numpy
+    if seconds_in_numpy < _TRIVIAL_SECONDS:
+        return False
+    _seconds_in_numpy += seconds_in_numpy
+    return _seconds_in_numpy > _START_UP_SECONDS
+
+
+def estimate_seconds(n: int, width: int, draws: int) -> float:
+    """Guess what signed sums take in NumPy, to within a few times."""
+    return n * (draws * (width * 2e-11 + 2e-9) + width * 1e-8)
+
+
+def sum_compiled(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:
+    from rademacher._kernels.compiled.bits import sum_bits
+    from rademacher._kernels.compiled.reals import sum_reals
+
+    return sum_bits(values, states, scale, draws) or sum_reals(values, states, scale, draws)

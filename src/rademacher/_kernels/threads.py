@@ -1,0 +1,34 @@
+"""Running serial kernels side by side."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def thread_count() -> int:
+    """Return the cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(limit)) if limit.isdecimal() else cores or 1
+
+
+def map_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Apply `work`, which should release the GIL, to each item.
+
+    The threads last for one call. So callers share nothing, and a forked child inherits no pool.
+    """
+    workers = min(thread_count(), len(items))
+    if workers <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+def even_slices(length: int, pieces: int, multiple: int = 1) -> list[slice]:
+    """Cut ``range(length)`` into at most `pieces` slices that start at multiples of `multiple`."""
+    step = -(-length // (pieces * multiple)) * multiple
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

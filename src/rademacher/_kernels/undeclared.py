@@ -1,0 +1,115 @@
+"""Sums of a table that has no declared range, as a feature matrix or a finite class has none."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._errors import InputError
+from rademacher._kernels.fixed_point import TOP, Scale
+from rademacher._kernels.sums import Summariser, Sums
+from rademacher._kernels.threads import even_slices, map_threads
+from rademacher._tables.table import Block, MemoryTable, Table
+from rademacher._tables.values import check_values
+
+_UNIT = Scale(0.0, 1.0)
+_CELLS_AT_ONCE = 1 << 19
+_SAMPLE_STEP = 61
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, slots=True)
+class SignedSums:
+    """A table's sums in its own units. All are exact for values moved by at most `rounding`."""
+
+    n: int
+    # Draws by columns: the sum over the rows of sign times value.
+    signed: NDArray[np.float64]
+    column_squares: NDArray[np.float64]
+    # The sum over the rows of the largest squared value in the row.
+    peak_squares: float
+    rounding: float
+
+
+def sums_of(table: Table, *, seed: int, draws: int, extremes_only: bool = False) -> Sums:
+    """Return the sums on `Scale.covering` the table. Blocks that disagree cost a second pass."""
+    return _measure(table, seed, draws, extremes_only, with_signs=False)[0]
+
+
+def signed_sums(table: Table, *, seed: int, draws: int) -> SignedSums:
+    """Return ``signs @ table``, for the signs of `signs.sign_matrix`."""
+    sums, sign_totals = _measure(table, seed, draws, extremes_only=False, with_signs=True)
+    zero = round(-sums.scale.low * sums.scale.factor)
+    unit = sums.scale.width / TOP
+    squares = sums.squares - 2 * zero * sums.levels + sums.n * zero**2
+    signed: Any = sums.signed - zero * sign_totals[:, None] if zero else sums.signed
+    return SignedSums(
+        n=sums.n,
+        signed=signed * unit,
+        column_squares=squares.astype(np.float64) * unit**2,
+        peak_squares=sums.peak_squares * unit**2,
+        rounding=sums.rounding * sums.scale.width,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    # Values of the table whose covering scale is that of the whole.
+    least: float
+    most: float
+    # None once blocks on different scales have met.
+    sums: Sums | None
+    sign_totals: Any
+
+    def __add__(self, other: Self) -> "_Trial":
+        ours, theirs = self.sums, other.sums
+        sums = ours + theirs if ours and theirs and ours.scale == theirs.scale else None
+        least, most = min(self.least, other.least), max(self.most, other.most)
+        return _Trial(least, most, sums, self.sign_totals + other.sign_totals)
+
+
+def _measure(
+    table: Table, seed: int, draws: int, extremes_only: bool, *, with_signs: bool
+) -> tuple[Sums, Any]:
+    fold = extremes_only and isinstance(table, MemoryTable)
+    summarise = Summariser(table.layout, _UNIT, seed, draws, fold)
+    trial = table.reduce(partial(_try_block, summarise=summarise, with_signs=with_signs))
+    scale = Scale.covering(trial.least, trial.most)
+    if trial.sums and trial.sums.scale == scale:
+        return trial.sums, trial.sign_totals
+    return table.reduce(replace(summarise, scale=scale)), trial.sign_totals
+
+
+def _try_block(block: Block, summarise: Summariser, with_signs: bool) -> _Trial:
+    sign_totals: Any = 0
+    if with_signs:
+        ones = replace(block, values=np.ones((len(block.values), 1), dtype=np.uint8))
+        sign_totals = summarise(ones).signed[:, 0] // TOP
+    # Summing checks the scale, so one guessed from a sample usually saves a pass for the range.
+    least, most = _extremes(_lines(block.values)[::_SAMPLE_STEP])
+    if -_LARGEST <= least <= most <= _LARGEST and (least, most) != (0, 0):
+        sums = replace(summarise, scale=Scale.covering(least, most)).attempt(block)
+        if sums:
+            return _Trial(least, most, sums, sign_totals)
+    least, most = _extremes(_lines(block.values))
+    if not -_LARGEST <= least <= most <= _LARGEST:
+        check_values(block, summarise.layout, None)
+        raise InputError(
+            f"{summarise.layout.source} has a value beyond {_LARGEST:g} in size. Rescale it."
+        )
+    return _Trial(
+        least, most, replace(summarise, scale=Scale.covering(least, most))(block), sign_totals
+    )
+
+
+def _lines(values: NDArray[Any]) -> NDArray[Any]:
+    return values.T if values.strides[0] < values.strides[1] else values
+
+
+def _extremes(lines: NDArray[Any]) -> tuple[float, float]:
+    # Small chunks, so that the second scan finds its values in the cache.
+    chunks = even_slices(len(lines), -(-lines.size // _CELLS_AT_ONCE))
+    ends = np.array(map_threads(lambda chunk: (lines[chunk].min(), lines[chunk].max()), chunks))
+    return float(ends.min()), float(ends.max())

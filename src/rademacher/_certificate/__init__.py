@@ -1,0 +1,1 @@
+"""The certificate: its record, the ledger of delta, saving and loading."""

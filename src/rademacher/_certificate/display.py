@@ -1,0 +1,41 @@
+"""The display methods that every result has. They load the report layer only when called."""
+
+import os
+from typing import Any, ClassVar
+
+
+class Displayable:
+    """A result that shows itself as text, in a notebook, as a plot, as a frame and as a page."""
+
+    __slots__ = ()
+
+    # The module in `_report.views` that presents this kind of result.
+    presenter: ClassVar[str]
+
+    def __str__(self) -> str:
+        from rademacher._report.text import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from rademacher._report.html import as_fragment
+
+        return as_fragment(self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from rademacher._report.html import write_page
+
+        write_page(self, path)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the result on the given matplotlib axes, or on new ones, and return them."""
+        from rademacher._report.plots import plot
+
+        return plot(self, ax)
+
+    def to_frame(self) -> Any:
+        """Return the result as a pandas data frame."""
+        from rademacher._report.frames import as_frame
+
+        return as_frame(self)

@@ -1,0 +1,72 @@
+"""Rules that combine and restate bounds. None of them can fail."""
+
+import math
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rademacher._arguments import check_count, check_option, check_range
+from rademacher._certificate.rule import Rule
+from rademacher.bounds._numbers import as_floats, round_up
+
+
+def _smallest(**bounds: ArrayLike) -> Any:
+    return reduce(np.minimum, [as_floats(name, bound) for name, bound in bounds.items()])
+
+
+def _total(**terms: ArrayLike) -> Any:
+    return round_up(sum(as_floats(name, term) for name, term in terms.items()))
+
+
+def _claim(
+    limit: ArrayLike, observed: ArrayLike, value_range: Any, direction: str, rescaled: bool
+) -> Any:
+    low, high = check_range(value_range)
+    at_most = check_option("direction", direction, ("at most", "at least")) == "at most"
+    bound = as_floats("limit", limit)
+    if rescaled:
+        distance = round_up(bound * (high - low))
+        weaker = math.inf if at_most else -math.inf
+        bound = np.nextafter(low + distance if at_most else high - distance, weaker)
+    seen = as_floats("observed", observed, low, high)
+    return np.clip(bound, seen, high) if at_most else np.clip(bound, low, seen)
+
+
+def _pick(bounds: ArrayLike, index: int) -> Any:
+    values = as_floats("bounds", bounds).ravel()
+    return values[check_count("index", index, minimum=0, maximum=len(values) - 1)]
+
+
+def _one_of(count: int) -> float:
+    return math.log(check_count("count", count))
+
+
+SMALLEST = Rule(
+    "smallest",
+    "Bounds that each have their own share of delta hold together, so the smallest holds.",
+    "combining.md#smallest",
+    _smallest,
+)
+TOTAL = Rule(
+    "total", "A sum is at most the sum of bounds on its terms.", "combining.md#total", _total
+)
+CLAIM = Rule(
+    "claim",
+    "States a bound in the user's units, within the range and never better than was observed.",
+    "combining.md#claim",
+    _claim,
+)
+PICK = Rule(
+    "pick",
+    "Bounds that hold all at once hold for whichever candidate is picked.",
+    "combining.md#pick",
+    _pick,
+)
+ONE_OF = Rule(
+    "union",
+    "Each of a fixed number of options gets an equal part of delta.",
+    "combining.md#union",
+    _one_of,
+)

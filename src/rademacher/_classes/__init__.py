@@ -1,0 +1,1 @@
+"""Function classes, their algebra, and their complexity."""

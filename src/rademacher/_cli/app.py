@@ -1,0 +1,81 @@
+"""The `rademacher` command. Each job's module loads only when that job is asked for."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rademacher import _progress
+from rademacher._errors import InputError
+from rademacher._version import __version__
+
+_JOBS = {
+    "select": "Pick the best of many candidates, and bound its true score.",
+    "compare": "Find which candidates really differ.",
+    "plan": "Work out how many examples a target takes.",
+    "certify": "Bound the true error of a fitted model.",
+    "fit": "Tune a model on a table, and certify it.",
+    "complexity": "Measure the Rademacher complexity of a class on your rows.",
+    "check": "Verify a saved certificate.",
+    "report": "Turn a saved certificate into an HTML page.",
+}
+_HELP = """How bad can a model's true error be? Bounds that hold with probability 1 - delta.
+
+Examples:
+
+```
+rademacher select results.csv --scores --out best.cert.json
+rademacher compare results.csv --scores --baseline current
+rademacher fit rows.csv --label label
+rademacher check best.cert.json results.csv
+```
+
+Exit status: 0 done, 1 requirement not met or check failed, 2 bad input.
+"""
+
+
+def build_app() -> App:
+    app = App(
+        name="rademacher",
+        help=_HELP,
+        version=__version__,
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+        default_parameter=Parameter(negative=()),
+    )
+    for position, (job, summary) in enumerate(_JOBS.items()):
+        app.command(f"rademacher._cli.{job}:{job}", name=job, help=summary, sort_key=position)
+    app.register_install_completion_command()
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    token = _progress.wanted.set(True)
+    try:
+        status = build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _refuse(f"{error} Add --help to see the options.")
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("There is not enough memory for this. Use fewer columns or fewer draws.")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Python would fail again on its final flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    finally:
+        _progress.wanted.reset(token)
+    return int(status or 0)
+
+
+def _refuse(message: str) -> int:
+    from rademacher._report.wording import plain
+
+    print("Error: " + "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""Choosing among candidates: select, compare and plan."""

@@ -1,0 +1,84 @@
+"""Each candidate's losses, rescaled to [0, 1] and reduced to what the rules need."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._certificate.premises import bounded_values, checked, declared, independent_sample
+from rademacher._certificate.record import Premise
+from rademacher._errors import InputError
+from rademacher._kernels.fixed_point import FINE, FINE_ROUNDING, TOP
+from rademacher._kernels.sums import Sums
+from rademacher._tables.results import Results
+
+
+@dataclass(frozen=True, slots=True)
+class Losses:
+    """The columns of a table as losses in [0, 1]. A score is a loss with the sign turned."""
+
+    sums: Sums
+    higher_is_better: bool
+    grouped: bool
+    # Whether only the two ends of the range can ever occur.
+    binary: bool
+    binary_was_inferred: bool
+
+    @classmethod
+    def of(cls, sums: Sums, results: Results, binary: bool | None) -> "Losses":
+        source, scale = results.table.layout.source, sums.scale
+        if binary not in (None, True, False):
+            raise InputError(f"Got binary={binary!r}; pass True, False or None.")
+        if binary and not (results.grouped or sums.two_valued):
+            raise InputError(
+                f"{source} was declared binary, but holds values other than {scale.low:g} and "
+                f"{scale.high:g}. Correct the table, or leave out binary=True (--binary)."
+            )
+        # A group's mean can be a fraction even where every one seen so far is not.
+        is_binary = sums.two_valued and not results.grouped and (binary is None or bool(binary))
+        return cls(sums, results.higher_is_better, results.grouped, is_binary, binary is None)
+
+    @property
+    def errors(self) -> NDArray[np.int64]:
+        return self.sums.counts(from_top=self.higher_is_better)
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        """Each mean loss, from above."""
+        means = self.sums.means(from_top=self.higher_is_better)
+        return means if self.sums.two_valued else np.minimum(means + FINE_ROUNDING, 1)
+
+    @property
+    def observed(self) -> NDArray[np.float64]:
+        """Each mean in the user's units."""
+        scale = self.sums.scale
+        return np.clip(scale.low + scale.width * self.sums.means(), scale.low, scale.high)
+
+    def leaders(self) -> list[int]:
+        """Return the columns that tie for the best mean, up to the rounding of their values."""
+        totals: Any = self.sums.fine_totals(from_top=self.higher_is_better)
+        tolerance = 0 if self.sums.two_valued else int(self.sums.n * FINE_ROUNDING * TOP * FINE)
+        return np.flatnonzero(totals <= totals.min() + tolerance).tolist()
+
+    def premises(self) -> list[Premise]:
+        low, high = self.sums.scale.low, self.sums.scale.high
+        premises = [independent_sample(grouped=self.grouped), *bounded_values(low, high)]
+        if self.binary:
+            how = ", as inferred from the table" if self.binary_was_inferred else ""
+            premises[1:] = [
+                checked(f"Every value given is {low:g} or {high:g}."),
+                declared(f"The values are binary: only {low:g} and {high:g} can ever occur{how}."),
+            ]
+        return premises
+
+
+def candidates_premise(shown: int, tried: int) -> Premise:
+    """The premise that is most often broken: that no other candidate was tried, or tuned here."""
+    if tried > shown:
+        count = f"No more than {tried:,} candidates were tried"
+    elif shown == 1:
+        count = "This is the only candidate that was tried"
+    else:
+        count = f"These {shown:,} are all the candidates that were tried"
+    return declared(f"{count}, and none was built or tuned on these rows.", prominent=True)

@@ -1,0 +1,133 @@
+"""The ways to bound every candidate's true loss at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.rule import Rule
+from rademacher._certificate.rules import complexity as rules
+from rademacher._certificate.rules.arithmetic import ONE_OF, SMALLEST
+from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
+from rademacher._classes.finite_sums import largest_centred_norm, mean_supremum
+from rademacher._selection.losses import Losses
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    losses: Losses
+    best: int
+    tried: int
+    seed: int
+    delta: float
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Upper limits on the rescaled losses, and the terms by which the best one exceeds its mean."""
+
+    limits: Derived
+    terms: list[tuple[str, float]]
+
+
+def union(derivation: Derivation, problem: Problem) -> Limits:
+    rule, inputs = _one_candidate(problem.losses, slice(None))
+    limits = derivation.apply(
+        rule,
+        "Bound every candidate, each with an equal part of delta",
+        share=1,
+        choices=[ONE_OF.choose("candidate", count=problem.tried)],
+        **inputs,
+    )
+    return _against_one_candidate(limits, problem)
+
+
+def auto(derivation: Derivation, problem: Problem) -> Limits:
+    return union(derivation, problem)
+
+
+def rademacher(derivation: Derivation, problem: Problem) -> Limits:
+    losses, sums = problem.losses, problem.losses.sums
+    means, supremum = losses.means, mean_supremum(sums)
+    shared: dict[str, Any] = {
+        "share": Fraction(1, 2),
+        "seed": problem.seed,
+        "empirical_risk": means,
+        "mean_supremum": supremum,
+        "n": sums.n,
+        "draws": len(sums.signed),
+    }
+    plain = derivation.apply(
+        rules.MONTE_CARLO_RADEMACHER, "Bound every candidate by the measured complexity", **shared
+    )
+    adaptive = derivation.apply(
+        rules.SMALL_VARIANCE,
+        "Bound every candidate again, with credit for a small variance",
+        spread_squares=sums.half_spread_squares(),
+        largest_mean_square=float(np.max(sums.variances() + means**2)),
+        **shared,
+    )
+    limits = derivation.apply(SMALLEST, "Keep the smaller", plain=plain, small_variance=adaptive)
+    return _against_complexity(limits, supremum, "the measured", problem)
+
+
+def massart(derivation: Derivation, problem: Problem) -> Limits:
+    sums = problem.losses.sums
+    complexity = derivation.apply(
+        rules.MASSART,
+        "Bound the complexity by the number of candidates",
+        largest_norm=largest_centred_norm(sums),
+        count=problem.tried,
+        n=sums.n,
+    )
+    limits = derivation.apply(
+        rules.EMPIRICAL_RADEMACHER,
+        "Bound every candidate by that complexity",
+        share=1,
+        empirical_risk=problem.losses.means,
+        complexity=complexity,
+        n=sums.n,
+    )
+    return _against_complexity(limits, complexity.value, "Massart's bound on the", problem)
+
+
+METHODS: dict[str, Callable[[Derivation, Problem], Limits]] = {
+    "auto": auto,
+    "union": union,
+    "rademacher": rademacher,
+    "massart": massart,
+}
+
+
+def _one_candidate(losses: Losses, columns: slice | int) -> tuple[Rule, dict[str, Any]]:
+    if losses.binary:
+        return CLOPPER_PEARSON, {"errors": losses.errors[columns], "n": losses.sums.n}
+    moments = {"mean": losses.means[columns], "variance": losses.sums.variances()[columns]}
+    return BETTING, moments | {"n": losses.sums.n}
+
+
+def _against_one_candidate(limits: Derived, problem: Problem) -> Limits:
+    # Only to show where the slack goes. This figure is no claim, so it spends no delta.
+    rule, inputs = _one_candidate(problem.losses, problem.best)
+    limit = limits.value[problem.best]
+    alone = min(float(rule.function(**inputs, delta=problem.delta)), limit)
+    unit = "groups" if problem.losses.grouped else "rows"
+    mean = problem.losses.means[problem.best]
+    terms = [(f"Chance in a sample of {problem.losses.sums.n:,} {unit}", alone - mean)]
+    if problem.tried > 1:
+        terms.append((f"Having picked the best of {problem.tried:,}", limit - alone))
+    return Limits(limits, terms)
+
+
+def _against_complexity(limits: Derived, complexity: float, kind: str, problem: Problem) -> Limits:
+    slack = limits.value[problem.best] - problem.losses.means[problem.best]
+    return Limits(
+        limits,
+        [
+            (f"Twice {kind} complexity", 2 * complexity),
+            ("Chance in the sample", slack - 2 * complexity),
+        ],
+    )

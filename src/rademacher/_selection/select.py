@@ -1,0 +1,199 @@
+"""The best of many candidates, and what can be promised about it after having picked it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from rademacher._arguments import check_count, check_delta, check_option, check_range
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.display import Displayable
+from rademacher._certificate.premises import SETTINGS_FIXED
+from rademacher._certificate.record import Certificate, Leaderboard
+from rademacher._certificate.rules.arithmetic import PICK
+from rademacher._classes.finite_sums import complexity_of_sums
+from rademacher._classes.measured import Complexity
+from rademacher._errors import NotCertifiableError
+from rademacher._kernels.fixed_point import Scale
+from rademacher._kernels.sums import MAX_DRAWS, Summariser
+from rademacher._selection.losses import Losses, candidates_premise
+from rademacher._selection.methods import METHODS, Problem
+from rademacher._tables.randomness import Rng, seed_from
+from rademacher._tables.results import as_results, refuse_single_row, refuse_time_order
+from rademacher._tables.table import Layout, MemoryTable, Name
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Selection(Displayable):
+    """The result of `select`."""
+
+    presenter: ClassVar[str] = "selection"
+
+    best: Name
+    """The candidate with the best observed mean: the first, on a tie."""
+    tied: tuple[Name, ...]
+    """Every candidate with that mean."""
+    certificate: Certificate
+    observed: Mapping[Name, float]
+    bounds: Mapping[Name, float]
+    """A bound for every candidate. All hold at once, and together with the certificate's."""
+    complexity: Complexity
+    """The table's measured Rademacher complexity, in the table's units."""
+
+    def __repr__(self) -> str:
+        return f"<Selection: best of {len(self.bounds):,}, {self.certificate!r}>"
+
+
+def select(
+    *,
+    losses: Any = None,
+    scores: Any = None,
+    value_range: tuple[float, float] = (0, 1),
+    delta: float = 0.05,
+    method: str = "auto",
+    groups: Any = None,
+    tried: int | None = None,
+    binary: bool | None = None,
+    independent: bool = False,
+    draws: int = 1000,
+    rng: Rng = 0,
+) -> Selection:
+    """Pick the candidate with the best mean, and bound its true mean in spite of the picking.
+
+    Parameters
+    ----------
+    losses, scores : array or data frame
+        One row per example and one column per candidate. Give exactly one of the two.
+    value_range : (float, float)
+        The lowest and highest value that can ever occur, not merely those in the table.
+    delta : float
+        The probability that any of the bounds fails.
+    method : {"auto", "union", "rademacher", "massart"}
+        Fix it beforehand. "auto" is nearly always the tightest.
+    groups : labels, or a column's name
+        Rows that share a source. Each group is averaged, and counts as one example.
+    tried : int
+        How many candidates there were, if columns were dropped. Only the union rule then applies.
+    binary : bool
+        Whether only the two ends of the range can occur. By default it is inferred from the
+        table, and listed as a premise.
+    independent : bool
+        Declares that rows indexed by time are independent draws.
+    draws : int
+        Sign vectors for measuring the complexity.
+    rng : seed or generator
+        Seeds those signs.
+
+    Examples
+    --------
+    >>> picked = select(scores=[[1]] * 25)
+    >>> round(picked.certificate.bound, 3)  # 0.05 ** (1 / 25)
+    0.887
+    """
+    delta, value_range = check_delta(delta), check_range(value_range)
+    method, seed = check_option("method", method, METHODS), seed_from(rng)
+    draws = check_count("draws", draws, maximum=MAX_DRAWS)
+    results = as_results(losses, scores, groups=groups, value_range=value_range)
+    table, layout = results.table, results.table.layout
+    refuse_time_order(layout, independent=independent)
+    count = _count_tried(tried, len(layout.names), method)
+
+    whole = isinstance(table, MemoryTable)
+    sums = table.reduce(Summariser(layout, Scale(*value_range), seed, draws, extremes_only=whole))
+    refuse_single_row(layout, sums.n, grouped=results.grouped)
+    measured = Losses.of(sums, results, binary)
+    leaders = measured.leaders()
+    complexity = complexity_of_sums(sums, delta)
+    tied = tuple(layout.names[column] for column in leaders)
+    certificate = _certify(
+        Problem(measured, leaders[0], count, seed, delta),
+        "union" if count > len(layout.names) else method,
+        layout,
+        notes=[*layout.notes, *_notes(measured, tied, complexity)],
+        settings={
+            "value_range": value_range,
+            "delta": delta,
+            "method": method,
+            "tried": None if tried is None else count,
+            "binary": None if binary is None else bool(binary),
+            "independent": bool(independent),
+            "draws": draws,
+            "rng": seed,
+        },
+    )
+    board = certificate.leaderboard
+    assert board is not None
+    return Selection(
+        best=tied[0],
+        tied=tied,
+        certificate=certificate,
+        observed=dict(zip(board.names, board.observed, strict=True)),
+        bounds=dict(zip(board.names, board.bounds, strict=True)),
+        complexity=complexity,
+    )
+
+
+def _count_tried(tried: int | None, shown: int, method: str) -> int:
+    count = shown if tried is None else check_count("tried", tried, minimum=shown)
+    if count > shown and method not in ("auto", "union"):
+        raise NotCertifiableError(
+            f"The {method} method needs every candidate's column, but {count - shown:,} of the "
+            f"{count:,} tried are missing. Use the union method, or give all the columns."
+        )
+    return count
+
+
+def _certify(problem: Problem, method: str, layout: Layout, **fields: Any) -> Certificate:
+    losses, scale = problem.losses, problem.losses.sums.scale
+    derivation = Derivation(problem.delta)
+    derived = METHODS[method](derivation, problem)
+    observed = losses.observed
+    bounds = derivation.claim(
+        derived.limits,
+        observed=observed,
+        value_range=(scale.low, scale.high),
+        direction="at least" if losses.higher_is_better else "at most",
+        rescaled=True,
+    )
+    derivation.apply(PICK, "Take the best candidate's bound", bounds=bounds, index=problem.best)
+    to_units = -scale.width if losses.higher_is_better else scale.width
+    best = layout.names[problem.best]
+    return derivation.conclude(
+        job="select",
+        best=best,
+        subject=best if isinstance(best, str) else f"candidate {best}",
+        quantity="mean score" if losses.higher_is_better else "mean loss",
+        observed=observed[problem.best],
+        n=losses.sums.n,
+        unit="groups" if losses.grouped else "rows",
+        parts=[(label, amount * to_units) for label, amount in derived.terms],
+        premises=[
+            candidates_premise(len(layout.names), problem.tried),
+            *losses.premises(),
+            SETTINGS_FIXED,
+        ],
+        leaderboard=Leaderboard(
+            names=tuple(layout.names),
+            observed=tuple(observed.tolist()),
+            bounds=bounds.value,
+            step=bounds.position,
+        ),
+        fingerprints={"data": losses.sums.fingerprint(layout.names)},
+        reading=layout.reading,
+        **fields,
+    )
+
+
+def _notes(losses: Losses, tied: Sequence[Name], complexity: Complexity) -> list[str]:
+    kind = "score" if losses.higher_is_better else "loss"
+    better = "Higher" if losses.higher_is_better else "Lower"
+    notes = [f"{better} is better: the values were given as {kind.replace('loss', 'losse')}s."]
+    if len(tied) > 1:
+        named = ", ".join(map(repr, tied[:5])) + (", ..." if len(tied) > 5 else "")
+        notes.append(
+            f"{len(tied):,} candidates tie for the best mean ({named}). The first is quoted."
+        )
+    notes.append(
+        f"The table's Rademacher complexity is {complexity.estimate:.3g}: about this much of a "
+        f"best mean {kind} can come from luck alone among these candidates."
+    )
+    return notes

@@ -1,0 +1,1 @@
+"""Speed and tightness, each measured beside its baseline in one run."""

@@ -1,0 +1,133 @@
+"""The options that say how to read a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from rademacher._arguments import check_range
+from rademacher._errors import InputError
+
+if TYPE_CHECKING:
+    from rademacher._files.examples import Examples
+    from rademacher._tables.table import Table
+
+_FORMAT = Parameter(group="File format")
+_SHAPE = Parameter(group="Long tables, predictions and logs")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TableInput:
+    id: str | None = None
+    """The column that names each row. A counter or unique text is found without this."""
+    ignore: tuple[str, ...] = ()
+    """A column to leave out. Repeat the option for more."""
+    keep: tuple[str, ...] = ()
+    """A column that is data, though it looks like an id or a time."""
+    group: str | None = None
+    """The column that tells which rows share a source."""
+    independent: bool = False
+    """Declare that rows with times, or repeated rows, are independent draws."""
+    separator: Annotated[str | None, _FORMAT] = None
+    """The character between cells, or "tab"."""
+    decimal: Annotated[Literal[".", ","] | None, _FORMAT] = None
+    """The decimal mark."""
+    encoding: Annotated[str | None, _FORMAT] = None
+    """The text encoding, such as cp1252."""
+    header: Annotated[int | None, _FORMAT] = None
+    """The line that names the columns, from 1, or 0 if none does."""
+    sheet: Annotated[str | None, _FORMAT] = None
+    """The sheet of a workbook."""
+
+    def _options(self, *not_for_the_reader: str) -> dict[str, Any]:
+        skipped = {"independent", *not_for_the_reader}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in skipped}
+
+
+@Parameter(name="*", group="Input")
+@dataclass(frozen=True, kw_only=True)
+class ResultsInput(_TableInput):
+    scores: bool = False
+    """Higher values are better."""
+    losses: bool = False
+    """Lower values are better."""
+    range: Annotated[tuple[float, float], Parameter(allow_leading_hyphen=True)] = (0, 1)
+    """The lowest and the highest value that can ever occur."""
+    binary: Annotated[bool | None, Parameter(negative="--no-binary")] = None
+    """Whether only the two ends of the range can occur. By default it is inferred."""
+    missing: Literal["refuse", "worst", "drop"] = "refuse"
+    """Score a missing result as the worst of the range, or drop its item for all candidates."""
+    item: Annotated[str | None, _SHAPE] = None
+    """In a long table, the column that names the example."""
+    candidate: Annotated[str | None, _SHAPE] = None
+    """In a long table, the column that names the candidate."""
+    value: Annotated[str | None, _SHAPE] = None
+    """In a long table, the column of results."""
+    repeat: Annotated[str | None, _SHAPE] = None
+    """In a long table, the column that numbers the repeats of an item."""
+    truth: Annotated[str | None, _SHAPE] = None
+    """The column of true values, where the others hold predictions."""
+    loss: Annotated[Literal["error", "absolute", "squared"] | None, _SHAPE] = None
+    """How a prediction is charged against the truth."""
+    task: Annotated[str | None, _SHAPE] = None
+    """The task, where logs hold several."""
+    metric: Annotated[str | None, _SHAPE] = None
+    """The metric, where logs hold several."""
+    filter: Annotated[str | None, _SHAPE] = None
+    """The answer filter, where logs hold several."""
+
+    def arguments(self, files: Sequence[Path]) -> dict[str, Any]:
+        """Read `files`, and return the keywords that `select`, `compare` and `plan` share."""
+        from rademacher._files.results import read_results
+
+        if self.scores and self.losses:
+            raise InputError("Got both --scores and --losses. Give the one that is true.")
+        value_range = check_range(self.range, "--range")
+        stated = self.scores if self.scores or self.losses else None
+        table = read_results(
+            files,
+            higher_is_better=stated,
+            value_range=value_range,
+            **self._options("scores", "losses", "range", "binary"),
+        )
+        higher_is_better = table.layout.higher_is_better if stated is None else stated
+        if higher_is_better is None:
+            raise InputError(
+                f"Say which way is better in {table.layout.source}: --scores if higher, --losses "
+                "if lower. A guess could crown the worst candidate."
+            )
+        return {
+            "scores" if higher_is_better else "losses": table,
+            "value_range": value_range,
+            "binary": self.binary,
+            "independent": self.independent,
+        }
+
+
+@Parameter(name="*", group="Input")
+@dataclass(frozen=True, kw_only=True)
+class ExamplesInput(_TableInput):
+    label: str | None = None
+    """The column to predict."""
+
+    def read(self, path: Path, features: Sequence[str] | None = None) -> "Examples":
+        """Read labelled rows. `features` names the columns that a fitted model expects."""
+        from rademacher._files.examples import read_examples
+
+        return read_examples(path, features=features, **self._options())
+
+
+@Parameter(name="*", group="Input")
+@dataclass(frozen=True, kw_only=True)
+class FeaturesInput(_TableInput):
+    def read(self, path: Path) -> "Table":
+        from rademacher._files.features import read_features
+
+        return read_features(path, **self._options())
+
+
+NO_INPUT_OPTIONS = ResultsInput()
+NO_EXAMPLES_OPTIONS = ExamplesInput()
+NO_FEATURES_OPTIONS = FeaturesInput()

@@ -1,0 +1,74 @@
+"""A 64-bit digest of each row, the same whether it is held dense, sparse or in a frame."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rademacher._tables.randomness import Keys, keys_of, mix, positions, row_states
+
+_CELLS_AT_ONCE = 1 << 15
+
+
+def row_digests(X: Any) -> Keys:
+    """Return a digest of each row of a frame, an array, a CSR matrix or a list of documents."""
+    if isinstance(X, pd.DataFrame):
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes):
+            return row_digests(X.to_numpy(np.float64))
+        return _combine([column for _, column in X.items()])
+    if sparse.issparse(X):
+        cells = _number_digests(X.data) * _column_factors(X.shape[1])[X.indices]
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+        return np.diff(running[X.indptr])
+    if isinstance(X, list):
+        return _combine([pd.Series(X, dtype=object)])
+    cells = np.asarray(X).reshape(len(X), -1)
+    if cells.dtype.kind not in "biuf":
+        return _combine(list(cells.T))
+    factors = _column_factors(cells.shape[1])
+    step = max(1, _CELLS_AT_ONCE // cells.shape[1])
+    starts = range(0, len(cells), step)
+    return np.concatenate([_number_digests(cells[at : at + step]) @ factors for at in starts])
+
+
+def joint_digests(*parts: Keys) -> Keys:
+    """Return one digest per row for several digests of the same rows."""
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = mix(joined) + part
+    return joined
+
+
+def _combine(columns: list[Any]) -> Keys:
+    total = np.zeros(len(columns[0]), np.uint64)
+    for column, factor in zip(columns, _column_factors(len(columns)), strict=True):
+        total += _cell_digests(pd.Series(column)) * factor
+    return total
+
+
+def _cell_digests(column: Any) -> Keys:
+    if column.dtype.kind in "biuf":
+        return _number_digests(column.to_numpy(np.float64, na_value=np.nan))
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:
+        codes, values = pd.factorize(column.map(repr))
+    # A missing cell has the code -1, which picks the NaN at the end.
+    values = [*values, np.nan]
+    is_number = np.array([isinstance(value, Real | np.bool_) for value in values])
+    digests = keys_of([str(value) for value in values])
+    digests[is_number] = _number_digests(np.array([values[at] for at in is_number.nonzero()[0]]))
+    return digests[codes]
+
+
+def _number_digests(values: Any) -> Keys:
+    # Adding zero turns -0.0 into 0.0, whose digest is 0: an absent sparse cell adds nothing.
+    numbers = np.add(values, 0.0, dtype=np.float64)
+    numbers[np.isnan(numbers)] = np.nan
+    return mix(numbers.view(np.uint64))
+
+
+def _column_factors(count: int) -> Keys:
+    return row_states(positions(0, count), 0, "column") | np.uint64(1)

@@ -1,0 +1,126 @@
+"""Bounds for a model that was fixed before the rows were seen. Proofs: docs/rules/holdout.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.record import Choice, Claim
+from rademacher._certificate.rule import Rule
+from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
+from rademacher._models.fitted import class_positions
+from rademacher._models.losses import Loss
+from rademacher._models.sample import Sample
+from rademacher.bounds._numbers import round_up
+
+ERROR_RATE = Loss("error", (0.0, 1.0))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class UnitLosses:
+    """One loss for each independent unit: a row, or the mean of a group."""
+
+    values: NDArray[np.float64]
+    value_range: tuple[float, float]
+    # Whether only 0 and 1 can ever occur.
+    binary: bool
+
+    @classmethod
+    def of(cls, sample: Sample, row_losses: NDArray[Any], loss: Loss = ERROR_RATE) -> "UnitLosses":
+        # Every row was in range, so only rounding can have carried a mean out of it.
+        values = np.clip(sample.unit_means(row_losses), *loss.value_range)
+        return cls(values, loss.value_range, loss.is_error_rate and not sample.grouped)
+
+    @property
+    def observed(self) -> float:
+        return float(np.clip(self.values.mean(), *self.value_range))
+
+    def rule_and_inputs(self) -> tuple[Rule, dict[str, Any]]:
+        """Return the rule that bounds the true mean, rescaled to [0, 1], and what it takes."""
+        n = len(self.values)
+        if self.binary:
+            return CLOPPER_PEARSON, {"errors": int(self.values.sum()), "n": n}
+        low, high = self.value_range
+        rescaled = (self.values - low) / (high - low)
+        moments = {"mean": round_up(rescaled.mean(), 1), "variance": round_up(rescaled.var())}
+        return BETTING, moments | {"n": n}
+
+
+def holdout_limit(
+    derivation: Derivation,
+    losses: UnitLosses,
+    *,
+    share: float | Fraction = 1,
+    choices: Sequence[Choice] = (),
+    seed: int | None = None,
+    label: str = "Bound the loss from rows that the model has never seen",
+) -> Derived:
+    """Return an upper limit on the true loss, rescaled to [0, 1]."""
+    rule, inputs = losses.rule_and_inputs()
+    return derivation.apply(rule, label, share=share, choices=choices, seed=seed, **inputs)
+
+
+def per_class_claims(
+    derivation: Derivation,
+    sample: Sample,
+    predicted: NDArray[Any],
+    classes: Any,
+    *,
+    share: float | Fraction,
+    choices: Sequence[Choice] = (),
+) -> list[Claim]:
+    """Bound each class's recall and precision, which divide `share` of delta equally.
+
+    `classes` must not have been read from `sample`. Call this before stating the headline, whose
+    claim is the last step. A class with no rows to measure on gets no claim.
+    """
+    true, guessed = class_positions(sample.y, classes), class_positions(predicted, classes)
+    each = Fraction(str(share)) / (2 * len(classes))
+    claims = []
+    for position, label in enumerate(np.asarray(classes).tolist()):
+        for quantity, among in (("recall", true == position), ("precision", guessed == position)):
+            if not among.any():
+                continue
+            _, unit, sizes = np.unique(sample.keys[among], return_inverse=True, return_counts=True)
+            missed = np.bincount(unit, true[among] != guessed[among]) / sizes
+            losses = UnitLosses(missed, (0.0, 1.0), binary=not sample.grouped)
+            what = f"Bound the {quantity} of class {label}"
+            limit = holdout_limit(derivation, losses, share=each, choices=choices, label=what)
+            observed = 1 - losses.observed
+            bound = derivation.claim(limit, observed=observed, direction="at least", rescaled=True)
+            claims.append(
+                Claim(
+                    subject=f"class {label}",
+                    quantity=f"{quantity} within a group" if sample.grouped else quantity,
+                    direction="at least",
+                    bound=bound.value,
+                    observed=observed,
+                    n=len(missed),
+                    step=bound.position,
+                )
+            )
+    return claims
+
+
+def usefulness_warnings(bound: float, sample: Sample, loss: Loss, remedy: str) -> list[str]:
+    """Say so if `bound` is vacuous, or no better than always guessing the commonest class."""
+    if bound >= loss.value_range[1]:
+        return [f"This bound is vacuous: it says no more than the range of the loss. {remedy}"]
+    if not loss.is_error_rate:
+        return []
+    codes, labels = pd.factorize(sample.y)
+    _, unit, sizes = np.unique(sample.keys, return_inverse=True, return_counts=True)
+    shares = np.bincount(codes, 1 / sizes[unit]) / len(sizes)
+    guessing = max(1 - shares.max(), 0)
+    if bound < guessing:
+        return []
+    return [
+        f"The bound is no better than always guessing the commonest class, "
+        f"{labels.tolist()[shares.argmax()]!r}, whose error on these rows is {guessing:.3g}. "
+        f"{remedy}"
+    ]

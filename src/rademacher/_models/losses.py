@@ -1,0 +1,106 @@
+"""What a model's prediction costs on each row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._arguments import check_option, check_range
+from rademacher._certificate.premises import bounded_values
+from rademacher._certificate.record import Premise
+from rademacher._errors import InputError
+
+# From the true and the predicted values to one loss per row.
+LossFunction: TypeAlias = Callable[[Any, Any], Any]
+
+_POWERS = {"absolute": 1, "squared": 2, "capped-absolute": 1, "capped-squared": 2}
+LOSS_NAMES = ("error", *_POWERS)
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """A loss with the range that it is declared to stay in."""
+
+    kind: str | LossFunction
+    value_range: tuple[float, float]
+
+    @property
+    def is_error_rate(self) -> bool:
+        return self.kind == "error"
+
+    @property
+    def quantity(self) -> str:
+        if not isinstance(self.kind, str):
+            return f"mean loss ({getattr(self.kind, '__name__', type(self.kind).__name__)})"
+        if self.is_error_rate:
+            return "error rate"
+        capped, _, name = self.kind.rpartition("-")
+        return f"mean {name} error" + (f" (each capped at {self.value_range[1]:g})" * bool(capped))
+
+    def settings(self) -> dict[str, Any]:
+        """Return the `loss` and `value_range` arguments. JSON cannot hold a function."""
+        name = self.kind if isinstance(self.kind, str) else "custom"
+        return {"loss": name, "value_range": self.value_range}
+
+    def premises(self) -> list[Premise]:
+        return [] if self.is_error_rate else list(bounded_values(*self.value_range))
+
+    def of(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
+        """Return each row's loss, or refuse one outside the range."""
+        if self.is_error_rate:
+            same_type = y.dtype.kind == predicted.dtype.kind
+            return (y != (predicted if same_type else predicted.astype(object))).astype(np.float64)
+        losses = self._values(y, predicted)
+        low, high = self.value_range
+        outside = ~((losses >= low) & (losses <= high))
+        if outside.any():
+            row = int(outside.argmax())
+            raise InputError(
+                f"The loss on data row {row + 1:,} is {losses[row]:g}, outside the declared range "
+                f"[{low:g}, {high:g}] ({outside.sum():,} such rows in all). Declare the range of "
+                "every loss that could ever occur (--range LOW HIGH, or value_range=), or certify "
+                'a loss that stops at the top of the range: "capped-absolute" or "capped-squared".'
+            )
+        return losses
+
+    def _values(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
+        if not isinstance(self.kind, str):
+            losses = np.asarray(self.kind(y, predicted), dtype=np.float64)
+            if losses.shape != y.shape:
+                raise InputError(
+                    f"The loss function returned the shape {losses.shape} for {len(y):,} rows. It "
+                    "must take the true and the predicted values, and return one loss per row."
+                )
+            return losses
+        try:
+            losses = np.abs(y.astype(np.float64) - predicted.astype(np.float64))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The {self.kind} loss needs numbers as labels and predictions ({error}). Correct "
+                "the labels, or for a classifier leave out the loss."
+            ) from None
+        losses **= _POWERS[self.kind]
+        return np.minimum(losses, self.value_range[1]) if "capped" in self.kind else losses
+
+
+def as_loss(loss: Any, value_range: Any, *, classifier: bool) -> Loss:
+    """Check the `loss` and `value_range` arguments. A classifier's default is its error rate."""
+    if isinstance(loss, str):
+        # scikit-learn calls them absolute_error and squared_error.
+        loss = loss.removesuffix("_error").replace("_", "-")
+    if loss is not None and not callable(loss):
+        check_option("loss", loss, LOSS_NAMES)
+    if classifier and loss in (None, "error"):
+        if value_range is not None and check_range(value_range) != (0, 1):
+            raise InputError("An error rate lies from 0 to 1. Leave out the range, or name a loss.")
+        return Loss("error", (0.0, 1.0))
+    if loss in (None, "error") or value_range is None:
+        raise InputError(
+            "A regressor, or any loss but a classifier's error rate, needs both the loss and the "
+            'range of every loss that could ever occur, such as loss="absolute", '
+            "value_range=(0, 10), or --loss absolute --range 0 10. No sample bounds the mean of "
+            "an unbounded loss."
+        )
+    return Loss(loss, check_range(value_range))

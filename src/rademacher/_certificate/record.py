@@ -118,6 +118,8 @@ class Certificate(
     # Not ruled out as best. This is a statement of its own, at its own delta of the same size.
     contenders: tuple[str | int, ...] | None = None
     leaderboard: Leaderboard | None = None
+    # The table's measured Rademacher complexity, in the user's units. It is an estimate.
+    complexity: float | None = None
     claims: tuple[Claim, ...] = ()
     # What was read and measured, and what the reader should beware of.
     notes: tuple[str, ...] = ()
@@ -128,6 +130,8 @@ class Certificate(
     settings: dict[str, Any] = {}
     # The options with which the data were read from files.
     reading: dict[str, Any] = {}
+    # Of all the other fields. It shows an edit, but is no signature: anyone can compute it.
+    digest: str = ""
 
     @property
     def is_vacuous(self) -> bool:

@@ -1,13 +1,25 @@
 """A certificate as a JSON file."""
 
+import json
 import os
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from rademacher._atomic import write_atomically
-from rademacher._certificate.record import Certificate
+from rademacher._certificate.record import FORMAT_VERSION, Certificate
 from rademacher._errors import InputError
+
+MAX_BYTES = 256 * 2**20
+# A short file can still hold enough values to fill the memory. Each candidate takes up to eight.
+MAX_VALUES = 10_000_000
+MAX_CONTAINERS = 1_000_000
+MAX_DEPTH = 20
+
+_FORMAT = Certificate.__struct_config__.tag
+_REMEDY = "Give a file written by --out, or by Certificate.save."
 
 
 def save(certificate: Certificate, path: str | os.PathLike[str]) -> None:
@@ -15,7 +27,79 @@ def save(certificate: Certificate, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Certificate:
+    fields = _parse(_read(path), path)
+    if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
+        raise InputError(f"{path} is JSON, but not a certificate. {_REMEDY}")
+    version = fields.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in certificate format {version}, and this version of rademacher reads up "
+            f"to format {FORMAT_VERSION}. Upgrade rademacher."
+        )
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=Certificate)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"{path} is not a certificate: {error}.") from None
+        # Encoding refuses broken Unicode, and turns NaN and infinity into a null that is refused.
+        return msgspec.json.decode(msgspec.json.encode(fields), type=Certificate)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path} is not a valid certificate: {error!s:.300}. Use the file as it was written."
+        ) from None
+
+
+def schema() -> dict[str, Any]:
+    """Return the JSON Schema of the file."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(Certificate)
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Got a {type(path).__name__} for a certificate; pass one, or its path.")
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError(f"Cannot read {path}: {reason}. {_REMEDY}") from None
+    if (
+        len(content) > MAX_BYTES
+        or content.count(b",") > MAX_VALUES
+        or content.count(b"[") + content.count(b"{") > MAX_CONTAINERS
+    ):
+        raise InputError(
+            f"{path} is past the limits for a certificate: {MAX_BYTES >> 20} MB, {MAX_VALUES:,} "
+            f"values, and {MAX_CONTAINERS:,} lists and objects. {_REMEDY}"
+        )
+    return content
+
+
+def _parse(content: bytes, path: str | os.PathLike[str]) -> Any:
+    try:
+        fields = json.loads(content, object_pairs_hook=_without_repeats)
+        _refuse_depth(fields, MAX_DEPTH)
+    except RecursionError:
+        raise InputError(f"{path} is nested more than {MAX_DEPTH} deep. {_REMEDY}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, so not a certificate. {_REMEDY}") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not a certificate, as it is not valid JSON: {error!s:.200}. {_REMEDY}"
+        ) from None
+    return fields
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        # A person could read one of the two, and a program the other.
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} stands twice in one object")
+    return fields
+
+
+def _refuse_depth(value: Any, room: int) -> None:
+    if isinstance(value, dict | list):
+        if room == 0:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) in (dict, list):
+                _refuse_depth(item, room - 1)

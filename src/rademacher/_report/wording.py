@@ -1,22 +1,83 @@
 """Numbers and names as a reader sees them."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 from rademacher._certificate.record import Direction
+
+# Enough digits for any float at any number of places.
+EXACT = Context(prec=1000)
+_MOST_DIGITS = 15
 
 
 def plain(text: object) -> str:
     """Spell out characters that could move a cursor or reorder a line."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    words = str(text)
+    if words.isprintable():
+        return words
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
+
+
+def short(name: object, most: int = 60) -> str:
+    """Cut the middle out of a long name. Similar names tend to differ at their ends."""
+    text = plain(name)
+    half = (most - 3) // 2
+    return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Return "a, b and c", or the first few names and how many more there are."""
+    words = [short(name) for name in names[:most]]
+    if len(names) > most:
+        words.append(f"{len(names) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def places_for(width: float, slack: float = 0.0) -> int:
+    """Return the decimal places that show four digits of a range, and two of the slack in it."""
+
+    def exponent(size: float) -> int:
+        return math.floor(math.log10(size)) if 0 < size < math.inf else 0
+
+    places = 4 - exponent(abs(width))
+    return min(max(places, 1 - exponent(abs(slack))), places + 8) if slack else places
+
+
+def rounded(value: float, places: int, direction: Direction | None = None) -> Decimal:
+    """Round a bound in `direction` toward the weaker claim, and any other value to the nearest."""
+    rounding = {"at most": ROUND_CEILING, "at least": ROUND_FLOOR, None: ROUND_HALF_EVEN}
+    exact = Decimal(repr(float(value)))
+    if not exact.is_finite():
+        return exact
+    # Large values keep their whole digits, unless they are to be written with an exponent.
+    kept = places if exact.adjusted() >= _MOST_DIGITS else max(places, 0)
+    return EXACT.plus(exact.quantize(Decimal(1).scaleb(-kept), rounding[direction], EXACT))
+
+
+def decimal_text(number: Decimal, sign: str = "") -> str:
+    """Write every digit of a rounded number, with an exponent only where zeros would swamp it."""
+    if -9 <= number.adjusted() < _MOST_DIGITS or not number.is_finite():
+        return f"{number:{sign}f}"
+    return f"{number:{sign}e}" if number else "0"
+
+
+def number_text(value: float, places: int = 4) -> str:
+    """Round a value that is no bound, such as an observed mean."""
+    return decimal_text(rounded(value, places))
 
 
 def bound_text(bound: float, direction: Direction, places: int = 4) -> str:
-    """Round a bound toward the weaker claim."""
-    rounding = ROUND_CEILING if direction == "at most" else ROUND_FLOOR
-    return f"{Decimal(repr(float(bound))).quantize(Decimal(10) ** -places, rounding):f}"
+    """Round a bound toward the weaker claim. `places_for` suits the places to a range."""
+    return decimal_text(rounded(bound, places, direction))
 
 
 def confidence_text(delta: float) -> str:
     """Return ``1 - delta`` as a percentage, never rounded up."""
-    percent = (100 - 100 * Decimal(repr(delta))).quantize(Decimal("1e-10"), ROUND_FLOOR)
-    return f"{min(percent, Decimal('99.9999999999')).normalize():f}%"
+    risk = rounded(delta, 12, "at most")
+    return f"{EXACT.multiply(EXACT.subtract(1, risk), 100).normalize(EXACT):f}%"

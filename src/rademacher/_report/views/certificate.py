@@ -1,26 +1,178 @@
 """How a certificate is shown."""
 
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 
+from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
-from rademacher._report.view import Grid, Section, View
-from rademacher._report.wording import bound_text, confidence_text
+from rademacher._report import derivation, leaderboard
+from rademacher._report.view import Bar, Grid, Item, Section, View
+from rademacher._report.wording import (
+    EXACT,
+    bound_text,
+    confidence_text,
+    counted,
+    decimal_text,
+    number_text,
+    places_for,
+    rounded,
+    short,
+)
+
+_WHAT_HELPS = {
+    "select": "More examples would help, as would fewer candidates or a narrower range.",
+    "certify": (
+        'Fresh rows (--sample holdout, or sample="holdout") give a far tighter bound than training '
+        "rows, and more rows help. `rademacher fit` and CertifiedSearch set rows aside for you."
+    ),
+    "fit": "More rows would help, as would fewer candidates or a narrower range.",
+    "class": "More rows would help, as would a smaller class: a smaller radius, or fewer members.",
+}
 
 
 def view(certificate: Certificate) -> View:
-    claim = (
-        f"With {confidence_text(certificate.delta)} confidence, the true {certificate.quantity} of "
-        f"{certificate.subject} is {certificate.direction} "
-        f"{bound_text(certificate.bound, certificate.direction)}."
-    )
-    caveats = [premise.statement for premise in certificate.premises if premise.prominent]
-    parts = Grid(("", ""), [(part.label, f"{part.amount:+.4f}") for part in certificate.parts])
-    sections = [Section("How the bound adds up", certificate.notes, parts)]
-    return View("Certificate", "certificate", claim, [*caveats, *certificate.warnings], sections)
+    places = places_of(certificate)
+    premises = [
+        Item(premise.status, premise.statement)
+        for premise in certificate.premises
+        if not premise.prominent
+    ]
+    legend = "A checked premise was confirmed on the input. A declared one is taken on trust."
+    sections = [
+        Section("Other premises", [legend], items=premises, page_only=True),
+        Section("How the bound adds up", grid=_sum(certificate, places)),
+        Section("What was read and measured", certificate.notes),
+        *leaderboard.sections(certificate, places),
+        Section("Further bounds, which hold together with it", grid=_claims(certificate)),
+        Section("Other premises", items=premises, terminal_only=True),
+        *derivation.sections(certificate),
+    ]
+    caveats = list(_caveats(certificate))
+    if _was_edited(certificate):
+        return View("Edited certificate", "failed", sentence(certificate), caveats, sections)
+    return View("Certificate", "certificate", sentence(certificate), caveats, sections)
 
 
 def record(certificate: Certificate) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.to_builtins(certificate)
     return fields
+
+
+def columns(certificate: Certificate) -> dict[str, Sequence[Any]]:
+    """One row for each candidate, or else for each bound."""
+    if certificate.leaderboard:
+        return leaderboard.columns(certificate)
+    claims = (certificate, *certificate.claims)
+    fields = ("subject", "quantity", "observed", "direction", "bound", "n")
+    return {field: [getattr(claim, field) for claim in claims] for field in fields}
+
+
+def draw(certificate: Certificate, ax: Any) -> None:
+    """Draw the candidates with their bounds, or else how the bound adds up."""
+    if leaderboard.has_rivals(certificate):
+        leaderboard.draw(certificate, ax)
+        return
+    grid = _sum(certificate, places_of(certificate))
+    rows = range(len(grid.rows))
+    drawn = ax.barh(
+        rows,
+        [bar.end - bar.start for bar in grid.bars],
+        left=[bar.start for bar in grid.bars],
+        color=[leaderboard.COLOURS[bar.tone] for bar in grid.bars],
+        height=0.6,
+    )
+    ax.bar_label(drawn, [amount for _, amount in grid.rows], padding=3)
+    ax.set_yticks(rows, [short(label) for label, _ in grid.rows])
+    ax.yaxis.set_inverted(True)
+    ax.margins(x=0.15)
+    ax.set_xlabel(certificate.quantity.capitalize())
+
+
+def places_of(certificate: Certificate) -> int:
+    low, high = certificate.value_range
+    return places_for(high - low, certificate.bound - certificate.observed)
+
+
+def sentence(certificate: Certificate) -> str:
+    """Return the claim, in words that can be quoted on their own."""
+    places = places_of(certificate)
+    bound = bound_text(certificate.bound, certificate.direction, places)
+    claim = (
+        f"With {confidence_text(certificate.delta)} confidence, the true {certificate.quantity} of "
+        f"{short(certificate.subject, 200)} is {certificate.direction} {bound}"
+    )
+    if certificate.is_vacuous:
+        return f"{claim}, which is vacuous: it could not be worse in any case."
+    sample = counted(certificate.n, certificate.unit.removesuffix("s"))
+    seen = f"{number_text(certificate.observed, places)} observed on {sample}"
+    if certificate.job == "select" and leaderboard.has_rivals(certificate):
+        return f"{claim}, even allowing for having picked it as the best ({seen})."
+    return f"{claim} ({seen})."
+
+
+def _was_edited(certificate: Certificate) -> bool:
+    return certificate.digest not in ("", digest_of(certificate))
+
+
+def _caveats(certificate: Certificate) -> Iterator[str]:
+    if _was_edited(certificate):
+        yield "This certificate was edited after it was made, and fails `rademacher check`."
+    if certificate.is_vacuous:
+        yield _what_would_help(certificate)
+    for premise in certificate.premises:
+        if premise.prominent:
+            yield f"{premise.status.capitalize()} premise: {premise.statement}"
+    yield from certificate.warnings
+
+
+def _what_would_help(certificate: Certificate) -> str:
+    if certificate.observed == certificate.bound:
+        return (
+            "What was observed is already the worst possible value, so more data cannot help. "
+            "Check the labels, the range, and which way is better."
+        )
+    advice = _WHAT_HELPS.get(certificate.job, "More rows would help.")
+    if certificate.settings.get("method", "auto") != "auto":
+        advice = f'The method "auto" is usually tighter. {advice}'
+    return advice
+
+
+def _sum(certificate: Certificate, places: int) -> Grid:
+    """Lay out the parts so that the figures shown add up to the bound shown."""
+    parts, bound = certificate.parts, certificate.bound
+    totals = [*accumulate(part.amount for part in parts[:-1]), bound]
+    shown = [rounded(total, places) for total in totals[:-1]]
+    shown.append(rounded(bound, places, certificate.direction))
+    low, high = certificate.value_range
+    origin = min(max(0.0, low), high)
+    rows, bars = [("Observed", decimal_text(shown[0]))], [Bar(origin, totals[0], "faint")]
+    for index, part in enumerate(parts[1:], 1):
+        amount = EXACT.subtract(shown[index], shown[index - 1])
+        rows.append((part.label, decimal_text(amount, "+")))
+        # A term can be many times the range, and would then squeeze the others out of sight.
+        start, end = (min(max(total, low), high) for total in totals[index - 1 : index + 1])
+        bars.append(Bar(start, end, "cost"))
+    rows.append((f"True {certificate.quantity}, {certificate.direction}", decimal_text(shown[-1])))
+    return Grid(("", ""), rows, bars=[*bars, Bar(origin, bound)], totalled=True)
+
+
+def _claims(certificate: Certificate) -> Grid | None:
+    rows, bars = [], []
+    for claim in certificate.claims:
+        places = places_for(1, claim.bound - claim.observed)
+        rows.append(
+            (
+                short(claim.subject),
+                claim.quantity,
+                f"{claim.n:,}",
+                number_text(claim.observed, places),
+                claim.direction,
+                bound_text(claim.bound, claim.direction, places),
+            )
+        )
+        bars.append(Bar(claim.bound, claim.observed, dot=claim.observed))
+    header = ("Of", "Quantity", certificate.unit.capitalize(), "Observed", "", "Bound")
+    return Grid(header, rows, brief=60, bars=bars) if rows else None

@@ -1,0 +1,148 @@
+"""A certificate's candidates, best first: in words, as a grid, as columns and as a plot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rademacher._certificate.record import Certificate
+from rademacher._report.view import MOST_ROWS, Bar, Grid, Section
+from rademacher._report.wording import (
+    bound_text,
+    confidence_text,
+    counted,
+    listed,
+    number_text,
+    short,
+)
+
+COLOURS = {"strong": "#1f5fa8", "faint": "#9aa7b8", "cost": "#d9822b"}
+# More names than this do not fit on an axis.
+_MOST_NAMED = 25
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    name: str | int
+    observed: float
+    bound: float
+    # None where the certificate does not say.
+    contends: bool | None
+
+    @property
+    def label(self) -> str:
+        return short(self.name) if isinstance(self.name, str) else f"candidate {self.name}"
+
+
+def has_rivals(certificate: Certificate) -> bool:
+    return certificate.leaderboard is not None and len(certificate.leaderboard.names) > 1
+
+
+def sections(certificate: Certificate, places: int) -> Iterator[Section]:
+    if not has_rivals(certificate):
+        return
+    entries = _ranked(certificate)
+    if certificate.contenders is not None:
+        yield Section("Contenders", _contenders(certificate, entries))
+    yield Section(
+        "Leaderboard",
+        [f"The bounds of all {len(entries):,} candidates hold at once, whichever you pick."],
+        _grid(certificate, entries, places),
+        plot=len(entries) > 4 * _MOST_NAMED,
+    )
+
+
+def columns(certificate: Certificate) -> dict[str, Sequence[Any]]:
+    entries = _ranked(certificate)
+    table: dict[str, Sequence[Any]] = {
+        "candidate": [entry.name for entry in entries],
+        "observed": [entry.observed for entry in entries],
+        "direction": [certificate.direction] * len(entries),
+        "bound": [entry.bound for entry in entries],
+    }
+    if certificate.contenders is not None:
+        table["contender"] = [entry.contends for entry in entries]
+    return table
+
+
+def draw(certificate: Certificate, ax: Any) -> None:
+    entries = _ranked(certificate)
+    (_draw_named if len(entries) <= _MOST_NAMED else _draw_by_rank)(certificate, entries, ax)
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+
+
+def _ranked(certificate: Certificate) -> list[_Entry]:
+    board = certificate.leaderboard
+    assert board is not None
+    contenders = None if certificate.contenders is None else set(certificate.contenders)
+    entries = [
+        _Entry(name, observed, bound, None if contenders is None else name in contenders)
+        for name, observed, bound in zip(board.names, board.observed, board.bounds, strict=False)
+    ]
+    sign = 1 if certificate.direction == "at most" else -1
+    return sorted(entries, key=lambda e: (sign * e.observed, e.name != certificate.best))
+
+
+def _contenders(certificate: Certificate, entries: Sequence[_Entry]) -> list[str]:
+    names = [entry.label for entry in entries if entry.contends]
+    if len(names) == 1:
+        verdict = f"Only {names[0]} can be the best: every other candidate is ruled out."
+    elif len(names) == len(entries):
+        verdict = f"None of the {len(entries):,} candidates is ruled out as the best."
+    else:
+        verdict = (
+            f"{len(names):,} of the {len(entries):,} candidates are not ruled out as the best: "
+            f"{listed(names, 5)}."
+        )
+    return [
+        verdict,
+        f"This is a separate statement, with its own {confidence_text(certificate.delta)} "
+        "confidence that a truly best candidate is kept.",
+    ]
+
+
+def _grid(certificate: Certificate, entries: Sequence[_Entry], places: int) -> Grid:
+    direction, shown = certificate.direction, entries[:MOST_ROWS]
+    header = ["#", "Candidate", "Observed", direction.capitalize(), "Can be best"]
+    width = len(header) - (certificate.contenders is None)
+    rows = [
+        (
+            f"{rank:,}",
+            entry.label,
+            number_text(entry.observed, places),
+            bound_text(entry.bound, direction, places),
+            "yes" if entry.contends else "no",
+        )[:width]
+        for rank, entry in enumerate(shown, 1)
+    ]
+    bars = [
+        Bar(e.bound, e.observed, "faint" if e.contends is False else "strong", dot=e.observed)
+        for e in shown
+    ]
+    brief = None if len(rows) <= 8 else 5
+    return Grid(header[:width], rows, brief, bars, omitted=len(entries) - len(shown))
+
+
+def _draw_named(certificate: Certificate, entries: Sequence[_Entry], ax: Any) -> None:
+    rows = range(len(entries))
+    observed, bounds = [e.observed for e in entries], [e.bound for e in entries]
+    colours = [COLOURS["faint" if e.contends is False else "strong"] for e in entries]
+    ax.hlines(rows, bounds, observed, colors=colours)
+    ax.scatter(observed, rows, c=colours, label="Observed", zorder=3)
+    ax.scatter(bounds, rows, c=colours, marker="|", label=f"Truly {certificate.direction}")
+    ax.set_yticks(rows, [short(entry.label, 32) for entry in entries])
+    ax.set_ylim(len(entries) - 0.5, -0.5)
+    grey = " (grey: ruled out as best)" if any(e.contends is False for e in entries) else ""
+    ax.set_xlabel(certificate.quantity.capitalize() + grey)
+
+
+def _draw_by_rank(certificate: Certificate, entries: Sequence[_Entry], ax: Any) -> None:
+    ranks = range(1, len(entries) + 1)
+    ax.plot(ranks, [e.observed for e in entries], color=COLOURS["faint"], label="Observed")
+    bounds = [entry.bound for entry in entries]
+    ax.plot(ranks, bounds, color=COLOURS["cost"], label=f"Truly {certificate.direction}")
+    if kept := [(rank, e.observed) for rank, e in enumerate(entries, 1) if e.contends]:
+        # Thousands of dots would only hide one another.
+        dots = zip(*kept[:: 1 + len(kept) // 500], strict=True)
+        ax.plot(*dots, ".", color=COLOURS["strong"], label="Can be best")
+    ax.set_xlabel(f"Rank among {counted(len(entries), 'candidate')}")
+    ax.set_ylabel(certificate.quantity.capitalize())

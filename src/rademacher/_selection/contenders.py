@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rademacher._kernels.fixed_point import FINE_ROUNDING, Scale
 from rademacher._kernels.pairs import SquaredDifferences, squared_differences
+from rademacher._kernels.sums import Summariser, Sums
 from rademacher._selection.losses import Losses
 from rademacher._tables.table import Block, Table
 from rademacher.bounds._betting import betting_p_value, betting_upper
@@ -43,6 +44,25 @@ def sum_pairs(block: Block, scale: Scale) -> PairSums:
     """Summarise a block whose values have been checked, as `Summariser` checks them."""
     narrow = block.values.shape[1] <= ALL_PAIRS_LIMIT
     return PairSums(squared_differences(block.values, scale) if narrow else None)
+
+
+@dataclass(frozen=True, slots=True)
+class SumsAndPairs:
+    sums: Sums
+    pairs: PairSums
+
+    def __add__(self, other: Self) -> "SumsAndPairs":
+        return SumsAndPairs(self.sums + other.sums, self.pairs + other.pairs)
+
+
+@dataclass(frozen=True, slots=True)
+class WithPairs:
+    """A summariser that sums the pairs in the same pass."""
+
+    summarise: Summariser
+
+    def __call__(self, block: Block) -> SumsAndPairs:
+        return SumsAndPairs(self.summarise(block), sum_pairs(block, self.summarise.scale))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,37 @@
-"""Massart's lemma for a finite class."""
+"""Massart's lemma for a finite class. Proof: docs/rules/finite-classes.md."""
 
 import math
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from rademacher._arguments import check_count, check_non_negative
-from rademacher.bounds._numbers import round_up
+from rademacher._errors import InputError
+from rademacher.bounds._numbers import as_floats, round_up
+
+
+def massart(table: ArrayLike) -> float:
+    """Bound the empirical complexity of a table's columns by ``max ||v|| sqrt(2 ln K) / n``.
+
+    The table has one row per example. K counts its distinct columns, which are not centred.
+
+    Examples
+    --------
+    >>> round(massart([[1, -1], [1, 1]]), 4)  # sqrt(2) sqrt(2 ln 2) / 2
+    0.8326
+    """
+    values = as_floats("table", table)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise InputError(
+            f"Got a table of shape {values.shape}; pass one row per example and one column per "
+            "function."
+        )
+    columns = values.reshape(len(values), -1).T
+    peak = max(columns.max(), -columns.min()) or 1.0
+    largest = peak * max(np.linalg.norm(column / peak) for column in columns)
+    # Adding zero turns -0.0 into 0.0.
+    count = len({(column + 0.0).tobytes() for column in columns})
+    return massart_from_norm(largest, count=count, n=len(values))
 
 
 def massart_from_norm(largest_norm: float, *, count: int, n: int) -> float:

@@ -8,6 +8,7 @@ from rademacher.bounds._monte_carlo import (
     small_variance_rademacher,
 )
 from rademacher.bounds._rademacher import empirical_rademacher
+from rademacher.bounds._self_bounded import self_bounded_upper
 
 MASSART = Rule(
     "massart",
@@ -38,4 +39,10 @@ SMALL_VARIANCE = Rule(
     "The Rademacher bound with a deviation that shrinks with the variance.",
     "monte-carlo.md#small-variance",
     small_variance_rademacher,
+)
+SELF_BOUNDED_UPPER = Rule(
+    "self-bounded-upper",
+    "An upper limit on the complexity of any class, from its mean over random signs.",
+    "calculus.md#self-bounded-upper",
+    self_bounded_upper,
 )

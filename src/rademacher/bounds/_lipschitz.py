@@ -1,0 +1,115 @@
+"""Lipschitz losses, logistic regression and SVMs. Proofs: docs/rules/lipschitz-and-svm.md.
+
+Labels are -1 or +1. An intercept is the weight of one more constant feature, and counts in both
+radii. Neither radius may be read off the sample or the fitted weights.
+"""
+
+import math
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from rademacher._arguments import check_count, check_non_negative, check_range
+from rademacher.bounds._numbers import as_floats, nats_of, round_up
+
+
+def lipschitz_rademacher(
+    empirical_risk: ArrayLike,
+    complexity: float,
+    *,
+    lipschitz: float,
+    n: int,
+    loss_range: tuple[float, float] = (0, 1),
+    delta: float = 0.05,
+    textbook: bool = False,
+) -> Any:
+    """Return ``empirical_risk + 2 lipschitz complexity + c sqrt(2 ln(1/delta) / n)``.
+
+    `complexity` is the empirical complexity of the predictors, before the loss, or a sure upper
+    bound on it. c is the length of `loss_range`. With `textbook`, three times the largest
+    absolute loss stands for c, which is never better.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., the loss is `lipschitz`-Lipschitz in the prediction, and the
+    class and the range were fixed without seeing the rows.
+    """
+    low, high = check_range(loss_range, "loss_range")
+    risk = as_floats("empirical_risk", empirical_risk, low, high)
+    contracted = check_non_negative("lipschitz", lipschitz) * check_non_negative(
+        "complexity", complexity
+    )
+    length = 3 * max(-low, high) if textbook else high - low
+    deviation = length * math.sqrt(2 * nats_of(delta) / check_count("n", n))
+    return round_up(risk + 2 * contracted + deviation)
+
+
+def logistic_regression(
+    empirical_risk: ArrayLike,
+    *,
+    weight_radius: float,
+    feature_radius: float,
+    n: int,
+    delta: float = 0.05,
+    textbook: bool = False,
+) -> Any:
+    """Bound the true logistic loss ``ln(1 + exp(-y <w, x>))`` of every w within `weight_radius`.
+
+    With W and X for the radii it is ``empirical_risk + 2WX/sqrt(n) + WX sqrt(ln(1/delta)/(2n))``.
+    With `textbook` the last term is ``3 (WX + ln 2) sqrt(2 ln(1/delta) / n)``.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., no example ever has a norm above `feature_radius`, and both
+    radii were fixed without seeing the rows.
+    """
+    reach = _reach(weight_radius, feature_radius)
+    length = 6 * (reach + math.log(2)) if textbook else reach
+    return _linear_bound(empirical_risk, reach, length, n, delta)
+
+
+def soft_margin_svm(
+    empirical_risk: ArrayLike,
+    *,
+    weight_radius: float,
+    feature_radius: float,
+    n: int,
+    delta: float = 0.05,
+) -> Any:
+    """Bound the error rate of every linear classifier whose norm is within `weight_radius`.
+
+    With B and X for the radii it is ``empirical_risk + 2BX/sqrt(n) + sqrt(ln(1/delta) / (2n))``.
+    `empirical_risk` is the mean ramp loss ``min(1, max(0, 1 - y <w, x>))``, or the mean hinge
+    loss, which is never smaller. For a kernel, `feature_radius` bounds ``sqrt(k(x, x))``.
+
+    Notes
+    -----
+    Declared: as in `logistic_regression`.
+    """
+    return _linear_bound(empirical_risk, _reach(weight_radius, feature_radius), 1, n, delta)
+
+
+def hard_margin_svm(
+    *, weight_radius: float, feature_radius: float, n: int, delta: float = 0.05
+) -> float:
+    """Bound the error rate of the separator of least norm: `soft_margin_svm` with no ramp loss.
+
+    It holds for every w within `weight_radius` that has ``y <w, x> >= 1`` on all `n` rows. The
+    separator of least norm is one, if some vector of that norm has margin 1 on the whole
+    distribution.
+
+    Notes
+    -----
+    Declared: as in `logistic_regression`. The fitted norm cannot serve as `weight_radius`.
+    """
+    return float(_linear_bound(0, _reach(weight_radius, feature_radius), 1, n, delta))
+
+
+def _reach(weight_radius: float, feature_radius: float) -> float:
+    weights = check_non_negative("weight_radius", weight_radius)
+    return weights * check_non_negative("feature_radius", feature_radius)
+
+
+def _linear_bound(risk: ArrayLike, reach: float, length: float, n: int, delta: float) -> Any:
+    slack = (2 * reach + length * math.sqrt(nats_of(delta) / 2)) / math.sqrt(check_count("n", n))
+    return round_up(as_floats("empirical_risk", risk, 0) + slack)

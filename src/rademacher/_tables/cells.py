@@ -1,0 +1,130 @@
+"""One column of cells, as numbers or as labels.
+
+A column is a vector of booleans, integers, floats or times, or else of objects with None for an
+empty cell. Work on objects is done once for each distinct cell.
+"""
+
+import datetime
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._tables.numerals import Numerals
+from rademacher._tables.randomness import Keys, keys_of
+
+Column: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# Stands for a list or a record in a cell.
+NESTED = "[...]"
+_WHOLE = r"-?[0-9]{1,18}(?:\.0*)?"
+_ISO_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?)?"
+_SPELT_VALUE = re.compile(rf"^(?:({_WHOLE})|({_ISO_TIME})|)$", re.MULTILINE)
+
+
+def objects(cells: Sequence[Any]) -> Column:
+    return np.fromiter(cells, dtype=object, count=len(cells))
+
+
+def column_of(cells: Sequence[Any]) -> Column:
+    """Return Python values as a column, which is numeric if they all are."""
+    kinds = set(map(type, cells))
+    with suppress(OverflowError):
+        if kinds == {bool} or kinds == {int}:
+            return np.array(cells, dtype=bool if bool in kinds else np.int64)
+        if float in kinds and kinds <= {bool, int, float, type(None)}:
+            return np.array(cells, dtype=np.float64)
+    nested = tuple(kind for kind in kinds if kind.__hash__ is None)
+    return objects([NESTED if isinstance(c, nested) else c for c in cells] if nested else cells)
+
+
+def distinct(column: Column) -> tuple[NDArray[np.intp], Column]:
+    """Return each cell's position among the distinct cells, which are in order of appearance."""
+    if column.dtype != object:
+        _, first, codes = np.unique(column, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        return np.argsort(order)[codes], column[first[order]]
+    cells = column.tolist()
+    positions = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+    return codes, objects(list(positions))
+
+
+def read_numbers(column: Column, numerals: Numerals) -> tuple[Column, Mask]:
+    """Return the numbers, with NaN where there is none, and which cells hold something else."""
+    if column.dtype.kind in "biuf":
+        return column, np.zeros(len(column), bool)
+    if column.dtype != object:
+        return np.full(len(column), np.nan), np.ones(len(column), bool)
+    codes, cells = distinct(column)
+    numbers, wrong = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+    for position, cell in enumerate(cells):
+        try:
+            numbers[position] = numerals.read(cell)
+        except ValueError:
+            wrong[position] = True
+    return numbers[codes], wrong[codes]
+
+
+def tidy(cell: Any) -> Any:
+    """Return a cell without stray spaces and with accents composed, or None if it is empty."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip()) or None
+    return None if isinstance(cell, float | np.floating) and np.isnan(cell) else cell
+
+
+def is_empty(column: Column) -> Mask:
+    if column.dtype != object:
+        return column != column
+    codes, cells = distinct(column)
+    return np.array([tidy(cell) is None for cell in cells], bool)[codes]
+
+
+def label_keys(column: Column) -> tuple[Keys, Mask]:
+    """Return a key for each label, and which are empty. 17 and "17" share a key, as do dates."""
+    if column.dtype.kind in "biumM":
+        unit = f"{column.dtype.kind}8[ns]" if column.dtype.kind in "mM" else column.dtype
+        return keys_of(column.astype(unit, copy=False)), column != column
+    if column.dtype.kind == "f" and (np.abs(column) < 2**53).all() and not (column % 1).any():
+        return label_keys(column.astype(np.int64))
+    with suppress(TypeError):
+        # Millions of plain words are cleared by one search.
+        words = list(map(str.strip, column.tolist()))
+        text = "\n".join(words)
+        if text.isascii() and not _SPELT_VALUE.search(text):
+            return keys_of(words), np.zeros(len(words), bool)
+    codes, cells = distinct(column)
+    labels = [_canonical(tidy(cell)) for cell in cells.tolist()]
+    return keys_of(labels)[codes], np.array([label is None for label in labels], bool)[codes]
+
+
+def _canonical(label: Any) -> Any:
+    if isinstance(label, datetime.date | np.datetime64):
+        label = str(label)
+    spelt = _SPELT_VALUE.fullmatch(label) if isinstance(label, str) else None
+    if spelt and spelt[1]:
+        return int(label.partition(".")[0])
+    if spelt and spelt[2]:
+        with suppress(ValueError):
+            return int(np.datetime64(label, "ns").astype(np.int64))
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def shown(cell: Any) -> str:
+    """Quote a cell or a name in a message, cut short if it is long."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(cells: Sequence[Any], most: int = 8) -> str:
+    more = f" and {len(cells) - most:,} more" if len(cells) > most else ""
+    return ", ".join(map(shown, cells[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

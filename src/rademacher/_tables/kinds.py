@@ -1,0 +1,189 @@
+"""What a column looks like, from its name and its cells: data, an id, a time, or in doubt."""
+
+import datetime
+import re
+from enum import Enum, auto
+
+import numpy as np
+
+from rademacher._tables.cells import NESTED, Column, distinct, is_empty, read_numbers, tidy
+from rademacher._tables.frame import Frame
+from rademacher._tables.table import Name
+
+
+class Kind(Enum):
+    NUMBERS = auto()
+    CATEGORIES = auto()
+    # Neither a name nor a value.
+    EMPTY = auto()
+    TIME = auto()
+    # Named as ids are.
+    ID = auto()
+    # Text that seldom or never repeats.
+    UNIQUE_TEXT = auto()
+    # The unnamed index that data frames save.
+    ROW_NUMBER = auto()
+    # Whole numbers that go up by one, under a name that says nothing.
+    COUNTER = auto()
+    # Whole numbers too orderly, or too free of repeats, to pass for measurements.
+    DOUBTFUL = auto()
+
+
+_SAMPLE = 2000
+# Fewer rows than this can look like a counter by chance, and support no useful bound anyway.
+_ROWS_TO_JUDGE = 8
+_ID_WORDS = {"id", "uid", "uuid", "guid", "qid", "rowid", "docid", "itemid"}
+_COUNTING_WORDS = {"#", "idx", "index", "key", "no", "nr", "num", "number", "row", "line"}
+_ITEM_WORDS = {
+    "case",
+    "doc",
+    "example",
+    "instance",
+    "item",
+    "problem",
+    "question",
+    "sample",
+    "task",
+}
+_DATE_WORDS = {"date", "datetime", "datum", "timestamp"}
+_PERIOD_WORDS = {"time", "year", "quarter", "month", "week", "day", "hour", "period"}
+_WORD = re.compile(r"#|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
+_NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_QUANTITY = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?\D{0,12}")
+_YEAR, _MONTH = (
+    r"(?:1[6-9]|2[01])\d\d",
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?",
+)
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?"
+_DATES = (
+    rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
+    rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
+    rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][01]\d[-.]\d\d",
+    rf"(?:{_DAY}[ -])?{_MONTH}[ -](?:{_DAY},? )?(?:{_YEAR}|\d\d)",
+    rf"{_YEAR}(?:[-/](?:0[1-9]|1[0-2])|[- ]?(?:q[1-4]|[mw]\d\d))",
+)
+_TIME = re.compile(rf"(?:{'|'.join(_DATES)})(?:[t ,]+{_CLOCK})?|\d\d:\d\d:\d\d", re.IGNORECASE)
+
+
+def is_unnamed(name: Name) -> bool:
+    return bool(_NO_NAME.fullmatch(str(name)))
+
+
+def names_rows(name: Name) -> bool:
+    """Say whether a name is one that people give to a column of ids."""
+    words = _words(name)
+    return _ends_in_id(words) or (0 < len(words) <= 2 and {*words} <= _COUNTING_WORDS | _ITEM_WORDS)
+
+
+def holds_times(column: Column, name: Name) -> bool:
+    if column.dtype.kind in "mM":
+        return True
+    if column.dtype == object:
+        cells = [cell for cell in map(tidy, column[:100]) if cell is not None]
+        return 2 * sum(map(_is_time, cells)) > len(cells)
+    words = {*_words(name)}
+    if not words & (_DATE_WORDS | _PERIOD_WORDS) or column.dtype.kind == "b" or len(column) < 3:
+        return False
+    # Serial days, years and epoch seconds are plain numbers, which only the name gives away.
+    if words & _DATE_WORDS and column.min() > 1000:
+        return True
+    return len(words) == 1 and _is_sorted(column) and 2 * _count(column) > max(len(column), 7)
+
+
+def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
+    """Judge a column. A `leading` one has no data to its left, which is where ids stand."""
+    name, column = frame.names[position], frame.columns[position]
+    if is_unnamed(name) and is_empty(column).all():
+        return Kind.EMPTY
+    if holds_times(column, name):
+        return Kind.TIME
+    words = _words(name)
+    if words == ["id"]:
+        return Kind.ID
+    if column.dtype == object:
+        numbers, wrong = read_numbers(column[:_SAMPLE], frame.numerals.lenient())
+        if wrong.sum() > np.isfinite(numbers).sum():
+            return _kind_of_text(column, name, leading=leading)
+        column = read_numbers(column, frame.numerals.lenient())[0]
+        if holds_times(column, name):
+            return Kind.TIME
+    if is_unnamed(name) and leading:
+        return Kind.ROW_NUMBER
+    return _kind_of_numbers(column, name, leading=leading)
+
+
+def _kind_of_text(column: Column, name: Name, *, leading: bool) -> Kind:
+    if _ends_in_id(_words(name)):
+        return Kind.ID
+    unique = _count(column) >= 0.9 * len(column) and column[0] != NESTED
+    if names_rows(name) and (unique or leading):
+        return Kind.ID
+    if not unique:
+        return Kind.CATEGORIES
+    # Numbers with a unit seldom repeat either.
+    measured = all(_QUANTITY.fullmatch(str(cell).strip()[:100]) for cell in column[:20])
+    return Kind.NUMBERS if measured and not leading else Kind.UNIQUE_TEXT
+
+
+def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
+    named = names_rows(name)
+    if not named and not _may_count(column):
+        return Kind.NUMBERS
+    column = column[np.isfinite(column)].astype(np.float64)
+    n, count = len(column), _count(column)
+    if n == 0 or (n > 2 and column.min() >= 0 and column.max() <= 1):
+        return Kind.NUMBERS
+    whole = not (column % 1).any()
+    if named and leading and (whole or count == n):
+        return Kind.ID
+    if not whole:
+        return Kind.NUMBERS
+    if named and n > 2 and (_ends_in_id(_words(name)) or count >= max(0.9 * n, _ROWS_TO_JUDGE)):
+        return Kind.ID
+    if not _looks_counted(column, count):
+        return Kind.NUMBERS
+    if is_unnamed(name):
+        return Kind.ROW_NUMBER
+    return Kind.COUNTER if (np.diff(column) == 1).all() else Kind.DOUBTFUL
+
+
+def _may_count(column: Column) -> bool:
+    """Rule out nearly every column of data from its first cells, as tables can be very wide."""
+    first = {*column[:32].tolist()}
+    varied = len(first) >= max(_ROWS_TO_JUDGE, min(32, len(column)) // 3)
+    return varied and not any(cell % 1 > 0 for cell in first)
+
+
+def _looks_counted(column: Column, count: int) -> bool:
+    n, span = len(column), column.max() - column.min() + 1
+    if n < _ROWS_TO_JUDGE:
+        return False
+    if count == n == span or (count >= max(n / 2, 1.5 * _ROWS_TO_JUDGE) and _is_sorted(column)):
+        return True
+    # As with birthdays, n measurements within this span would have about so many equal pairs.
+    # With 14 expected, the chance of none is under one in a million.
+    expected_pairs = n * (n - 1) / (2 * span)
+    return bool(expected_pairs > 14 and n - count <= min(expected_pairs, n) / 20)
+
+
+def _is_sorted(column: Column) -> bool:
+    return bool((column[1:] >= column[:-1]).all() or (column[1:] <= column[:-1]).all())
+
+
+def _count(column: Column) -> int:
+    return len(distinct(column)[1] if column.dtype == object else np.unique(column))
+
+
+def _is_time(cell: object) -> bool:
+    if isinstance(cell, str):
+        return len(cell) < 50 and bool(_TIME.fullmatch(cell))
+    return isinstance(cell, datetime.date | datetime.time | np.datetime64)
+
+
+def _words(name: Name) -> list[str]:
+    return [word.lower() for word in _WORD.findall(str(name))]
+
+
+def _ends_in_id(words: list[str]) -> bool:
+    return bool(words) and words[-1] in _ID_WORDS

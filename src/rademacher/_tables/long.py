@@ -1,0 +1,231 @@
+"""Records of (item, candidate, value), pivoted into a row per item and a column per candidate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._errors import InputError
+from rademacher._tables.cells import Column, column_of, counted, distinct, label_keys, shown, tidy
+from rademacher._tables.frame import refuse_oversize
+from rademacher._tables.kinds import holds_times
+from rademacher._tables.missing import REMEDY, Missing
+from rademacher._tables.randomness import Keys
+from rademacher._tables.table import Block, Layout, MemoryTable, refuse_empty
+from rademacher._tables.values import check_values
+
+Counts = NDArray[np.intp]
+# With fewer records than this for each cell, the wrong columns were named.
+_LEAST_FILL = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class _Axis:
+    """The distinct labels of one field, in order of appearance, and which each record has."""
+
+    codes: Counts
+    labels: Column
+    keys: Keys
+
+    @classmethod
+    def of(cls, field: Any, source: str, what: str) -> Self:
+        codes, cells = distinct(field if isinstance(field, np.ndarray) else column_of(field))
+        keys, empty = label_keys(cells)
+        if empty.any():
+            row = int(empty[codes].argmax()) + 1
+            raise InputError(f"{source}, data row {row:,}: the {what} is missing. Fill it in.")
+        merged, keys = distinct(keys)
+        return cls(merged[codes], cells[np.unique(merged, return_index=True)[1]], keys)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def in_key_order(self) -> "_Axis":
+        order = np.argsort(self.keys.view(np.int64))
+        return _Axis(np.argsort(order)[self.codes], self.labels[order], self.keys[order])
+
+
+@dataclass(frozen=True, slots=True)
+class _Records:
+    source: str
+    item: _Axis
+    candidate: _Axis
+    values: NDArray[np.float64]
+
+    @property
+    def cells(self) -> Counts:
+        return self.item.codes * len(self.candidate) + self.candidate.codes
+
+    def tally(self, weights: Any = None) -> NDArray[Any]:
+        """Add up a weight for each record, by item and candidate."""
+        shape = len(self.item), len(self.candidate)
+        return np.bincount(self.cells, weights, shape[0] * shape[1]).reshape(shape)
+
+    def name(self, item: int, candidate: int) -> str:
+        item_name, name = self.item.labels[item], self.candidate.labels[candidate]
+        return f"candidate {shown(name)} on item {shown(item_name)}"
+
+
+def pivot(
+    items: Any,
+    candidates: Any,
+    values: Any,
+    *,
+    source: str,
+    repeats: Any = None,
+    missing: Missing,
+    item_name: str = "item",
+    notes: Sequence[str] = (),
+    groups: Any = None,
+    group_name: str | None = None,
+) -> MemoryTable:
+    """Return the table of some records, given field by field. A value of NaN was not scored.
+
+    With `repeats`, which tells an item's repeats apart, each item is a group. `groups` puts items
+    into larger groups, or else repeats the items, to allow repeats that nothing tells apart.
+    """
+    if len(values) == 0:
+        refuse_empty(source)
+    item = _Axis.of(items, source, "item")
+    timed = holds_times(item.labels, item_name)
+    if timed and item.labels.dtype != object:
+        item = item.in_key_order()
+    candidate = _Axis.of(candidates, source, "candidate")
+    records = _Records(source, item, candidate, np.asarray(values, dtype=np.float64))
+    _refuse_sparse(records)
+    group_keys = None if groups is None else _group_of_items(records, groups)
+    asked = records.tally()
+    if repeats is not None:
+        _refuse_twins(records, _Axis.of(repeats, source, "repeat").codes)
+    elif asked.max() > 1 and not (groups is not None and np.array_equal(group_keys, item.keys)):
+        _refuse_twins(records, None)
+    repeated = bool(asked.max() > 1)
+    if repeated and group_keys is None:
+        group_keys, group_name = item.keys, item_name
+
+    matrix, row_items, gap_notes = _fill(records, asked, missing)
+    n_items = len(np.unique(row_items))
+    size = f"{counted(n_items, 'item' if repeated else 'row')} and "
+    size += f"{counted(len(candidate), 'candidate')} from {counted(len(values), 'record')}"
+    said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes, *gap_notes]
+    if group_keys is not None:
+        said.append(f"Rows with the same {shown(group_name)} form one group.")
+    layout = Layout(
+        names=[str(tidy(name)) for name in candidate.labels],
+        source=source,
+        id_column=None if repeated else item_name,
+        group_column=None if group_keys is None else group_name,
+        timed=timed,
+        higher_is_better=missing.higher_is_better,
+        notes=tuple(said),
+    )
+    ids = None if repeated else item.keys[row_items]
+    block = Block(matrix, 0, ids, None if group_keys is None else group_keys[row_items])
+    if gap_notes and missing.policy == "worst":
+        check_values(block, layout, missing.value_range)
+    return MemoryTable(layout, block, item.labels[row_items])
+
+
+def _fill(
+    records: _Records, asked: Counts, missing: Missing
+) -> tuple[NDArray[np.float64], Counts, list[str]]:
+    """Return the table's values, the item of each of its rows, and a note on any gaps."""
+    # A candidate may be asked less often throughout, and so may an item. Less than that is a gap.
+    due = np.minimum(asked.max(axis=1, keepdims=True), asked.max(axis=0))
+    unscored = np.isnan(records.values)
+    gaps = due - asked + records.tally(unscored).astype(np.intp)
+    incomplete = gaps.any(axis=1)
+    if {"refuse": incomplete.any(), "drop": incomplete.all()}.get(missing.policy):
+        _refuse_gaps(records, gaps, due, missing)
+    filler = missing.worst if missing.policy == "worst" and incomplete.any() else 0.0
+
+    depths = due.max(axis=1)
+    refuse_oversize(records.source, int(depths.sum()), len(records.candidate))
+    first_rows = np.cumsum(depths) - depths
+    row_items = np.repeat(np.arange(len(depths)), depths)
+    scored = np.where(unscored, filler, records.values)
+    matrix = np.full((len(row_items), len(records.candidate)), filler)
+    turns = _turns(records.cells) if depths.max() > 1 else 0
+    matrix[first_rows[records.item.codes] + turns, records.candidate.codes] = scored
+    spare = (np.arange(len(row_items)) - first_rows[row_items])[:, None] >= due[row_items]
+    if spare.any():
+        # Rows beyond a candidate's own repeats hold its mean, which leaves the group's unchanged.
+        means = (records.tally(scored) + (due - asked) * filler) / due
+        ends = matrix[~spare].min(), matrix[~spare].max()
+        matrix[spare] = np.clip(means, *ends)[row_items][spare]
+
+    if not incomplete.any():
+        return matrix, row_items, []
+    kept = ~incomplete[row_items] if missing.policy == "drop" else slice(None)
+    return matrix[kept], row_items[kept], [missing.note(int(gaps.sum()), int(incomplete.sum()))]
+
+
+def _turns(cells: Counts) -> Counts:
+    """Return how many earlier records fall in the same cell as each."""
+    order = np.argsort(cells, kind="stable")
+    turns = np.empty_like(order)
+    turns[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
+    return turns
+
+
+def _group_of_items(records: _Records, groups: Any) -> Keys:
+    group = _Axis.of(groups, records.source, "group")
+    of_items = np.empty(len(records.item), np.intp)
+    of_items[records.item.codes] = group.codes
+    astray = of_items[records.item.codes] != group.codes
+    if astray.any():
+        item = records.item.labels[records.item.codes[astray.argmax()]]
+        raise InputError(
+            f"{records.source}: item {shown(item)} is in more than one group. Give each item one "
+            "group, and each different example its own id."
+        )
+    return group.keys[of_items]
+
+
+def _refuse_sparse(records: _Records) -> None:
+    cells = len(records.item) * len(records.candidate)
+    if cells > 1e6 and len(records.values) < _LEAST_FILL * cells:
+        raise InputError(
+            f"{records.source} has {len(records.item):,} items and {len(records.candidate):,} "
+            f"candidates, but only {len(records.values):,} records. Check --item and --candidate."
+        )
+    refuse_oversize(records.source, len(records.item), len(records.candidate))
+
+
+def _refuse_twins(records: _Records, repeats: Counts | None) -> None:
+    cells = records.cells if repeats is None else records.cells * (repeats.max() + 1) + repeats
+    turns = _turns(cells)
+    if not turns.any():
+        return
+    second = int((turns > 0).argmax())
+    first = int((cells == cells[second]).argmax())
+    which = records.name(records.item.codes[first], records.candidate.codes[first])
+    remedy = (
+        "If they are repeats of one example, name the column that numbers them (--repeat), or "
+        "name the item column with --group too. If they belong to different tasks or metrics, "
+        "keep one of those."
+        if repeats is None
+        else "Each repeat needs its own number."
+    )
+    raise InputError(
+        f"{records.source}: records {first + 1:,} and {second + 1:,} are both for {which} "
+        f"({np.count_nonzero(turns):,} repeated in all). Remove records that were copied. {remedy}"
+    )
+
+
+def _refuse_gaps(records: _Records, gaps: Counts, due: Counts, missing: Missing) -> NoReturn:
+    lacking, owed = gaps.sum(axis=0), due.sum(axis=0)
+    worst_first = np.argsort(-lacking, kind="stable")[: min(5, np.count_nonzero(lacking))]
+    each = ", ".join(
+        f"{shown(records.candidate.labels[column])} lacks {lacking[column]:,} of {owed[column]:,}"
+        for column in worst_first
+    )
+    complete = np.count_nonzero(~gaps.any(axis=1))
+    raise InputError(
+        f"{records.source}: {gaps.sum():,} of {due.sum():,} results are missing or were not scored "
+        f"({each}). The first is for {records.name(*np.argwhere(gaps)[0])}, and {complete:,} of "
+        f"{len(gaps):,} items are complete. "
+        + (REMEDY if missing.policy == "refuse" else "So --missing drop would leave nothing.")
+    )

@@ -1,0 +1,105 @@
+"""Numbers as people write them: decimal commas, thousands marks, percentages, TRUE and FALSE."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+# Spreadsheets save truth values in the language of their menus.
+TRUTH_WORDS = {
+    **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
+    **dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], False),
+}
+_MISSING_WORDS = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
+_LONGEST_NUMBER = 400
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+"
+    digits = rf"(?=[{decimal}]?\d)(\d*|{grouped})(?:[{decimal}](\d*))?"
+    return re.compile(rf"([+-]?){digits}(?:e([+-]?\d{{1,4}}))? ?(%?)", re.ASCII)
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+@dataclass(frozen=True, slots=True)
+class Numerals:
+    """How one table writes its numbers."""
+
+    # The decimal mark, where it is known.
+    decimal: str | None = None
+    # Whether 85% stands for 85, as on a declared range that ends at 100, and not for 0.85.
+    percentage_points: bool = False
+
+    def read(self, cell: object) -> float:
+        """Return a cell's number, or NaN if it is missing. Raise `ValueError` for other cells."""
+        if isinstance(cell, str):
+            return self._read_text(cell)
+        if cell is None:
+            return math.nan
+        if not isinstance(cell, Real | Decimal | np.bool_):
+            raise ValueError(cell)
+        try:
+            return float(cell)
+        except OverflowError:
+            return math.inf
+
+    def lenient(self) -> "Numerals":
+        """Return numerals that find no number ambiguous, for telling numbers from text."""
+        return Numerals(self.decimal or ".", self.percentage_points)
+
+    def _read_text(self, cell: str) -> float:
+        text = _plain(cell)
+        if text in _MISSING_WORDS:
+            return math.nan
+        if text in TRUTH_WORDS:
+            return float(TRUTH_WORDS[text])
+        if text.lstrip("+-") in ("inf", "infinity"):
+            return float(text)
+        matches = _matches(text)
+        ambiguous = len(matches) == 2 and "," in text and self.decimal is None
+        if ambiguous or not matches:
+            raise ValueError(cell)
+        match = matches.get(self.decimal or ".") or next(iter(matches.values()))
+        sign, whole, fraction, exponent, percent = match.groups("")
+        # Moving the point in the text rounds once, as reading the plain number would.
+        power = int(exponent or 0) - (2 if percent and not self.percentage_points else 0)
+        return float(f"{sign}0{''.join(filter(str.isdigit, whole))}.{fraction}e{power}")
+
+
+def is_numeral(cell: object) -> bool:
+    """Say whether a cell holds a number, under either decimal mark."""
+    with suppress(ValueError):
+        return not math.isnan(Numerals(".").read(cell))
+    return False
+
+
+def decimal_mark(cells: Iterable[object]) -> str | None:
+    """Return the decimal mark, if some of the cells allow only one and none only the other."""
+    marked = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
+    allowed = {"".join(_matches(_plain(cell))) for cell in marked} & _PATTERNS.keys()
+    return allowed.pop() if len(allowed) == 1 else None
+
+
+def _plain(cell: str) -> str:
+    if not cell.isascii():
+        # Raised and circled digits would change their meaning.
+        cell = "".join(c if c.isdigit() and not c.isdecimal() else _ascii_form(c) for c in cell)
+    return cell.strip().lower()
+
+
+def _ascii_form(character: str) -> str:
+    return "-" if character == "−" else unicodedata.normalize("NFKC", character)
+
+
+def _matches(text: str) -> dict[str, re.Match[str]]:
+    if len(text) > _LONGEST_NUMBER:
+        return {}
+    return {mark: match for mark, form in _PATTERNS.items() if (match := form.fullmatch(text))}

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from rademacher._certificate.digest import sealed
 from rademacher._certificate.ledger import Ledger
 from rademacher._certificate.record import (
     FORMAT_VERSION,
@@ -119,7 +120,7 @@ class Derivation:
         for name in ("settings", "reading"):
             # As they will be after saving and loading, so that the two compare equal.
             fields[name] = msgspec.json.decode(msgspec.json.encode(dict(fields.get(name, {}))))
-        return Certificate(
+        certificate = Certificate(
             format_version=FORMAT_VERSION,
             library_version=__version__,
             direction=claim.inputs["direction"],  # type: ignore[arg-type]
@@ -131,6 +132,7 @@ class Derivation:
             steps=tuple(self._steps),
             **fields,
         )
+        return sealed(certificate)
 
 
 def _recorded(given: Any) -> Value:

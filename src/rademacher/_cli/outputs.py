@@ -1,5 +1,6 @@
 """The options that every job takes, and how a job's result leaves the command."""
 
+import shutil
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,6 +69,7 @@ def show(result: "Displayable", options: Common) -> None:
     """Write the files that were asked for, then print the result."""
     import msgspec
 
+    from rademacher._report.text import as_text
     from rademacher._report.view import presenter_of
 
     if options.report:
@@ -80,8 +82,9 @@ def show(result: "Displayable", options: Common) -> None:
         encoded = msgspec.json.encode(presenter_of(result).record(result))
         sys.stdout.buffer.write(encoded + b"\n")
     else:
+        text = as_text(result, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
         encoding = sys.stdout.encoding or "utf-8"
-        print(str(result).encode(encoding, "backslashreplace").decode(encoding))
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def gate(bound: float, direction: str, require: float | None) -> int:

@@ -49,6 +49,7 @@ def select(
         **source.arguments(files),
         method=method,
         tried=tried,
+        contenders=True,
         draws=draws,
         delta=options.delta,
         rng=options.seed,

@@ -59,6 +59,11 @@ class Sums:
             **{name: getattr(self, name) + getattr(other, name) for name in added},
         )
 
+    def without(self, part: Self) -> "Sums":
+        """Return the sums of the other rows, for their means, counts and variances alone."""
+        taken = ("n", "levels", "remainders", "squares")
+        return replace(self, **{name: getattr(self, name) - getattr(part, name) for name in taken})
+
     @property
     def rounding(self) -> float:
         """The most by which a level differs from its value."""

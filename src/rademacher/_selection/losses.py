@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rademacher._arguments import check_count
 from rademacher._certificate.premises import bounded_values, checked, declared, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import FINE, FINE_ROUNDING, TOP
 from rademacher._kernels.sums import Sums
 from rademacher._tables.results import Results
+from rademacher._tables.table import Layout
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,8 @@ class Losses:
         source, scale = results.table.layout.source, sums.scale
         if binary not in (None, True, False):
             raise InputError(f"Got binary={binary!r}; pass True, False or None.")
+        if binary is None:
+            binary = results.table.layout.binary
         if binary and not (results.grouped or sums.two_valued):
             raise InputError(
                 f"{source} was declared binary, but holds values other than {scale.low:g} and "
@@ -71,6 +75,12 @@ class Losses:
                 declared(f"The values are binary: only {low:g} and {high:g} can ever occur{how}."),
             ]
         return premises
+
+
+def count_tried(tried: int | None, layout: Layout) -> int:
+    """Return how many candidates were tried: no fewer than the table and its source show."""
+    known = max(len(layout.names), layout.tried or 0)
+    return known if tried is None else check_count("tried", tried, minimum=known, maximum=10**18)
 
 
 def candidates_premise(shown: int, tried: int) -> Premise:

@@ -1,7 +1,7 @@
 """The ways to bound every candidate's true loss at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,15 +10,28 @@ import numpy as np
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.rule import Rule
 from rademacher._certificate.rules import complexity as rules
-from rademacher._certificate.rules.arithmetic import ONE_OF, SMALLEST
-from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
+from rademacher._certificate.rules.arithmetic import ONE_OF, SMALLEST, WEAKEN
+from rademacher._certificate.rules.means import (
+    BETTING,
+    CLOPPER_PEARSON,
+    CONTENDERS_FIRST_BINARY,
+    CONTENDERS_FIRST_BOUNDED,
+    TIE_BROKEN,
+)
 from rademacher._classes.finite_sums import largest_centred_norm, mean_supremum
+from rademacher._kernels.sums import Sums
 from rademacher._selection.losses import Losses
+from rademacher.bounds._tie_broken import MOST_ROWS
+
+_EQUAL_PARTS = "Bound every candidate, each with an equal part of delta"
+# With fewer candidates, a pilot's weights cannot repay the rows that they cost.
+_FEWEST_FOR_WEIGHTS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
     losses: Losses
+    pilot: Sums | None
     best: int
     tried: int
     seed: int
@@ -37,7 +50,7 @@ def union(derivation: Derivation, problem: Problem) -> Limits:
     rule, inputs = _one_candidate(problem.losses, slice(None))
     limits = derivation.apply(
         rule,
-        "Bound every candidate, each with an equal part of delta",
+        _EQUAL_PARTS,
         share=1,
         choices=[ONE_OF.choose("candidate", count=problem.tried)],
         **inputs,
@@ -46,7 +59,61 @@ def union(derivation: Derivation, problem: Problem) -> Limits:
 
 
 def auto(derivation: Derivation, problem: Problem) -> Limits:
-    return union(derivation, problem)
+    """Pick a rule by the table's shape alone, as tuned by simulation."""
+    losses = problem.losses
+    shown, small = len(losses.sums.levels), losses.sums.n <= MOST_ROWS
+    if shown == 1 or problem.tried > shown or (small and not losses.binary):
+        return union(derivation, problem)
+    limits = (_tie_broken if small else _contenders_first)(derivation, problem)
+    # Otherwise a lucky pilot could promise more than a lone candidate's rows would.
+    rule, inputs = _one_candidate(losses, slice(None))
+    lone = rule.function(**inputs, delta=problem.delta)
+    label = "Promise no more than for a candidate that had no rivals"
+    held = derivation.apply(WEAKEN, label, bound=limits, floor=lone)
+    return _against_one_candidate(held, problem)
+
+
+def _tie_broken(derivation: Derivation, problem: Problem) -> Derived:
+    return derivation.apply(
+        TIE_BROKEN,
+        _EQUAL_PARTS,
+        share=1,
+        choices=[ONE_OF.choose("candidate", count=problem.tried)],
+        seed=problem.seed,
+        **_counts(problem.losses, problem.pilot),
+    )
+
+
+def _contenders_first(derivation: Derivation, problem: Problem) -> Derived:
+    pilot = problem.pilot if problem.tried >= _FEWEST_FOR_WEIGHTS else None
+    binary = problem.losses.binary
+    return derivation.apply(
+        CONTENDERS_FIRST_BINARY if binary else CONTENDERS_FIRST_BOUNDED,
+        "Bound every candidate, with most of delta for those that can win",
+        share=1,
+        seed=problem.seed,
+        **(_counts if binary else _moments)(problem.losses, pilot),
+    )
+
+
+def _counts(losses: Losses, pilot: Sums | None) -> dict[str, Any]:
+    return {
+        "errors": losses.errors,
+        "n": losses.sums.n,
+        "pilot_errors": replace(losses, sums=pilot).errors if pilot else 0 * losses.errors,
+        "pilot_n": pilot.n if pilot else 0,
+    }
+
+
+def _moments(losses: Losses, pilot: Sums | None) -> dict[str, Any]:
+    whole = losses.sums
+    # Without a pilot its moments are not used, and those of all rows fill their places.
+    parts = {"": whole, "pilot_": pilot or whole, "rest_": whole.without(pilot) if pilot else whole}
+    inputs: dict[str, Any] = {"n": whole.n, "pilot_n": pilot.n if pilot else 0}
+    for prefix, sums in parts.items():
+        inputs[f"{prefix}mean"] = replace(losses, sums=sums).means
+        inputs[f"{prefix}variance"] = sums.variances()
+    return inputs
 
 
 def rademacher(derivation: Derivation, problem: Problem) -> Limits:

@@ -1,7 +1,9 @@
 """The best of many candidates, and what can be promised about it after having picked it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from rademacher._arguments import check_count, check_delta, check_option, check_range
@@ -15,11 +17,15 @@ from rademacher._classes.measured import Complexity
 from rademacher._errors import NotCertifiableError
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import MAX_DRAWS, Summariser
-from rademacher._selection.losses import Losses, candidates_premise
+from rademacher._selection.contenders import contending_columns, sum_pairs
+from rademacher._selection.losses import Losses, candidates_premise, count_tried
 from rademacher._selection.methods import METHODS, Problem
+from rademacher._selection.pilot import sum_pilot
 from rademacher._tables.randomness import Rng, seed_from
 from rademacher._tables.results import as_results, refuse_single_row, refuse_time_order
-from rademacher._tables.table import Layout, MemoryTable, Name
+from rademacher._tables.table import Block, Layout, MemoryTable, Name, Together
+
+_FEW_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -32,6 +38,8 @@ class Selection(Displayable):
     """The candidate with the best observed mean: the first, on a tie."""
     tied: tuple[Name, ...]
     """Every candidate with that mean."""
+    contenders: tuple[Name, ...] | None
+    """The candidates not ruled out as best, as in `compare`, if they were looked for."""
     certificate: Certificate
     observed: Mapping[Name, float]
     bounds: Mapping[Name, float]
@@ -54,6 +62,7 @@ def select(
     tried: int | None = None,
     binary: bool | None = None,
     independent: bool = False,
+    contenders: bool | None = None,
     draws: int = 1000,
     rng: Rng = 0,
 ) -> Selection:
@@ -78,10 +87,13 @@ def select(
         table, and listed as a premise.
     independent : bool
         Declares that rows indexed by time are independent draws.
+    contenders : bool
+        Whether to find the candidates not ruled out as best too. By default they are found for a
+        table in memory with up to a million values, where it costs next to nothing.
     draws : int
         Sign vectors for measuring the complexity.
     rng : seed or generator
-        Seeds those signs.
+        Seeds those signs, and the rows on which "auto" learns which candidates can win.
 
     Examples
     --------
@@ -95,19 +107,30 @@ def select(
     results = as_results(losses, scores, groups=groups, value_range=value_range)
     table, layout = results.table, results.table.layout
     refuse_time_order(layout, independent=independent)
-    count = _count_tried(tried, len(layout.names), method)
+    count = count_tried(tried, layout)
+    _refuse_missing_columns(count, len(layout.names), method)
 
-    whole = isinstance(table, MemoryTable)
-    sums = table.reduce(Summariser(layout, Scale(*value_range), seed, draws, extremes_only=whole))
+    cells = table.block.values.size if isinstance(table, MemoryTable) else math.inf
+    with_pairs = cells <= _FEW_CELLS if contenders is None else bool(contenders)
+    with_pilot = method == "auto" and count == len(layout.names) > 1
+    summarise = Summariser(layout, Scale(*value_range), seed, draws, cells < math.inf)
+    sum_block = partial(_sum_block, summarise=summarise, pilot=with_pilot, pairs=with_pairs)
+    sums, pilot, pairs = table.reduce(sum_block).parts
     refuse_single_row(layout, sums.n, grouped=results.grouped)
     measured = Losses.of(sums, results, binary)
     leaders = measured.leaders()
     complexity = complexity_of_sums(sums, delta)
     tied = tuple(layout.names[column] for column in leaders)
+    contending = None
+    if with_pairs:
+        columns = contending_columns(table, measured, pairs, delta=delta, tried=count)
+        contending = tuple(layout.names[column] for column in columns)
     certificate = _certify(
-        Problem(measured, leaders[0], count, seed, delta),
-        "union" if count > len(layout.names) else method,
+        Problem(measured, pilot, leaders[0], count, seed, delta),
+        method,
         layout,
+        contenders=contending,
+        complexity=complexity.estimate,
         notes=[*layout.notes, *_notes(measured, tied, complexity)],
         settings={
             "value_range": value_range,
@@ -116,6 +139,7 @@ def select(
             "tried": None if tried is None else count,
             "binary": None if binary is None else bool(binary),
             "independent": bool(independent),
+            "contenders": with_pairs,
             "draws": draws,
             "rng": seed,
         },
@@ -125,6 +149,7 @@ def select(
     return Selection(
         best=tied[0],
         tied=tied,
+        contenders=contending,
         certificate=certificate,
         observed=dict(zip(board.names, board.observed, strict=True)),
         bounds=dict(zip(board.names, board.bounds, strict=True)),
@@ -132,14 +157,22 @@ def select(
     )
 
 
-def _count_tried(tried: int | None, shown: int, method: str) -> int:
-    count = shown if tried is None else check_count("tried", tried, minimum=shown)
+def _sum_block(block: Block, summarise: Summariser, pilot: bool, pairs: bool) -> Together:
+    return Together(
+        (
+            summarise(block),
+            sum_pilot(block, summarise) if pilot else None,
+            sum_pairs(block, summarise.scale) if pairs else None,
+        )
+    )
+
+
+def _refuse_missing_columns(count: int, shown: int, method: str) -> None:
     if count > shown and method not in ("auto", "union"):
         raise NotCertifiableError(
             f"The {method} method needs every candidate's column, but {count - shown:,} of the "
             f"{count:,} tried are missing. Use the union method, or give all the columns."
         )
-    return count
 
 
 def _certify(problem: Problem, method: str, layout: Layout, **fields: Any) -> Certificate:
@@ -186,7 +219,7 @@ def _certify(problem: Problem, method: str, layout: Layout, **fields: Any) -> Ce
 def _notes(losses: Losses, tied: Sequence[Name], complexity: Complexity) -> list[str]:
     kind = "score" if losses.higher_is_better else "loss"
     better = "Higher" if losses.higher_is_better else "Lower"
-    notes = [f"{better} is better: the values were given as {kind.replace('loss', 'losse')}s."]
+    notes = [f"{better} is better: each value was read as a {kind}."]
     if len(tied) > 1:
         named = ", ".join(map(repr, tied[:5])) + (", ..." if len(tied) > 5 else "")
         notes.append(

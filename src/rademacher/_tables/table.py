@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NoReturn, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -23,6 +23,17 @@ class Additive(Protocol):
 
 
 A = TypeVar("A", bound=Additive)
+
+
+@dataclass(frozen=True, slots=True)
+class Together:
+    """Several summaries that are made in one pass. None stands for one that is empty."""
+
+    parts: tuple[Any, ...]
+
+    def __add__(self, other: Self) -> "Together":
+        pairs = zip(self.parts, other.parts, strict=True)
+        return Together(tuple(b if a is None else a if b is None else a + b for a, b in pairs))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,6 +70,10 @@ class Layout:
     timed: bool = False
     # Known where the source states it, as evaluation logs do.
     higher_is_better: bool | None = None
+    # How many candidates are known to have been tried, where the reader left some out.
+    tried: int | None = None
+    # False where the source shows that values between the ends of the range can occur.
+    binary: bool | None = None
     # Sentences for the user on how the source was read.
     notes: tuple[str, ...] = ()
     # The reader's options, kept in a certificate so that `check` reads the source the same way.
@@ -83,12 +98,12 @@ class Table(ABC):
 
         `summarise` may run in another process, so it must pickle.
         """
-        total = self._add_up(_WithIds(summarise))
+        total = self._add_up(partial(_with_ids, summarise=summarise))
         if total is None:
             refuse_empty(self.layout.source)
-        total.ids.refuse_repeats(self.layout.source, self.layout.id_column)
-        result: A = total.summary
-        return result
+        summary, ids = total.parts
+        ids.refuse_repeats(self.layout.source, self.layout.id_column)
+        return summary
 
     def load(self) -> "MemoryTable":
         """Return the same table with all its rows in memory."""
@@ -168,18 +183,5 @@ def _listed(block: Block) -> list[Block]:
     return [block]
 
 
-@dataclass(frozen=True, slots=True)
-class _SummaryAndIds:
-    summary: Any
-    ids: DistinctKeys
-
-    def __add__(self, other: Self) -> "_SummaryAndIds":
-        return _SummaryAndIds(self.summary + other.summary, self.ids + other.ids)
-
-
-@dataclass(frozen=True, slots=True)
-class _WithIds:
-    summarise: Callable[[Block], Any]
-
-    def __call__(self, block: Block) -> _SummaryAndIds:
-        return _SummaryAndIds(self.summarise(block), DistinctKeys.of(block.ids, block.start))
+def _with_ids(block: Block, summarise: Callable[[Block], Any]) -> Together:
+    return Together((summarise(block), DistinctKeys.of(block.ids, block.start)))

@@ -26,10 +26,17 @@ def betting_upper(mean: ArrayLike, variance: ArrayLike, n: int, *, delta: float 
     Declared: the rows are i.i.d., and the loss was fixed without seeing them. The order of the
     rows plays no part.
     """
-    bets = _Bets(mean, variance, n, delta)
-    target = nats_of(delta) * (1 + MARGIN) + MARGIN
+    return betting_limits(mean, variance, n, delta, tuned_for=delta)
+
+
+def betting_limits(
+    mean: ArrayLike, variance: ArrayLike, n: int, level: float | Floats, tuned_for: float
+) -> Any:
+    """Return the limits at one level or a level for each, with the stakes that suit `tuned_for`."""
+    bets = _Bets(mean, variance, n, tuned_for)
+    target = np.asarray(-np.log(level) * (1 + MARGIN) + MARGIN)
     # One bet alone reaches the target here, so the mixture has reached it too.
-    alone = -np.expm1(np.minimum((bets.log_payoffs - target) / n, 0)) / bets.stakes
+    alone = -np.expm1(np.minimum((bets.log_payoffs - target[..., None]) / n, 0)) / bets.stakes
     limit = np.minimum(alone.min(axis=-1), 1)
     # The log wealth is convex and rising, so each of Newton's steps stays above the root.
     for _ in range(8):

@@ -8,8 +8,8 @@ from scipy.special import betaincc, betainccinv
 
 from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
-from rademacher.bounds._kl import kl_upper
-from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._kl import kl_inverse
+from rademacher.bounds._numbers import Floats, as_floats, round_up
 
 
 def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
@@ -29,16 +29,22 @@ def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> 
     0.029513
     """
     n, delta = check_count("n", n), check_delta(delta)
-    given = as_floats("errors", errors, 0, n)
+    return round_up(binomial_limits(as_floats("errors", errors, 0, n), n, delta), 1)
+
+
+def binomial_limits(given: Floats, n: int, level: float | Floats) -> Floats:
+    """Return the limit for each count, at one level or at a level for each."""
     if (given != np.rint(given)).any():
         raise InputError("Got a fraction in errors; pass whole counts, or use kl_upper.")
-    counts, position = np.unique(given, return_inverse=True)
+    # A wide table repeats its counts. Complex numbers let `unique` take pairs.
+    pairs, position = np.unique(given + 1j * level, return_inverse=True)
+    counts, delta = pairs.real, pairs.imag
     right = np.maximum(n - counts, 1)
     # Invert the upper tail directly: forming 1 - delta would round a tiny delta away.
     limits = round_up(betainccinv(counts + 1, right, delta), 1)
     # The inverse can miss in the far tail. The kl limit is never below the exact one.
     missed = ~(betaincc(counts + 1, right, limits) <= delta)
     if missed.any():
-        limits[missed] = kl_upper(counts[missed] / n, n, delta=delta)
+        limits[missed] = kl_inverse(counts[missed] / n, -np.log(delta[missed]) / n)
     limits[counts == n] = 1
-    return round_up(limits[position].reshape(given.shape), 1)
+    return limits[position].reshape(given.shape)

@@ -16,6 +16,10 @@ def _smallest(**bounds: ArrayLike) -> Any:
     return reduce(np.minimum, [as_floats(name, bound) for name, bound in bounds.items()])
 
 
+def _weaken(bound: ArrayLike, floor: ArrayLike) -> Any:
+    return np.maximum(as_floats("bound", bound), as_floats("floor", floor))
+
+
 def _total(**terms: ArrayLike) -> Any:
     return round_up(sum(as_floats(name, term) for name, term in terms.items()))
 
@@ -51,6 +55,9 @@ SMALLEST = Rule(
 )
 TOTAL = Rule(
     "total", "A sum is at most the sum of bounds on its terms.", "combining.md#total", _total
+)
+WEAKEN = Rule(
+    "weaken", "An upper bound still holds when it is raised.", "combining.md#weaken", _weaken
 )
 CLAIM = Rule(
     "claim",

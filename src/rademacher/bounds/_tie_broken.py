@@ -1,0 +1,55 @@
+"""Clopper-Pearson without most of what whole counts cost it. Proof: docs/rules/best-of-many.md."""
+
+from math import comb
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import bdtr
+
+from rademacher._arguments import check_count, check_delta
+from rademacher._errors import InputError
+from rademacher.bounds._clopper_pearson import binomial_limits
+from rademacher.bounds._numbers import Floats, as_floats, round_up
+
+# The gain is about half an error in n, which is not worth having beyond this.
+MOST_ROWS = 300
+
+
+def tie_broken_upper(
+    errors: ArrayLike, n: int, pilot_errors: ArrayLike, pilot_n: int, *, delta: float = 0.05
+) -> Floats:
+    """Return an exact upper limit on each error rate, never above Clopper-Pearson's.
+
+    Among samples with the same number of errors, those with more of them in the pilot (rows
+    picked without looking at any value) count as the more extreme.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., the loss is always 0 or 1, and the model was fixed without
+    seeing the rows.
+    """
+    n, delta = check_count("n", n, maximum=MOST_ROWS), check_delta(delta)
+    pilot_n = check_count("pilot_n", pilot_n, minimum=0, maximum=n)
+    total = as_floats("errors", errors, 0, n)
+    pilot = as_floats("pilot_errors", pilot_errors, 0, pilot_n)
+    if total.shape != pilot.shape or (pilot != np.rint(pilot)).any():
+        raise InputError("Pass a whole number in pilot_errors for each one in errors.")
+    as_floats("errors outside the pilot", total - pilot, 0, n - pilot_n)
+    pairs, position = np.unique(total + 1j * pilot, return_inverse=True)
+    outside = binomial_limits(pairs.real, n, delta)
+    counts = pairs.real.astype(np.int64)
+    ties = np.array([_pilot_tail(int(pair.real), n, int(pair.imag), pilot_n) for pair in pairs])
+    inside = np.zeros_like(outside)
+    for _ in range(44):
+        middle = (inside + outside) / 2
+        fewer = np.where(counts > 0, bdtr(np.maximum(counts - 1, 0), n, middle), 0)
+        as_extreme = (1 - ties) * fewer + ties * bdtr(counts, n, middle)
+        beyond = as_extreme * (1 + 1e-10) <= delta
+        inside, outside = np.where(beyond, inside, middle), np.where(beyond, middle, outside)
+    return round_up(outside[position].reshape(total.shape), 1)
+
+
+def _pilot_tail(errors: int, n: int, seen: int, pilot_n: int) -> float:
+    """Return the chance that at least `seen` of the errors fall in the pilot."""
+    possible = range(seen, min(errors, pilot_n) + 1)
+    return sum(comb(pilot_n, k) * comb(n - pilot_n, errors - k) for k in possible) / comb(n, errors)

@@ -4,6 +4,7 @@ Proofs: docs/rules/paired-tests.md.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from rademacher._kernels.fixed_point import FINE_ROUNDING, Scale
 from rademacher._kernels.pairs import SquaredDifferences, squared_differences
-from rademacher._kernels.sums import Summariser, Sums
+from rademacher._kernels.sums import Summariser
 from rademacher._selection.losses import Losses
-from rademacher._tables.table import Block, Table
+from rademacher._tables.results import Results, refuse_single_row
+from rademacher._tables.table import Block, Table, Together
 from rademacher.bounds._betting import betting_p_value, betting_upper
 from rademacher.bounds._numbers import MARGIN, Floats, round_up
 from rademacher.bounds._paired import lead_lower, sign_test
@@ -44,25 +46,6 @@ def sum_pairs(block: Block, scale: Scale) -> PairSums:
     """Summarise a block whose values have been checked, as `Summariser` checks them."""
     narrow = block.values.shape[1] <= ALL_PAIRS_LIMIT
     return PairSums(squared_differences(block.values, scale) if narrow else None)
-
-
-@dataclass(frozen=True, slots=True)
-class SumsAndPairs:
-    sums: Sums
-    pairs: PairSums
-
-    def __add__(self, other: Self) -> "SumsAndPairs":
-        return SumsAndPairs(self.sums + other.sums, self.pairs + other.pairs)
-
-
-@dataclass(frozen=True, slots=True)
-class WithPairs:
-    """A summariser that sums the pairs in the same pass."""
-
-    summarise: Summariser
-
-    def __call__(self, block: Block) -> SumsAndPairs:
-        return SumsAndPairs(self.summarise(block), sum_pairs(block, self.summarise.scale))
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,9 +103,8 @@ class Pairs:
             return cls(losses, np.arange(len(table.layout.names)), sums.squares.total())
         leading = np.argsort(losses.means, kind="stable")[:LEADING_RIVALS]
         rivals = np.union1d(leading, np.array(also, dtype=np.intp))
-        return cls(
-            losses, rivals, table.reduce(_AgainstRivals(losses.sums.scale, rivals.tolist())).total()
-        )
+        against = partial(_against_rivals, scale=losses.sums.scale, rivals=rivals.tolist())
+        return cls(losses, rivals, table.reduce(against).total())
 
     def against(self, rival: int) -> Duels:
         """Return each column, as the first, against one of the rivals."""
@@ -161,10 +143,26 @@ def contending_columns(
     return np.flatnonzero(p_values > delta).tolist()
 
 
-@dataclass(frozen=True, slots=True)
-class _AgainstRivals:
-    scale: Scale
-    rivals: list[int]
+def measure_pairs(
+    results: Results,
+    scale: Scale,
+    binary: bool | None,
+    *,
+    also: tuple[int, ...] = (),
+    seed: int = 0,
+    draws: int = 1,
+) -> Pairs:
+    """Sum the columns and their pairs. The columns in `also` are sure to be among the rivals."""
+    table = results.table
+    summarise = Summariser(table.layout, scale, seed, draws)
+    sums, pair_sums = table.reduce(partial(_sum_block, summarise=summarise)).parts
+    refuse_single_row(table.layout, sums.n, grouped=results.grouped)
+    return Pairs.of(table, Losses.of(sums, results, binary), pair_sums, also)
 
-    def __call__(self, block: Block) -> SquaredDifferences:
-        return squared_differences(block.values, self.scale, self.rivals)
+
+def _sum_block(block: Block, summarise: Summariser) -> Together:
+    return Together((summarise(block), sum_pairs(block, summarise.scale)))
+
+
+def _against_rivals(block: Block, scale: Scale, rivals: list[int]) -> SquaredDifferences:
+    return squared_differences(block.values, scale, rivals)

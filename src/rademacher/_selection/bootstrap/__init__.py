@@ -1,0 +1,1 @@
+"""The sign bootstrap: approximate, for any finite values. Notes: docs/rules/bootstrap.md."""

@@ -1,0 +1,87 @@
+"""Cutting the rows into blocks, by the user's length or by the dependence in the series."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rademacher._selection.bootstrap.moments import column_moments
+from rademacher._selection.bootstrap.units import (
+    FEWEST_BLOCKS,
+    MOST_BLOCKS,
+    Units,
+    consecutive_units,
+    independent_units,
+    refuse_few_blocks,
+)
+from rademacher._tables.table import Block, Table, Together
+from rademacher.bounds._numbers import Floats
+
+# Blocks double in length until their pieces are correlated by less than this.
+_TOLERATED_PERSISTENCE = 0.25
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2048, 9
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """The number of rows, and the first rows of a few columns."""
+
+    n: int
+    sample: Floats
+
+    @classmethod
+    def of(cls, table: Table) -> "Survey":
+        width = len(table.layout.names)
+        columns = np.linspace(0, width - 1, min(width, _SAMPLE_COLUMNS)).astype(np.intp)
+        n, parts = table.reduce(partial(_survey_block, columns=columns)).parts
+        return cls(n, np.concatenate([rows for _, rows in sorted(parts, key=lambda part: part[0])]))
+
+    def evident_autocorrelation(self) -> float | None:
+        """Return the typical correlation of a row with the next, if it is beyond chance."""
+        series = np.diff(self.sample, axis=1) if self.sample.shape[1] > 1 else self.sample
+        series = series - series.mean(axis=0)
+        scatter = (series**2).sum(axis=0)
+        lagged = (series[1:] * series[:-1]).sum(axis=0)
+        typical = float(np.median(lagged / np.where(scatter > 0, scatter, 1)))
+        return typical if typical > max(0.1, 3.5 / math.sqrt(len(series))) else None
+
+
+def cut(table: Table, n: int, sign: float, block: int | str) -> Units:
+    """Return the rows in blocks of length `block`, or for "auto" in the shortest to consider."""
+    if block == 1:
+        if n < FEWEST_BLOCKS:
+            refuse_few_blocks(table.layout, f"only {n} independent rows", "Give more rows.")
+        return independent_units(table, n, sign)
+    length = 2 if isinstance(block, str) else block
+    if n // length < FEWEST_BLOCKS:
+        longest = n // FEWEST_BLOCKS
+        remedy = f", or a block length of at most {longest:,}." if longest > 1 else "."
+        found = f"{n:,} rows, which make only {n // length} blocks of {length:,}"
+        refuse_few_blocks(table.layout, found, f"Give a longer series{remedy}")
+    if isinstance(block, str):
+        # Blocks of about n ** (1 / 3) rows, in a number that can be halved down to the fewest.
+        wanted = min(1.4 * n ** (2 / 3), MOST_BLOCKS) / FEWEST_BLOCKS
+        return consecutive_units(table, n, sign, FEWEST_BLOCKS << max(0, int(math.log2(wanted))))
+    return consecutive_units(table, n, sign, min(n // length, MOST_BLOCKS))
+
+
+def lengthen(units: Units, reference: int | None) -> Units:
+    """Double the blocks while the differences from `reference`, or else the values, persist."""
+    while units.count > FEWEST_BLOCKS:
+        moments = column_moments(units if reference is None else units.less(reference))
+        persistence = moments.persistence[moments.scatter > 0]
+        if len(persistence) == 0:
+            break
+        by_chance = math.sqrt(2 * math.log(len(persistence)) / len(units.sizes))
+        if max(np.median(persistence), persistence.max() - by_chance) < _TOLERATED_PERSISTENCE:
+            break
+        units = units.doubled()
+    return units
+
+
+def _survey_block(block: Block, columns: Any) -> Together:
+    wanted = _SAMPLE_ROWS - block.start
+    head = [(block.start, block.values[:wanted, columns].astype(np.float64))] if wanted > 0 else []
+    return Together((len(block.values), head))

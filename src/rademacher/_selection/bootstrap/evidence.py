@@ -1,0 +1,187 @@
+"""`compare` by the sign bootstrap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from rademacher._certificate.premises import checked, declared, independent_sample
+from rademacher._certificate.record import Premise
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._selection.bootstrap import maxima
+from rademacher._selection.bootstrap.blocks import Survey, cut, lengthen
+from rademacher._selection.bootstrap.moments import (
+    FEWEST_EVENTS,
+    Moments,
+    column_moments,
+    pair_moments,
+    rare_columns,
+)
+from rademacher._selection.bootstrap.units import USE_GUARANTEED, Units, refuse_few_blocks
+from rademacher._selection.contenders import LEADING_RIVALS
+from rademacher._selection.evidence import Findings, Limits, Question
+from rademacher._tables.results import refuse_single_row
+from rademacher.bounds._numbers import Floats
+
+# Up to this many candidates, the draws visit every pair. Beyond it a union bound stands in.
+ALL_PAIRS_LIMIT = 2500
+
+
+def by_bootstrap(question: Question, block: int | str, draws: int, seed: int) -> Findings:
+    """`block` is a length or "auto"."""
+    _refuse_settings(question, draws)
+    results, layout = question.results, question.results.table.layout
+    survey = Survey.of(results.table)
+    refuse_single_row(layout, survey.n, grouped=results.grouped)
+    units = cut(results.table, survey.n, question.sign, block)
+    means = units.means[: question.shown]
+    leaders = np.flatnonzero(means >= means.max() - 1e-13 * abs(means.max())).tolist()
+    reference = question.reference(leaders[0])
+    alone = len(layout.names) == 1
+    if block == "auto":
+        units = lengthen(units, None if alone else reference)
+    evidence = _Bootstrap(question, units, reference, draws, seed)
+    differences = units if alone else units.less(reference)
+    moments = column_moments(differences)
+    warnings = [*_rare_events(question, units), *_persistence(question, moments)]
+    if block == 1 and (correlation := survey.evident_autocorrelation()):
+        warnings.append(
+            f"The rows were taken as independent, but each is correlated with the next "
+            f'({correlation:.2f}). For a time series use --block auto, or block="auto".'
+        )
+    check = None if question.baseline is None else evidence.reality_check(moments)
+    return Findings(
+        n=units.n,
+        observed=question.sign * units.means + 0.0,
+        leaders=leaders,
+        baseline_p_values=check and check.adjusted,
+        evidence=evidence,
+        premises=_premises(question, block),
+        warnings=warnings,
+        block=1 if block == 1 else units.n // units.count,
+        reality_check=check and check.p_values,
+    )
+
+
+@dataclass(frozen=True)
+class _Bootstrap:
+    """The columns of `units` are turned so that higher is better."""
+
+    question: Question
+    units: Units
+    reference: int
+    draws: int
+    seed: int
+
+    @cached_property
+    def signs(self) -> maxima.Singles:
+        return self.units.signs(self.seed, self.draws)
+
+    def reality_check(self, differences: Moments) -> maxima.RealityCheck:
+        blocks, weights = differences.units.blocks, differences.weights()
+        return maxima.reality_check(
+            blocks, weights, differences.statistics(), self.signs, self.units.n
+        )
+
+    def best_p_values(self) -> Floats:
+        units, count = self._about_a_candidate(), self.question.shown
+        if count > ALL_PAIRS_LIMIT:
+            leading = np.argsort(-units.means, kind="stable")[:LEADING_RIVALS]
+            strongest = pair_moments(units, leading).statistics().max(axis=0)
+            return np.minimum(count * (count - 1) * ndtr(-strongest), 1)
+        pairs = pair_moments(units, np.arange(count))
+        statistics, weights = pairs.statistics(), pairs.weights()
+        del pairs
+        return maxima.confidence_set(statistics, weights, units.blocks.T @ self.signs)
+
+    def mean_limits(self) -> Limits:
+        units = self.units.columns(self.question.shown)
+        return self._limits(units, self._critical_for_columns(units))
+
+    def lead_limits(self) -> Limits:
+        leads = self.units.less(self.reference).columns(self.question.shown)
+        # The observed best was picked on these rows, so every pair has to be covered.
+        picked = self.question.baseline is None
+        return self._limits(
+            leads, self._critical_for_pairs() if picked else self._critical_for_columns(leads)
+        )
+
+    def _limits(self, units: Units, critical: float) -> Limits:
+        lower, upper = column_moments(units).intervals(critical)
+        rare = rare_columns(units)
+        return np.where(rare, -np.inf, lower), np.where(rare, np.inf, upper)
+
+    def _critical_for_columns(self, units: Units) -> float:
+        residuals = units.centred()
+        weights = column_moments(residuals).weights()
+        largest = maxima.largest_over_columns(residuals.blocks, weights, self.signs)
+        return maxima.critical_value(largest, self.question.delta)
+
+    def _critical_for_pairs(self) -> float:
+        count, delta = self.question.shown, self.question.delta
+        if count == 1:
+            return 0.0
+        if count > ALL_PAIRS_LIMIT:
+            return -float(ndtri(delta / (count * (count - 1))))
+        residuals = self._about_a_candidate().centred()
+        weights = pair_moments(residuals, np.arange(count)).weights()
+        *_, largest = maxima.largest_over_pairs(residuals.blocks.T @ self.signs, weights)
+        return maxima.critical_value(largest, delta)
+
+    def _about_a_candidate(self) -> Units:
+        """Take out what the columns share, which would drown their differences in rounding."""
+        units = self.units.columns(self.question.shown)
+        spreads = column_moments(units).scatter
+        return units.less(int(np.argsort(spreads)[(len(spreads) - 1) // 2]))
+
+
+def _refuse_settings(question: Question, draws: int) -> None:
+    if missing := question.tried - question.shown:
+        raise NotCertifiableError(
+            f"The bootstrap needs every candidate's column, but {missing:,} of the "
+            f"{question.tried:,} tried are missing. Give all the columns. {USE_GUARANTEED}"
+        )
+    if question.delta * (1 + draws) < 1:
+        raise InputError(
+            f"With {draws:,} draws no p-value can be as small as delta={question.delta:g}. Use "
+            f"about {10 / question.delta:,.0f} draws (--draws, or draws=), or a larger delta."
+        )
+
+
+def _rare_events(question: Question, units: Units) -> list[str]:
+    """Refuse a table of rare events, and name any odd column of them."""
+    rare = rare_columns(units)[question.challengers]
+    what = f"the same value in all but fewer than {FEWEST_EVENTS} rows or blocks"
+    if 2 * rare.sum() > len(rare):
+        raise NotCertifiableError(
+            f"In {question.results.table.layout.source}, {question.name_some(rare)}: {what}. On "
+            f"such rare events the bootstrap is wrong far more often than delta. {USE_GUARANTEED}"
+        )
+    return [f"No interval for {question.name_some(rare)}: {what}."] if rare.any() else []
+
+
+def _persistence(question: Question, differences: Moments) -> list[str]:
+    """Refuse series that hardly forget their past, and name any odd one."""
+    stuck = differences.too_persistent[question.challengers]
+    varying = differences.scatter[question.challengers] > 0
+    if 2 * stuck.sum() > varying.sum():
+        refuse_few_blocks(
+            question.results.table.layout,
+            f"values that stay correlated from block to block, in {question.name_some(stuck)}",
+            'Give changes, such as returns, and not levels. Or try longer blocks, or "auto".',
+        )
+    untested = f"Not tested, as too strongly autocorrelated: {question.name_some(stuck)}."
+    return [untested] if stuck.any() else []
+
+
+def _premises(question: Question, block: int | str) -> list[Premise]:
+    stationary = declared(
+        "The rows are in time order, their distribution does not drift, and rows much more than "
+        "a block apart are nearly independent."
+    )
+    return [
+        independent_sample(grouped=question.results.grouped) if block == 1 else stationary,
+        checked("Every value given is a finite number."),
+        declared("The values have a finite variance, and the sample shows their large ones."),
+    ]

@@ -1,0 +1,88 @@
+"""What a check finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from rademacher._certificate.display import Displayable
+from rademacher._certificate.record import Certificate
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing that was verified, that failed, or that is only declared."""
+
+    topic: str
+    status: Literal["verified", "failed", "declared"]
+    statement: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CheckResult(Displayable):
+    """The result of `check`. It is true if nothing failed."""
+
+    presenter: ClassVar[str] = "check"
+
+    certificate: Certificate
+    findings: tuple[Finding, ...]
+
+    @property
+    def failures(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.status == "failed")
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def recomputed(self) -> bool:
+        """Whether the data gave this certificate again. If not, its inputs are only declared."""
+        return self.passed and any(
+            (finding.topic, finding.status) == ("inputs", "verified") for finding in self.findings
+        )
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        if self.failures:
+            return f"<CheckResult: FAILED. {self.failures[0].statement}>"
+        return f"<CheckResult: passed, {'with the data' if self.recomputed else 'from the file'}>"
+
+
+class MismatchError(Exception):
+    """The certificate is not what it should be. The message says where."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise MismatchError(otherwise)
+
+
+def examine(topic: str, confirm: Callable[..., str], *arguments: Any) -> Finding:
+    """Run `confirm`, which returns what it verified or raises `MismatchError`."""
+    try:
+        return Finding(topic, "verified", confirm(*arguments))
+    except MismatchError as error:
+        return Finding(topic, "failed", str(error))
+
+
+def require_equal(
+    what: str, found: Any, due: Any, *, relative: float = 0, absolute: float = 0
+) -> None:
+    """Confirm a number or a vector, or name the first place where it strays."""
+    ours, theirs = np.asarray(found, dtype=np.float64), np.asarray(due, dtype=np.float64)
+    require(
+        ours.shape == theirs.shape,
+        f"{what} has {ours.size:,} values, where {theirs.size:,} are due.",
+    )
+    with np.errstate(all="ignore"):
+        close = np.isfinite(theirs) & (abs(ours - theirs) <= absolute + relative * abs(theirs))
+    if not close.all():
+        at = int(close.argmin())
+        place = f" at position {at + 1:,}" if ours.ndim else ""
+        raise MismatchError(
+            f"{what} is {float(ours.flat[at])!r}{place}, where {float(theirs.flat[at])!r} is due."
+        )

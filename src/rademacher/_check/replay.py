@@ -1,0 +1,111 @@
+"""Running a certificate's steps again from their recorded inputs, and adding up their deltas."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from rademacher._certificate.record import Certificate, Choice, Step
+from rademacher._certificate.rule import Rule
+from rademacher._certificate.rules import known_rules
+from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, TOTAL, WEAKEN
+from rademacher._check.findings import MismatchError, require, require_equal
+from rademacher._errors import InputError
+from rademacher._progress import track
+
+MAX_RULES_RUN = 20_000
+# Links let a short file feed one long vector to many steps.
+MAX_VALUES_READ = 20_000_000
+# Some rules take time or memory that grows with the logarithm of a count.
+MAX_COUNT = 2**53
+
+# These only move numbers about, so they give the same digits everywhere.
+_ARITHMETIC = {rule.name for rule in (CLAIM, PICK, SMALLEST, TOTAL, WEAKEN)}
+_LAST_BITS = 1e-15
+# Special functions differ in their last digits between versions of SciPy, and between processors.
+_LAST_DIGITS = 1e-9
+
+
+def confirm_ledger(certificate: Certificate) -> str:
+    delta, shares = certificate.delta, [step.delta for step in certificate.steps]
+    require(0 < delta < 1, f"The certificate's delta is {delta!r}, which is not between 0 and 1.")
+    require(all(0 <= share < 1 for share in shares), "A step's delta is not from 0 to 1.")
+    spent = sum(map(Fraction, shares))
+    require(
+        spent <= Fraction(delta),
+        f"Delta is overspent: the steps use {float(spent)!r}, and the claim allows {delta!r}.",
+    )
+    asked = certificate.settings.get("delta", delta)
+    require(asked == delta, f"The claim has delta {delta!r}, but was made with {asked!r:.30}.")
+    return f"The steps spend {float(spent):g} of delta = {delta:g}, added up exactly."
+
+
+def confirm_steps(certificate: Certificate) -> str:
+    steps = certificate.steps
+    require(steps, "The certificate has no steps.")
+    for position, step in enumerate(steps):
+        require(
+            all(0 <= link < position for link in step.links.values())
+            and step.links.keys().isdisjoint(step.inputs),
+            f"Step {position + 1} has a link that does not lead from an earlier step to one input.",
+        )
+    _refuse_too_much_work(steps)
+    for number, step in enumerate(track(steps, "Replaying steps", len(steps)), 1):
+        place = f"step {number}"
+        for choice in step.choices:
+            _confirm_choice(choice, place)
+        result = _run(_rule(step.rule, place), place, inputs_of(step, steps), step)
+        tolerance = _LAST_BITS if step.rule in _ARITHMETIC else _LAST_DIGITS
+        what = f"The result of {place} ({step.rule})"
+        require_equal(what, step.result, result, relative=tolerance)
+    priced = any(step.choices for step in steps)
+    return (
+        f"All {len(steps):,} steps name known rules, and give their results again from their "
+        f"recorded inputs{', as does the price of each choice' if priced else ''}."
+    )
+
+
+def inputs_of(step: Step, steps: Sequence[Step]) -> dict[str, Any]:
+    return step.inputs | {name: steps[link].result for name, link in step.links.items()}
+
+
+def _refuse_too_much_work(steps: Sequence[Step]) -> None:
+    runs = [inputs_of(step, steps) for step in steps[: MAX_RULES_RUN + 1]]
+    runs += [choice.inputs for step in steps for choice in step.choices]
+    sizes = (len(value) for inputs in runs for value in inputs.values() if type(value) is tuple)
+    if len(runs) > MAX_RULES_RUN or sum(sizes) > MAX_VALUES_READ:
+        raise InputError(
+            f"The certificate is past the limits for checking: {MAX_RULES_RUN:,} steps and "
+            f"choices, which read {MAX_VALUES_READ:,} values. Use the file as it was written."
+        )
+
+
+def _confirm_choice(choice: Choice, place: str) -> None:
+    place = f"the choice of {choice.what!r:.60} in {place}"
+    require(choice.scheme not in _ARITHMETIC, f"The scheme of {place} does not weigh options.")
+    nats = _run(_rule(choice.scheme, place), place, choice.inputs)
+    require_equal(f"The price of {place}", choice.nats, nats, relative=_LAST_DIGITS)
+    require(choice.nats >= 0, f"The price of {place} is negative.")
+
+
+def _rule(name: str, place: str) -> Rule:
+    require(
+        name in known_rules(),
+        f"The rule {name!r:.60} of {place} is unknown. If a newer version of rademacher made the "
+        "certificate, upgrade and check again.",
+    )
+    return known_rules()[name]
+
+
+def _run(rule: Rule, place: str, inputs: dict[str, Any], step: Step | None = None) -> Any:
+    n = inputs.get("n")
+    require(not isinstance(n, int) or n <= MAX_COUNT, f"The n of {place} is beyond any sample.")
+    try:
+        with np.errstate(all="ignore"):
+            return rule.run(inputs, step.delta, step.choices) if step else rule.run(inputs)
+    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        # A file can hand a rule any names, types and shapes.
+        raise MismatchError(
+            f"The rule {rule.name} refuses the inputs of {place}: {error!s:.300}"
+        ) from None

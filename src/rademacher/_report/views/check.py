@@ -1,0 +1,62 @@
+"""How the result of `check` is shown."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rademacher._check.findings import CheckResult
+from rademacher._report.leaderboard import COLOURS
+from rademacher._report.view import Item, Section, View
+from rademacher._report.views.certificate import sentence
+
+_TITLES = {"failed": "Failed", "verified": "Verified", "declared": "Only declared"}
+
+
+def view(result: CheckResult) -> View:
+    sections = [
+        Section(
+            title,
+            items=[
+                Item(finding.topic, finding.statement)
+                for finding in result.findings
+                if finding.status == status
+            ],
+        )
+        for status, title in _TITLES.items()
+    ]
+    if not result.passed:
+        verdict = f"Check FAILED: do not rely on this certificate. {result.failures[0].statement}"
+        return View("Check of a certificate", "failed", verdict, (), sections)
+    if result.recomputed:
+        verdict = "Check passed: the certificate is consistent, and the data give it again."
+    else:
+        verdict = "Check passed: the certificate is consistent. It was not checked against data."
+    claim = Section("The claim", [sentence(result.certificate), *result.certificate.warnings])
+    return View("Check of a certificate", "check", verdict, (), [claim, *sections])
+
+
+def record(result: CheckResult) -> dict[str, Any]:
+    certificate = result.certificate
+    # The figures of a certificate that failed are not passed on, lest a program should use them.
+    stated = ("bound", "direction", "observed", "delta", "n", "best", "contenders")
+    figures = {name: getattr(certificate, name) for name in stated if result.passed}
+    return {
+        "passed": result.passed,
+        "recomputed": result.recomputed,
+        **{name: value for name, value in figures.items() if value is not None},
+        "findings": [asdict(finding) for finding in result.findings],
+    }
+
+
+def columns(result: CheckResult) -> dict[str, Sequence[Any]]:
+    fields = ("topic", "status", "statement")
+    return {field: [getattr(finding, field) for finding in result.findings] for field in fields}
+
+
+def draw(result: CheckResult, ax: Any) -> None:
+    counts = Counter(finding.status for finding in result.findings)
+    colours = [COLOURS[tone] for tone in ("cost", "strong", "faint")]
+    ax.barh(list(_TITLES.values()), [counts[status] for status in _TITLES], color=colours)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.set_xlabel("Findings")

@@ -42,9 +42,14 @@ def binomial_limits(given: Floats, n: int, level: float | Floats) -> Floats:
     right = np.maximum(n - counts, 1)
     # Invert the upper tail directly: forming 1 - delta would round a tiny delta away.
     limits = round_up(betainccinv(counts + 1, right, delta), 1)
-    # The inverse can miss in the far tail. The kl limit is never below the exact one.
-    missed = ~(betaincc(counts + 1, right, limits) <= delta)
-    if missed.any():
+    # The inverse loses digits at large n, so raise each limit until the tail confirms it.
+    missed = np.flatnonzero(counts < n)
+    for nudge in (1e-10, 1e-9, 1e-8, 1e-6, 1e-4, 0):
+        tails = betaincc(counts[missed] + 1, right[missed], limits[missed])
+        missed = missed[~(tails <= delta[missed])]
+        limits[missed] = np.minimum(limits[missed] * (1 + nudge), 1)
+    # It can fail outright in the far tail. The kl limit is never below the exact one.
+    if len(missed):
         limits[missed] = kl_inverse(counts[missed] / n, -np.log(delta[missed]) / n)
     limits[counts == n] = 1
     return limits[position].reshape(given.shape)

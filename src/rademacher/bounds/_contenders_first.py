@@ -107,12 +107,18 @@ def contenders_first_bounded(
     )
 
 
+def near_best_level(delta: float, count: int) -> float:
+    """Return the least level that the best of `count` candidates gets, whatever the table."""
+    part = min((delta / count) ** _MOST_EXTRA_NATS, 1 - _SCREEN_SHARE)
+    return max(part, _TRAILING_PART) * delta / count
+
+
 def _combine(
     means: Floats, n: int, delta: float, on_all: _Limits, weights: Floats | None, on_rest: _Limits
 ) -> Floats:
     count = len(means)
     near = _count_near_best(means, n, _SCREEN_SHARE * delta)
-    near_part = max(min((delta / count) ** _MOST_EXTRA_NATS, 1 - _SCREEN_SHARE), _TRAILING_PART)
+    near_part = near_best_level(delta, count) * count / delta
     union_share = _TRAILING_PART + (near_part - _TRAILING_PART) * near / count
     spare = max(1 - _SCREEN_SHARE - union_share - MARGIN, 0) * delta
     trailing_level = _TRAILING_PART * delta / count

@@ -1,0 +1,146 @@
+"""The HTML page, as text and as Chromium lays it out."""
+
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import rademacher as rd
+from rademacher._certificate.rules import known_rules
+from rademacher._report.view import MOST_ROWS
+
+# The page allows no script, so a second page frames it at a chosen width and measures it.
+PROBE = """<!DOCTYPE html><meta charset="utf-8">%s<pre></pre><script>
+onload = () => document.querySelector("pre").textContent = JSON.stringify(
+  [...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+    return {
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      height: page.documentElement.scrollHeight,
+      claimEnds: page.querySelector("h1").getBoundingClientRect().bottom,
+      foreign: all("script, iframe, link, object, td img, h1 *").length,
+      cells: all("td:nth-child(2)").map(cell => cell.textContent),
+      bars: all("td i").map(bar => bar.getBoundingClientRect().width),
+      pictureScales: all("img").map(image => image.width / image.naturalWidth),
+      deadLinks: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
+    };
+  }));
+</script>"""
+
+
+def page_of(result, folder):
+    result.report(folder / "page.html")
+    return (folder / "page.html").read_text("utf-8")
+
+
+def chromium(folder, *arguments):
+    program = shutil.which("chromium") or pytest.skip("Chromium is not installed")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync allow-file-access-from-files"
+    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    line = [program, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}/profile"]
+    return subprocess.run([*line, *arguments], capture_output=True, check=True, timeout=180).stdout
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory, select_among, hostile):
+    folder = tmp_path_factory.mktemp("pages")
+    hostile.report(folder / "hostile.html")
+    for count in (5, 5000):
+        select_among([f"model-{index}" for index in range(count)]).report(folder / f"{count}.html")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def laid_out(pages):
+    cases = [("5", 1100), ("5", 360), ("hostile", 1100), ("hostile", 360), ("5000", 360)]
+    frames = (
+        f'<iframe src="{name}.html" width={width} height=640></iframe>' for name, width in cases
+    )
+    (pages / "probe.html").write_text(PROBE % "".join(frames))
+    dumped = chromium(pages, "--dump-dom", (pages / "probe.html").as_uri()).decode()
+    measured = json.loads(html.unescape(re.search("<pre>(.*?)</pre>", dumped)[1]))
+    return dict(zip(cases, measured, strict=True))
+
+
+def test_no_page_scrolls_sideways_and_the_claim_is_on_the_first_screen(laid_out):
+    for case, page in laid_out.items():
+        assert page["overflow"] == 0, case
+        assert page["claimEnds"] < 640, case
+        assert page["deadLinks"] == 0, case
+        assert min(page["bars"]) >= 2, case
+
+
+def test_names_stay_text_in_the_browser(laid_out):
+    page = laid_out["hostile", 1100]
+    assert page["foreign"] == 0
+    assert {"<script>document.title='ran'</script>", "{{ 7 * 7 }}"} <= set(page["cells"])
+
+
+def test_5000_candidates_are_all_there_on_a_short_page_with_a_legible_picture(laid_out):
+    page = laid_out["5000", 360]
+    assert sum(cell.startswith("model-") for cell in page["cells"]) == 5000
+    assert page["height"] < laid_out["5", 360]["height"] + 1500
+    [scale] = page["pictureScales"]
+    assert scale > 0.8
+
+
+def test_5000_candidates_print_on_a_few_sheets(pages):
+    chromium(pages, f"--print-to-pdf={pages}/printed.pdf", (pages / "5000.html").as_uri())
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (pages / "printed.pdf").read_bytes())) <= 8
+
+
+def test_a_page_refers_to_nothing_outside_itself(pages):
+    page = (pages / "5000.html").read_text("utf-8")
+    targets = re.findall(r'(?:src|srcset|href)="([^"]*)"', page)
+    assert {target[0] if target[0] == "#" else target[:5] for target in targets} == {"#", "data:"}
+    assert not re.search(r"<script|url\(|@import", page)
+    picture = base64.b64decode(next(t for t in targets if t[0] != "#").partition(",")[2])
+    assert b"Rank among 5,000 candidates" in picture
+
+
+def test_a_page_leads_with_the_claim_and_carries_each_rule(hostile, tmp_path):
+    page = html.unescape(page_of(hostile, tmp_path))
+    landmarks = ["<h1>With 95%", "were tried", "premises</h2>", "adds up<", ">Leaderboard<"]
+    positions = [page.index(landmark) for landmark in [*landmarks, ">Derivation<"]]
+    assert positions == sorted(positions)
+    assert all(premise.statement in page for premise in hostile.certificate.premises)
+    for rule in (known_rules()[step.rule] for step in hostile.certificate.steps):
+        assert rule.statement in page
+        assert f"docs/rules/{rule.page}" in page
+
+
+def test_a_notebook_gets_an_escaped_fragment_that_styles_only_itself(hostile, select_among):
+    fragment = hostile._repr_html_()
+    assert not re.search("<script|<img src=x|<html|<body", fragment)
+    styles = re.search("<style>(.*)</style>", fragment, re.DOTALL)[1]
+    selectors = ",".join(re.findall(r"^\s*([^@\s][^{\n]*)\{", styles, re.MULTILINE)).split(",")
+    assert all(selector.strip().startswith(".rd-result") for selector in selectors)
+    assert "The first 200 of 10,001 rows" in select_among(range(MOST_ROWS + 1))._repr_html_()
+
+
+def test_the_command_writes_the_page_that_the_job_wrote(hostile, command, tmp_path):
+    hostile.certificate.save(tmp_path / "best.json")
+    outcome = command("report", tmp_path / "best.json", "--out", tmp_path / "report.html")
+    assert (outcome.status, outcome.out.split()) == (0, str(hostile).split())
+    assert (tmp_path / "report.html").read_text("utf-8") == page_of(hostile, tmp_path)
+
+
+def test_the_command_writes_no_page_for_an_edited_certificate(hostile, command, tmp_path):
+    path = tmp_path / "best.json"
+    hostile.certificate.save(path)
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"bound": 0.99}))
+    assert command("report", path, "--out", tmp_path / "report.html").status == 1
+    assert not (tmp_path / "report.html").exists()
+    assert "Not to be relied on" in page_of(rd.check(path), tmp_path)
+
+
+def test_the_command_does_not_write_over_the_certificate(hostile, command, tmp_path):
+    hostile.certificate.save(tmp_path / "best.json")
+    assert command("report", tmp_path / "best.json", "--out", tmp_path / "best.json").status == 2
+    assert rd.Certificate.load(tmp_path / "best.json") == hostile.certificate

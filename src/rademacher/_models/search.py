@@ -1,0 +1,328 @@
+"""A scikit-learn search that returns its model with a certificate."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import ClassifierTags, RegressorTags, column_or_1d, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from rademacher._arguments import check_delta
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._models.default_features import refuse_unusable
+from rademacher._models.default_models import USUAL_COUNT, default_candidates
+from rademacher._models.fitted import model_name
+from rademacher._models.losses import Loss, as_loss
+from rademacher._models.sample import Sample, as_sample
+from rademacher._models.search_certificate import check_per_class, held_out_certificate
+from rademacher._models.search_split import Shuffle, searched_units
+from rademacher._models.search_trials import Candidate, Trainer
+from rademacher._models.search_tuning import Tuned, tune
+from rademacher._tables.randomness import Rng, seed_from
+
+
+def _delegated(name: str) -> Any:
+    """Return a method that calls the certified model's, and exists only if that one does."""
+
+    def exists(search: "CertifiedSearch") -> bool:
+        model = getattr(search, "best_estimator_", search.estimator)
+        return name == "predict" if model is None else hasattr(model, name)
+
+    def method(self: "CertifiedSearch", X: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, name)(X)
+
+    method.__name__, method.__qualname__ = name, f"CertifiedSearch.{name}"
+    method.__doc__ = f"Call `{name}` on the certified model."
+    return available_if(exists)(method)
+
+
+class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Tune a model and bound its true loss, in one go.
+
+    Cross-validation on a random part of the rows picks a candidate. It is fitted on those and as
+    many further rows as promise the smallest bound, and certified on the rest. That model is the
+    one returned: a refit on all the rows would have no certificate.
+
+    Parameters
+    ----------
+    estimator : classifier, regressor or pipeline
+        Put all preprocessing inside it. If None, a default set of models is tried, which takes
+        text columns and empty cells.
+    param_grid : dict, or list of dicts
+        As for `GridSearchCV`. If None, the estimator is the only candidate.
+    delta : float
+        The probability that the bound fails.
+    loss : {"absolute", "squared", "capped-absolute", "capped-squared"} or callable
+        Needed for a regressor. A classifier's default is its error rate. A callable takes the
+        true and the predicted values, and returns one loss per row.
+    value_range : (float, float)
+        The lowest and highest loss that can ever occur. Needed with `loss`.
+    per_class : bool
+        Also bound each class's recall and precision, with half of `delta`.
+    independent : bool
+        Declares that the rows are independent draws, though many repeat or a time indexes them.
+    scoring : str or callable
+        What ranks the candidates. By default, accuracy or minus the mean loss.
+    cv : int or splitter
+        By default five folds, of which a large table needs only three, or one.
+    n_jobs : int
+        Fits to run side by side, on any joblib back end.
+    random_state : seed or generator
+        Seeds the split, and every `random_state` that the estimator leaves at None. Fix it
+        beforehand: trying several and keeping the best bound voids the guarantee.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        For `best_estimator_`. Its `n` and `observed` are over the rows held out.
+    best_estimator_, best_params_, best_index_, cv_results_, n_splits_, refit_time_, scorer_
+        As in `GridSearchCV`.
+    best_score_ : float
+        The winner's score in cross-validation. It flatters, as a winner's does: quote the
+        certificate instead.
+    holdout_indices_ : array
+        The positions of the rows held out.
+    failures_ : dict
+        For each candidate that failed, by its index, the reason.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.svm import SVC
+    >>> search = CertifiedSearch(SVC(), {"C": [1, 10]}).fit(*load_digits(return_X_y=True))
+    >>> search.certificate_.bound < 0.05
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        delta: float = 0.05,
+        loss: str | Callable[[Any, Any], Any] | None = None,
+        value_range: tuple[float, float] | None = None,
+        per_class: bool = False,
+        independent: bool = False,
+        scoring: Any = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Rng = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.delta = delta
+        self.loss = loss
+        self.value_range = value_range
+        self.per_class = per_class
+        self.independent = independent
+        self.scoring = scoring
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None, **fit_params: Any) -> Self:
+        """Search, fit the winner and certify it.
+
+        Parameters
+        ----------
+        X, y
+            Whatever the estimator takes, with one label per row. A frame's index holds the ids
+            by which the rows are split, so that their order plays no part.
+        groups : labels, or a column's name
+            Rows that share a source stay together, and each group counts as one example.
+        **fit_params
+            For the estimator's `fit`. One with a value for each row is split like the rows. The
+            bound is on the unweighted loss, whatever weights the fit is given.
+        """
+        if y is None:
+            raise InputError("CertifiedSearch requires y to be passed, but the target y is None.")
+        sample = as_sample(X, y, groups=groups, independent=self.independent)
+        column_or_1d(y, warn=True)
+        fit_sample(self, sample, fit_params)
+        if self.failures_:
+            warnings.warn(self.certificate_.notes[-1], FitFailedWarning, stacklevel=2)
+        return self
+
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    predict_log_proba = _delegated("predict_log_proba")
+    decision_function = _delegated("decision_function")
+
+    def score(self, X: Any, y: Any, **params: Any) -> float:
+        """Return the certified model's score: by `scoring` if given, and else by its own."""
+        check_is_fitted(self)
+        return float(self.scorer_(self.best_estimator_, X, y, **params))
+
+    @property
+    def classes_(self) -> Any:
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        return self.best_estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.best_estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self.estimator is None:
+            classifies = self.loss in (None, "error")
+            tags.estimator_type = "classifier" if classifies else "regressor"
+            tags.classifier_tags = ClassifierTags() if classifies else None
+            tags.regressor_tags = None if classifies else RegressorTags()
+            tags.input_tags.allow_nan = tags.input_tags.string = True
+            return tags
+        inner = deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.target_tags.positive_only = inner.target_tags.positive_only
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+
+def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str, Any]) -> None:
+    """Fit `search` on rows that are already checked."""
+    delta, seed = check_delta(search.delta), seed_from(search.random_state)
+    given = _grid_candidates(search.estimator, search.param_grid)
+    loss = as_loss(search.loss, search.value_range, classifier=is_classifier(search))
+    per_class = check_per_class(search.per_class, loss)
+    _refuse_unsuitable(search, sample)
+    trainer = _trainer(search, sample, loss, seed, fit_params)
+
+    shuffle = Shuffle.of(sample, seed)
+    searched = sample.take(shuffle.first(searched_units(sample.n, len(given) or USUAL_COUNT)))
+    candidates = given or default_candidates(searched, loss)
+    tuned = tune(
+        trainer, candidates, sample, shuffle, searched=searched, cv=search.cv, n_jobs=search.n_jobs
+    )
+    winner = candidates[tuned.index]
+    search.certificate_ = held_out_certificate(
+        tuned.model,
+        sample,
+        loss,
+        trained=tuned.trained,
+        delta=delta,
+        random_state=seed,
+        per_class=per_class,
+        independent=bool(search.independent),
+        best=winner.name,
+        notes=[*sample.notes, *_account(tuned, candidates, searched)],
+    )
+    search.best_estimator_, search.best_params_ = tuned.model, winner.params
+    search.best_index_, search.cv_results_ = tuned.index, tuned.results
+    search.best_score_ = float(tuned.results["mean_test_score"][tuned.index])
+    search.n_splits_, search.refit_time_ = tuned.folds, tuned.refit_time
+    search.scorer_ = check_scoring(tuned.model, search.scoring, allow_none=True)
+    search.holdout_indices_ = np.sort(shuffle.after(tuned.trained))
+    search.failures_ = tuned.failures
+
+
+def _grid_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
+    if estimator is None:
+        if param_grid:
+            raise InputError("Got a param_grid without an estimator. Give both, or neither.")
+        return []
+    try:
+        grid = list(ParameterGrid({} if param_grid is None else param_grid))
+        models = [clone(estimator).set_params(**clone(params, safe=False)) for params in grid]
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"Cannot build the candidates: {error}") from error
+    if not grid:
+        raise InputError("param_grid holds no candidate. To try the estimator as it is, pass {}.")
+    for model in models:
+        _refuse_unsuitable_model(model)
+    names = (", ".join(f"{name}={value!r}" for name, value in params.items()) for params in grid)
+    return [
+        Candidate(" ".join(name.split()) or model_name(estimator), params, model)
+        for name, params, model in zip(names, grid, models, strict=True)
+    ]
+
+
+def _refuse_unsuitable_model(model: Any) -> None:
+    if not (hasattr(model, "predict") and (is_classifier(model) or is_regressor(model))):
+        raise InputError(
+            f"{model_name(model)} is not a classifier or a regressor. Pass one, or a pipeline "
+            "that ends in one."
+        )
+    if get_tags(model).input_tags.pairwise:
+        raise NotCertifiableError(
+            "With a precomputed kernel or distance, the held-out rows would be among the "
+            "features. Pass the rows themselves, and the kernel by name or as a function."
+        )
+
+
+def _refuse_unsuitable(search: CertifiedSearch, sample: Sample) -> None:
+    if sample.n < 2:
+        raise InputError(
+            f"Got 1 sample: it takes some {sample.unit} to fit on and others to certify on. Give "
+            "more, and hundreds for a useful bound."
+        )
+    if is_classifier(search) and sample.y.dtype.kind == "f" and (sample.y % 1).any():
+        raise InputError(
+            "The labels are continuous, and a classifier needs classes. For regression, give the "
+            "loss and its range, such as --loss absolute --range 0 10, or a regressor with "
+            'loss="absolute", value_range=(0, 10).'
+        )
+    if search.estimator is None:
+        refuse_unusable(sample.X)
+
+
+def _trainer(
+    search: CertifiedSearch, sample: Sample, loss: Loss, seed: int, fit_params: Mapping[str, Any]
+) -> Trainer:
+    jobs, scoring = search.n_jobs, search.scoring
+    if not (jobs is None or (isinstance(jobs, Integral) and jobs != 0)):
+        raise InputError(f"Got n_jobs={jobs!r}; pass a number of jobs, or -1 for every core.")
+    if not (scoring is None or callable(scoring) or scoring in get_scorer_names()):
+        raise InputError(f"Got scoring={scoring!r}; pass one scorer, or one scorer's name.")
+    row_params = {
+        name: np.asarray(values)
+        for name, values in fit_params.items()
+        if (
+            len(values) if isinstance(values, list) else next(iter(getattr(values, "shape", ())), 0)
+        )
+        == len(sample.y)
+    }
+    return Trainer(
+        loss=loss,
+        scorer=get_scorer(scoring),
+        seed=seed,
+        row_params=row_params,
+        shared_params={name: value for name, value in fit_params.items() if name not in row_params},
+        default_models=search.estimator is None,
+    )
+
+
+def _account(tuned: Tuned, candidates: Sequence[Candidate], searched: Sample) -> list[str]:
+    winner, count = candidates[tuned.index].name, len(candidates)
+    notes = []
+    if count > 1:
+        notes.append(
+            f"Of {count:,} candidates, cross-validation on {searched.n:,} {searched.unit} chose: "
+            f"{winner}. The choice costs nothing, as it saw nothing that was held out."
+        )
+    notes.append(
+        f"The model was fitted on {tuned.trained:,} {searched.unit}. The certificate is for this "
+        "very model, and not for a refit on all the rows."
+    )
+    if tuned.failures:
+        shown = [f"{candidates[at].name} ({why})" for at, why in tuned.failures.items()][:3]
+        notes.append(
+            f"{len(tuned.failures):,} of {count:,} candidates failed in at least one fit, and "
+            f"ranked last: {'; '.join(shown)}{'; ...' * (len(tuned.failures) > len(shown))}"
+        )
+    return notes

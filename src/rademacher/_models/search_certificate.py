@@ -1,0 +1,138 @@
+"""The certificate of a searched model, from the rows held out. Proof: docs/rules/tuning.md."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from rademacher._arguments import check_count
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.premises import SETTINGS_FIXED, checked, declared
+from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
+from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.fitted import match_columns, model_name, predictions
+from rademacher._models.holdout import (
+    UnitLosses,
+    holdout_limit,
+    per_class_claims,
+    usefulness_warnings,
+)
+from rademacher._models.losses import Loss, as_loss
+from rademacher._models.sample import Sample, as_sample
+from rademacher._models.search_split import Shuffle
+
+_NOT_SEEN_BEFORE = declared(
+    "The features, the candidates and any step fitted beforehand were chosen without looking at "
+    "these rows.",
+    prominent=True,
+)
+_SETTINGS = {"delta", "random_state", "trained", "loss", "value_range", "per_class", "independent"}
+
+
+def held_out_certificate(
+    model: Any,
+    sample: Sample,
+    loss: Loss,
+    *,
+    trained: int,
+    delta: float,
+    random_state: int,
+    per_class: bool,
+    independent: bool,
+    best: str | int | None,
+    notes: Sequence[str],
+) -> Certificate:
+    """Certify a model that has seen no more than the first `trained` units of the shuffle."""
+    held_out = sample.take(Shuffle.of(sample, random_state).after(trained))
+    try:
+        predicted, row_losses = _measure(model, held_out, loss)
+    except InputError:
+        # The same refusal on all the rows names the row by its place in the user's table.
+        _measure(model, sample, loss)
+        raise
+    losses = UnitLosses.of(held_out, row_losses, loss)
+    derivation = Derivation(delta)
+    share = Fraction(1, 2) if per_class else Fraction(1)
+    claims = []
+    if per_class:
+        claims = per_class_claims(derivation, held_out, predicted, model.classes_, share=1 - share)
+    limit = holdout_limit(derivation, losses, share=share, seed=random_state)
+    bound = derivation.claim(
+        limit, observed=losses.observed, value_range=loss.value_range, rescaled=True
+    ).value
+    n, unit = held_out.n, sample.unit
+    return derivation.conclude(
+        job="fit",
+        subject=f"the tuned {model_name(model)}",
+        best=best,
+        quantity=loss.quantity,
+        observed=losses.observed,
+        n=n,
+        unit=unit,
+        parts=[(f"Chance in {n:,} held-out {unit}", bound - losses.observed)],
+        premises=[
+            _NOT_SEEN_BEFORE,
+            checked(
+                f"The model was chosen and fitted on {trained:,} random {unit}. The other {n:,} "
+                "were held out, and no other model was measured on them."
+            ),
+            *sample.premises(),
+            *loss.premises(),
+            SETTINGS_FIXED,
+        ],
+        claims=claims,
+        notes=notes,
+        warnings=usefulness_warnings(
+            bound, held_out, loss, "More rows, or features that say more, would help."
+        ),
+        fingerprints={"data": sample.fingerprint(), "model": model_fingerprint(model)},
+        settings={
+            "delta": delta,
+            "random_state": random_state,
+            "trained": trained,
+            "per_class": per_class,
+            "independent": independent,
+            **loss.settings(),
+        },
+        reading=sample.reading,
+    )
+
+
+def recompute_fit(
+    certificate: Certificate, model: Any, X: Any, y: Any, *, groups: Any = None
+) -> Certificate:
+    """Make a "fit" certificate again from its model and all its rows, without fitting anything.
+
+    The search is not repeated, so its account of itself (`best` and `notes`) is carried over, and
+    nothing shows again that the model never saw the held-out rows.
+    """
+    settings = dict(certificate.settings)
+    if settings.keys() != _SETTINGS:
+        raise InputError(f"The settings of a fit certificate are {', '.join(sorted(_SETTINGS))}.")
+    sample = as_sample(X, y, groups=groups, independent=bool(settings["independent"]))
+    check_count("trained", settings["trained"], maximum=sample.n - 1)
+    check_count("random_state", settings["random_state"], minimum=0, maximum=2**53)
+    kind, value_range = settings.pop("loss"), settings.pop("value_range")
+    loss = as_loss(kind, value_range, classifier=is_classifier(model))
+    check_per_class(settings["per_class"], loss)
+    return held_out_certificate(
+        model, sample, loss, best=certificate.best, notes=certificate.notes, **settings
+    )
+
+
+def check_per_class(per_class: Any, loss: Loss) -> bool:
+    if per_class and not loss.is_error_rate:
+        raise InputError(
+            "Bounds for each class go with a classifier's error rate. Leave out per_class "
+            "(--per-class), or the loss."
+        )
+    return bool(per_class)
+
+
+def _measure(model: Any, rows: Sample, loss: Loss) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    predicted = predictions(model, match_columns(model, rows.X))
+    return predicted, loss.of(rows.y, predicted)

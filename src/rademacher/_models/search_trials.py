@@ -1,0 +1,181 @@
+"""Fitting candidates and cross-validating them. Nothing here is ever given a held-out row."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from rademacher import _progress
+from rademacher._errors import InputError
+from rademacher._models.losses import Loss
+from rademacher._models.sample import Sample, take_rows
+from rademacher._models.search_split import Fold, Rows
+
+
+class OutOfRangeError(InputError):
+    """A candidate showed that its loss does not stay in the declared range."""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    name: str
+    params: dict[str, Any]
+    # Not fitted, with `params` set.
+    estimator: Any
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    """One candidate on one fold."""
+
+    score: float = np.nan
+    fit_time: float = np.nan
+    score_time: float = np.nan
+    # Of each test unit, rescaled to [0, 1].
+    losses: NDArray[np.float64] | None = None
+    error: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Trainer:
+    """How every candidate is fitted and scored."""
+
+    loss: Loss
+    scorer: Any
+    seed: int
+    # Keywords for `fit`: those with a value for each row, and the others.
+    row_params: Mapping[str, Any]
+    shared_params: Mapping[str, Any]
+    # The default models run on one thread, so that the number of cores cannot change a result,
+    # and without warnings, on which nobody could act.
+    default_models: bool
+
+    def on(self, rows: Rows) -> "Trainer":
+        taken = {name: take_rows(values, rows) for name, values in self.row_params.items()}
+        return replace(self, row_params=taken)
+
+    def fit(self, estimator: Any, X: Any, y: NDArray[Any], rows: Rows) -> Any:
+        """Return a copy of `estimator`, fitted on `rows`, with every unset seed set."""
+        model = clone(estimator)
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if value is None and name.rpartition("__")[2] == "random_state"
+        ]
+        model.set_params(**dict.fromkeys(unseeded, self.seed % 2**32))
+        with self._surroundings():
+            model.fit(take_rows(X, rows), y[rows], **self.on(rows).row_params, **self.shared_params)
+        return model
+
+    def trial(
+        self, estimator: Any, X: Any, y: NDArray[Any], keys: NDArray[Any], fold: Fold
+    ) -> Trial:
+        train, test = fold
+        started = time.perf_counter()
+        try:
+            model = self.fit(estimator, X, y, train)
+            fitted = time.perf_counter()
+            with self._surroundings():
+                score, losses = self._score(model, take_rows(X, test), y[test], keys[test])
+        except MemoryError:
+            raise
+        except Exception as error:
+            return Trial(error=error.with_traceback(None))
+        return Trial(score, fitted - started, time.perf_counter() - fitted, losses)
+
+    def _score(
+        self, model: Any, X: Any, y: NDArray[Any], keys: NDArray[Any]
+    ) -> tuple[float, NDArray[np.float64]]:
+        predicted = np.asarray(model.predict(X)).reshape(y.shape)
+        measure = self.loss.of if self.loss.is_error_rate else self.loss._values
+        losses, (low, high) = measure(y, predicted), self.loss.value_range
+        outside = losses[~((losses >= low) & (losses <= high))]
+        if len(outside):
+            raise OutOfRangeError(
+                f"In cross-validation a loss was {outside[0]:g}, outside the declared range "
+                f"[{low:g}, {high:g}]. Declare the range of every loss that could ever occur "
+                "(--range LOW HIGH, or value_range=), or certify a loss that stops at the top of "
+                'the range: "capped-absolute" or "capped-squared".'
+            )
+        unit = pd.factorize(keys)[0]
+        means = np.bincount(unit, losses) / np.bincount(unit)
+        if self.scorer is not None:
+            score = self.scorer(model, X, y)
+        else:
+            score = 1 - means.mean() if self.loss.is_error_rate else -means.mean()
+        return float(score), np.clip((means - low) / (high - low), 0, 1)
+
+    def _surroundings(self) -> Any:
+        return _on_one_quiet_thread() if self.default_models else nullcontext()
+
+
+@contextmanager
+def _on_one_quiet_thread() -> Iterator[None]:
+    with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+def cross_validate(
+    trainer: Trainer,
+    candidates: Sequence[Candidate],
+    searched: Sample,
+    folds: Sequence[Fold],
+    n_jobs: int | None,
+) -> list[list[Trial]]:
+    """Return each candidate's trial on each fold."""
+    # Not every joblib back end can hand results over one by one, and only a bar needs that.
+    parallel = Parallel(n_jobs, return_as="generator" if _progress.wanted.get() else "list")
+    # The features are an argument of their own, so that Dask sends them to a worker only once.
+    running = parallel(
+        delayed(trainer.trial)(candidate.estimator, searched.X, searched.y, searched.keys, fold)
+        for candidate in candidates
+        for fold in folds
+    )
+    count = len(folds)
+    done = list(_progress.track(running, "Trying models", len(candidates) * count))
+    return [done[at * count : (at + 1) * count] for at in range(len(candidates))]
+
+
+def first_error(trials: Sequence[Trial]) -> Exception | None:
+    """Return why a candidate failed, putting a broken range before any other reason."""
+    errors = [trial.error for trial in trials if trial.error is not None]
+    return min(errors, key=lambda error: not isinstance(error, OutOfRangeError), default=None)
+
+
+def results_table(
+    candidates: Sequence[Candidate], trials: Sequence[Sequence[Trial]]
+) -> dict[str, Any]:
+    """Return the columns of `GridSearchCV.cv_results_`. A candidate that failed ranks last."""
+    table: dict[str, Any] = {"params": [candidate.params for candidate in candidates]}
+    for at, candidate in enumerate(candidates):
+        for name, value in candidate.params.items():
+            if f"param_{name}" not in table:
+                table[f"param_{name}"] = np.ma.masked_all(len(candidates), dtype=object)
+            table[f"param_{name}"][at] = value
+    for field in ("fit_time", "score_time", "score"):
+        values = np.array(
+            [[getattr(trial, field) for trial in row] or [np.nan] for row in trials], dtype=float
+        )
+        name = "test_score" if field == "score" else field
+        table |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
+    for fold in range(len(trials[0])):
+        table[f"split{fold}_test_score"] = np.array([row[fold].score for row in trials])
+    ranked = np.nan_to_num(table["mean_test_score"], nan=-np.inf, neginf=-np.inf)
+    table["rank_test_score"] = rankdata(-ranked, method="min").astype(np.int32)
+    return table

@@ -1,0 +1,111 @@
+"""Ranking the candidates, sizing the holdout and fitting the winner."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rademacher._errors import InputError
+from rademacher._models.sample import Sample
+from rademacher._models.search_split import THINNING, Fold, Shuffle, make_folds, trained_units
+from rademacher._models.search_trials import (
+    Candidate,
+    OutOfRangeError,
+    Trainer,
+    Trial,
+    cross_validate,
+    first_error,
+    results_table,
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Tuned:
+    model: Any
+    index: int
+    # How many units, from the start of the shuffle, anything has seen.
+    trained: int
+    results: dict[str, Any]
+    folds: int
+    refit_time: float
+    # By the candidate's index.
+    failures: dict[int, str]
+
+
+def tune(
+    trainer: Trainer,
+    candidates: Sequence[Candidate],
+    sample: Sample,
+    shuffle: Shuffle,
+    *,
+    searched: Sample,
+    cv: Any,
+    n_jobs: int | None,
+) -> Tuned:
+    """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits."""
+    judge = trainer.on(shuffle.first(searched.n))
+    folds = make_folds(cv, searched, stratify=trainer.loss.is_error_rate)
+    trials = cross_validate(judge, candidates, searched, folds, n_jobs)
+    results = results_table(candidates, trials)
+    errors = {at: error for at, row in enumerate(trials) if (error := first_error(row)) is not None}
+    trained = searched.n
+    # One that failed a fold comes last, and may still fit: a fold of few rows can lack a class.
+    for index in np.argsort(results["rank_test_score"], kind="stable").tolist():
+        if isinstance(errors.get(index), OutOfRangeError):
+            continue
+        winner = candidates[index]
+        if folds and index not in errors:
+            thinned = cross_validate(judge, [winner], searched, _thinned(folds), n_jobs)[0]
+            # Never fewer than before: rows on which a fit has failed have been seen.
+            trained = max(trained, _worthwhile(sample.n, searched, folds, trials[index], thinned))
+        started = time.perf_counter()
+        try:
+            model = trainer.fit(winner.estimator, sample.X, sample.y, shuffle.first(trained))
+        except MemoryError:
+            raise
+        except Exception as error:
+            errors[index] = error
+            continue
+        return Tuned(
+            model=model,
+            index=index,
+            trained=trained,
+            results=results,
+            folds=len(folds),
+            refit_time=time.perf_counter() - started,
+            failures={at: _reason(errors[at]) for at in sorted(errors)},
+        )
+    first = min(errors)
+    if not isinstance(errors[first], ValueError):
+        raise errors[first]
+    raise InputError(
+        f"No candidate could be fitted and scored. The first, {candidates[first].name}, gave: "
+        f"{errors[first]}"
+    ) from errors[first]
+
+
+def _thinned(folds: Sequence[Fold]) -> list[Fold]:
+    return [(train[: max(len(train) // THINNING, 1)], test) for train, test in folds]
+
+
+def _worthwhile(
+    n: int, searched: Sample, folds: Sequence[Fold], full: Sequence[Trial], thinned: Sequence[Trial]
+) -> int:
+    share = float(np.mean([len(train) for train, _ in folds])) / len(searched.y)
+    # A model that cannot even be fitted on fewer rows is taken to need all that it can get.
+    thinned_mean = 1.0 if first_error(thinned) else float(_losses(thinned).mean())
+    return trained_units(
+        n, searched.n, fitted_on=share * searched.n, losses=_losses(full), thinned_mean=thinned_mean
+    )
+
+
+def _losses(trials: Sequence[Trial]) -> Any:
+    return np.concatenate([trial.losses for trial in trials if trial.losses is not None])
+
+
+def _reason(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{kind}{first_line:.200}"

@@ -1,0 +1,82 @@
+"""Matching the items of different runs, by id and by content."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rademacher._errors import InputError
+from rademacher._files.logs.run import UNKNOWN_CONTENT, ItemId, Run, Samples
+
+# A few copies turn up in any sample. Past this share they were put there.
+_MOST_COPIES = 0.25
+
+
+def match_items(
+    logs: Sequence[tuple[Run, Samples]], match: str | None, source: str, *, pooled: bool
+) -> tuple[list[Sequence[ItemId]], list[str]]:
+    """Return the item of each sample of each log, and notes on how they were matched."""
+    if match == "content":
+        return [_by_content(*log) for log in logs], ["Items were matched by content, not by id."]
+    labels: dict[tuple[str, ItemId], str] = {}
+    items = [
+        [labels.setdefault((run.task, item), f"{run.task}/{item}") for item in samples.ids]
+        if pooled
+        else samples.ids
+        for run, samples in logs
+    ]
+    if match == "id":
+        return items, ["Items were matched by id alone: their contents were not compared."]
+    return items, _check_copies(_agreed_contents(logs, items), source, pooled=pooled)
+
+
+def _by_content(run: Run, samples: Samples) -> list[str]:
+    unknown = np.count_nonzero(samples.contents == UNKNOWN_CONTENT)
+    if unknown:
+        raise InputError(
+            f"{run.path} lacks the content of {unknown:,} of its {len(samples.ids):,} samples, so "
+            "they cannot be matched by it. Complete the run, or leave out --match content."
+        )
+    return [f"#{content:016x}" for content in samples.contents.tolist()]
+
+
+def _agreed_contents(
+    logs: Sequence[tuple[Run, Samples]], items: Sequence[Sequence[ItemId]]
+) -> list[int]:
+    """Return each item's content, and refuse an id that stands for two."""
+    first: dict[str, tuple[int, Run]] = {}
+    seen: set[tuple[ItemId, int]] = set()
+    for (run, samples), own in zip(logs, items, strict=True):
+        fresh = set(zip(own, samples.contents.tolist(), strict=True)) - seen
+        seen |= fresh
+        clashes = {
+            str(item)
+            for item, content in fresh
+            if content != UNKNOWN_CONTENT
+            and first.setdefault(str(item), (content, run))[0] != content
+        }
+        if clashes:
+            example = min(clashes)
+            raise InputError(
+                f"{first[example][1].path} and {run.path} give the same ids to different items: "
+                f"the hashes of {len(clashes):,} of {len(set(own)):,} differ, such as {example!r}. "
+                "If the items were shuffled or renumbered, use --match content. If they are the "
+                "same questions, reworded or with their choices shuffled, use --match id."
+            )
+    return [content for content, _ in first.values()]
+
+
+def _check_copies(contents: Sequence[int], source: str, *, pooled: bool) -> list[str]:
+    distinct = len(set(contents))
+    copies = len(contents) - distinct
+    found = f"{copies:,} of {len(contents):,} items have the same content as another"
+    # One prompt for every item is an agent's instruction, and its items differ in their files.
+    if distinct > 1 and copies > _MOST_COPIES * len(contents):
+        prompts = "If the tasks are prompts for the same questions, use --by-task. " * pooled
+        raise InputError(
+            f"In {source}, {found}, and copies are not independent examples. {prompts}If they are "
+            "repeats, group them with --match content. If they differ in something that the log "
+            "leaves out, such as an image, use --match id."
+        )
+    if copies:
+        return [f"{found}. Each counts as an example; --match content would group them."]
+    return []

@@ -1,0 +1,53 @@
+"""The settings that tell a model's runs apart."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
+
+# These change how a run is carried out, or which random draw it is, but not what is measured.
+_INCIDENTAL = re.compile(
+    r"(^|_)(seed|device|batch_size|timeout|max_retries|max_connections|num_concurrent|cache|"
+    r"cache_dir|gpu_memory_utilization|parallel_size|config_source)$"
+)
+# Names end up in certificates, which are passed on.
+_SECRET = re.compile(r"(^|[_-])(key|token|secret|password|headers?|auth\w*|credentials?)$", re.I)
+_PLAIN = re.compile(r"[\w .+/-]{1,32}")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def describe_settings(*sources: Mapping[str, Any]) -> dict[str, str]:
+    """Return each setting as short text: its value if that is plain, else a hash of it."""
+    described: dict[str, str] = {}
+    for source in sources:
+        for name, value in source.items():
+            if value in (None, "", [], {}) or _INCIDENTAL.search(name) or _SECRET.search(name):
+                continue
+            key = name
+            while key in described:
+                key += "'"
+            described[key] = _brief(value)
+    return described
+
+
+def _brief(value: Any) -> str:
+    if not isinstance(value, list | dict) and _PLAIN.fullmatch(str(value)):
+        return str(value)
+    text = _ADDRESS.sub("", json.dumps(value, sort_keys=True))
+    return "#" + xxh3_64_hexdigest(text.encode())[:8]
+
+
+def telling_keys(families: Iterable[Sequence[Mapping[str, str]]]) -> list[str]:
+    """Return a few keys whose values tell apart all the different settings within each family."""
+    keys: list[str] = []
+
+    def kinds(family: Sequence[Mapping[str, str]], by: Sequence[str]) -> int:
+        return len({tuple(map(settings.get, by)) for settings in family})
+
+    for family in families:
+        for key in dict.fromkeys(key for settings in family for key in settings):
+            if kinds(family, [*keys, key]) > kinds(family, keys):
+                keys.append(key)
+    return keys

@@ -77,6 +77,12 @@ class ResultsInput(_TableInput):
     """The metric, where logs hold several."""
     filter: Annotated[str | None, _SHAPE] = None
     """The answer filter, where logs hold several."""
+    runs: Annotated[Literal["all", "latest", "mean"] | None, _SHAPE] = None
+    """Reruns of one model in logs: each a candidate, only the latest, or averaged."""
+    match: Annotated[Literal["id", "content"] | None, _SHAPE] = None
+    """Match the items of logs by id alone, or by content alone. By default both must agree."""
+    by_task: Annotated[bool, _SHAPE] = False
+    """The chosen tasks are prompts for the same questions: make each a candidate."""
 
     def arguments(self, files: Sequence[Path]) -> dict[str, Any]:
         """Read `files`, and return the keywords that `select`, `compare` and `plan` share."""

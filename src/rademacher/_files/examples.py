@@ -2,29 +2,126 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
+
+import numpy as np
+
+from rademacher._errors import InputError
+from rademacher._files.formats import frame_reader
+from rademacher._files.options import ExamplesOptions, checked, choices_of
+from rademacher._tables.cells import (
+    Column,
+    counted,
+    distinct,
+    listed,
+    objects,
+    read_numbers,
+    tidy,
+)
+from rademacher._tables.distinct import DistinctKeys
+from rademacher._tables.frame import Frame, joined
+from rademacher._tables.numerals import TRUTH_WORDS
+from rademacher._tables.roles import decide_roles
+from rademacher._tables.totals import without_totals
+from rademacher._tables.wide import reading_notes
+
+# A column with this share of numbers is numeric, and its other cells are mistakes.
+_SHARE_OF_NUMBERS = 0.9
+_WORDS_FOR_NO_LABEL = ("nan", "n/a", "#n/a", "<na>", "null", "?")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Examples:
+    # A pandas frame of features, with NaN for an empty cell, and a series of labels. Their index
+    # holds the ids, where the file has them.
     X: Any
     y: Any
+    # A key for each row's group.
     groups: Any
     timed: bool
     notes: tuple[str, ...]
+    # The options with which the file reads the same again.
     reading: Mapping[str, Any]
 
 
-def read_examples(path: Any, *, features: Any = None, **options: Any) -> Examples:
+def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
+    """Read features beside the column `label`. `features` names those that a model expects."""
     import pandas as pd
 
-    X = pd.read_csv(path)
-    first = X.columns[0]
-    if options.get("id") or first.endswith("id") or first in ("item", "question"):
-        X = X.set_index(options.get("id") or first)
-    y = X.pop(options["label"]) if options.get("label") else None
-    groups = X.pop(options["group"]).to_numpy() if options.get("group") else None
-    X = X.drop(columns=list(options.get("ignore", ())))
-    X = X if features is None else X[list(features)]
-    reading = {name: value for name, value in options.items() if value}
-    return Examples(X, y, groups, False, (f"Read {len(X):,} rows.",), reading)
+    options = checked(options, ExamplesOptions)
+    label, features = options.get("label"), options.get("features")
+    frame = joined(without_totals(frame_reader(path, options)(), label))
+    if label is None:
+        raise InputError(
+            f"Name the column of {frame.source} to predict, with --label. Its columns are "
+            f"{listed(frame.names, 20)}."
+        )
+    choices = choices_of(options, outcome=label, features=features, text_is_data=True)
+    roles = decide_roles(frame, choices)
+    roles.refuse_strays(frame)
+    assert roles.outcome is not None
+    index = None
+    if roles.id is not None:
+        DistinctKeys.of(keys := roles.ids(frame)).refuse_repeats(
+            frame.source, str(frame.names[roles.id]), frame.columns[roles.id]
+        )
+        index = pd.Index(
+            _ids(frame.columns[roles.id], keys), name=str(frame.names[roles.id]) or None
+        )
+    kept = frame.find_all(choices.keep, "--keep")
+    names = features or [str(frame.names[column]) for column in roles.data]
+    cells = [_values(frame, column, may_mix=column in kept) for column in roles.data]
+    X = pd.DataFrame(dict(zip(names, cells, strict=True)), index=index)
+    y = pd.Series(_labels(frame, roles.outcome), X.index, name=str(frame.names[roles.outcome]))
+    size = f"{counted(len(X), 'row')} and {counted(len(names), 'feature')}"
+    notes = reading_notes(roles, size, frame.notes, frame.empty_rows)
+    return Examples(X, y, roles.groups(frame), bool(roles.times), tuple(notes), options)
+
+
+def _values(frame: Frame, column: int, *, may_mix: bool) -> Column:
+    """Return a column as truth values, as numbers, or else as text."""
+    cells = frame.columns[column]
+    if cells.dtype.kind in "biuf":
+        return _whole_if_so(cells)
+    codes, words = distinct(cells)
+    words = objects([tidy(word) for word in words])
+    if all(str(word).lower() in TRUTH_WORDS for word in words):
+        return frame.numbers(column).astype(bool)
+    numbers, wrong = (part[codes] for part in read_numbers(words, frame.numerals.lenient()))
+    n_numbers = np.count_nonzero(~np.isnan(numbers))
+    if n_numbers >= (1 if may_mix else _SHARE_OF_NUMBERS) * (n_numbers + wrong.sum()) > 0:
+        remedy = " If the column holds categories, say so with --keep NAME."
+        return _whole_if_so(frame.numbers(column, remedy))
+    return objects([np.nan if word is None else str(word) for word in words])[codes]
+
+
+def _whole_if_so(numbers: Column) -> Column:
+    """Give numbers one type for their values, since a spreadsheet keeps every one as a float."""
+    if numbers.dtype.kind == "b":
+        return numbers
+    whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(np.int64 if whole else np.float64)
+
+
+def _labels(frame: Frame, column: int) -> Column:
+    labels = _values(frame, column, may_mix=True)
+    codes, classes = distinct(labels)
+    if labels.dtype == object:
+        absent = np.array([str(word).lower() in _WORDS_FOR_NO_LABEL for word in classes])[codes]
+    else:
+        absent = ~np.isfinite(labels)
+    if absent.any():
+        raise InputError(
+            f"{frame.place(int(absent.argmax()), column)}: the label is missing or infinite "
+            f"({absent.sum():,} in all). Fill it in, or remove the row if it is no example."
+        )
+    return labels
+
+
+def _ids(cells: Column, keys: Any) -> Any:
+    """Return ids as whole numbers where they all are, however the file wrote them."""
+    signed = keys.view(np.int64)
+    if cells.dtype.kind in "mM":
+        return cells
+    texts = [str(tidy(cell)) for cell in cells.tolist()]
+    return signed if (np.abs(signed) < 2**40).all() else texts

@@ -1,13 +1,17 @@
 """A file of numeric features, as a table."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Unpack
 
-from rademacher._files.examples import read_examples
-from rademacher._tables.convert import as_table
-from rademacher._tables.table import Table, map_blocks
+from rademacher._files.formats import frame_reader
+from rademacher._files.options import TableOptions, checked, choices_of
+from rademacher._tables.table import Table
+from rademacher._tables.wide import wide_table
 
 
-def read_features(path: Any, **options: Any) -> Table:
-    rows = read_examples(path, **options)
-    table = as_table(rows.X, str(path), groups=rows.groups)
-    return map_blocks(table, lambda block: block, notes=rows.notes, reading=rows.reading)
+def read_features(path: Any, **options: Unpack[TableOptions]) -> Table:
+    """Return a file's numeric columns, without its ids. A large file is streamed."""
+    options = checked(options, TableOptions)
+    table = wide_table(frame_reader(path, options), choices_of(options), "feature")
+    table.layout = replace(table.layout, reading=options)
+    return table

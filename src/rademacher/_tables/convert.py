@@ -1,33 +1,163 @@
 """Whatever the user passes, as a `Table`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.randomness import keys_of
-from rademacher._tables.table import Block, Layout, MemoryTable, Table, map_blocks
+from rademacher._tables.cells import label_keys
+from rademacher._tables.frame import Frame
+from rademacher._tables.native import frame_of, is_pandas, vector_of
+from rademacher._tables.randomness import Keys
+from rademacher._tables.roles import Choices, group_keys
+from rademacher._tables.table import Block, Layout, MemoryTable, Table, map_blocks, refuse_empty
+from rademacher._tables.wide import Conversion, wide_table
+
+# The name under which a vector of groups joins a frame.
+_GROUPS = "groups="
 
 
-def as_table(data: Any, source: str, *, groups: Any = None) -> Table:
-    """Return `data` as a table of numbers. `groups` is a label for each row, or a column's name."""
-    table = data if isinstance(data, Table) else _from_memory(data, source)
-    if groups is None:
-        return table
-    keys = keys_of(np.asarray(groups))
-    if len(keys) != len(table.load().block.values):
-        raise InputError(f"Got {len(keys):,} groups for {source}; pass one label per row.")
-    return map_blocks(
-        table,
-        lambda block: replace(block, groups=keys[block.start :][: len(block.values)]),
-        group_column="groups",
-    )
+def as_table(data: Any, source: str, *, groups: Any = None, features: bool = False) -> Table:
+    """Return `data` as a table of numbers. `groups` is a label for each row, or a column's name.
+
+    A frame's ids, times and rows of totals are told from its data, as in a file. With `features`,
+    every row and every numeric column is data.
+    """
+    if type(data).__module__.startswith("dask"):
+        from rademacher._tables.distributed import dask_table
+
+        return dask_table(data, source, groups=groups)
+    if not isinstance(data, Table) and (frame := frame_of(data, source)) is not None:
+        if groups is not None and not _is_name(groups):
+            labels = _matched(groups, data, frame)
+            frame = replace(frame, names=[*frame.names, _GROUPS], columns=[*frame.columns, labels])
+            groups = _GROUPS
+        return _from_frame(frame, groups, features=features)
+    if not isinstance(data, Table):
+        values = _matrix_of(data, source)
+        data = MemoryTable(Layout(range(values.shape[1]), source), Block(values))
+    return data if groups is None else with_groups(data, groups)
 
 
-def _from_memory(data: Any, source: str) -> MemoryTable:
-    values = np.asarray(data)
-    if values.ndim == 1:
-        values = values[:, None]
-    names = list(data.columns) if hasattr(data, "columns") else range(values.shape[1])
-    return MemoryTable(Layout(names, source), Block(values))
+def _from_frame(frame: Frame, group: Any, *, features: bool) -> Table:
+    if len(frame.columns) == (frame.index is not None):
+        refuse_empty(frame.source)
+    if not features:
+        return wide_table(lambda: [frame], Choices(group=group, argument=True), "column")
+    numeric = [
+        name
+        for position, (name, column) in enumerate(zip(frame.names, frame.columns, strict=True))
+        if column.dtype.kind in "biuf" and position != frame.index and name != group
+    ]
+    conversion = Conversion.of(frame, Choices(group=group, keep=numeric, argument=True))
+    return MemoryTable(conversion.layout, conversion.block(frame))
+
+
+def _is_name(groups: Any) -> bool:
+    return isinstance(groups, str | Integral)
+
+
+def _matched(groups: Any, data: Any, frame: Frame) -> NDArray[Any]:
+    """Return a group for each row of a frame. Between pandas objects the indexes decide."""
+    labels = vector_of(groups, "groups")
+    if is_pandas(groups) and is_pandas(data) and not groups.index.equals(data.index):
+        # The rows may be named by their index, or by a first column of ids.
+        for names in (frame.columns[-1], frame.columns[0]):
+            if (order := _order_of(groups, label_keys(names)[0])) is not None:
+                return labels[order]
+        raise InputError(
+            f"The index of groups does not match that of {frame.source}. Give them the same "
+            "index, or pass groups.to_numpy() to match them by position."
+        )
+    _check_length(len(labels), len(frame), frame.source)
+    return labels
+
+
+def _order_of(series: Any, wanted: Keys) -> NDArray[np.intp] | None:
+    """Return where each key lies in the index of a series, or None unless each is there once."""
+    keys = label_keys(vector_of(series.index, "the index"))[0]
+    known, first = np.unique(keys, return_index=True)
+    if len(known) < len(keys) or len(np.unique(wanted)) < len(wanted):
+        return None
+    return first[np.searchsorted(known, wanted)] if np.isin(wanted, known).all() else None
+
+
+def with_groups(table: Table, groups: Any) -> Table:
+    """Return a table whose rows carry a vector of groups."""
+    source = table.layout.source
+    if table.layout.group_column is not None or _is_name(groups):
+        raise InputError(
+            f"Got groups= for {source}, which has groups already or no column to take them from. "
+            "Pass one label for each row, or for a file name the column in read_results(group=)."
+        )
+    keys = group_keys(Frame(source, [_GROUPS], [vector_of(groups, "groups")]), 0)
+    ids = table.block.ids if isinstance(table, MemoryTable) else None
+    if ids is not None and is_pandas(groups) and not _has_default_index(groups):
+        if (order := _order_of(groups, ids)) is None:
+            raise InputError(
+                f"The index of groups does not match the ids of {source}. Index it by those, or "
+                "pass groups.to_numpy() to match them by position."
+            )
+        keys = keys[order]
+    _check_length(len(keys), table.reduce(_count_rows), source)
+    return map_blocks(table, _AddGroups(keys), group_column=_GROUPS)
+
+
+def _has_default_index(series: Any) -> bool:
+    return series.index.name is None and np.array_equal(series.index, np.arange(len(series)))
+
+
+def _count_rows(block: Block) -> int:
+    return len(block.values)
+
+
+@dataclass(frozen=True, slots=True)
+class _AddGroups:
+    keys: Keys
+
+    def __call__(self, block: Block) -> Block:
+        return replace(block, groups=self.keys[block.start : block.start + len(block.values)])
+
+
+def _check_length(n_groups: int, n_rows: int, source: str) -> None:
+    if n_groups != n_rows:
+        raise InputError(
+            f"Got {n_groups:,} group labels for the {n_rows:,} rows of {source}; pass one label "
+            "for each row."
+        )
+
+
+def _matrix_of(data: Any, source: str) -> NDArray[Any]:
+    """Return rows by columns of numbers. An array that is one already is not copied."""
+    if isinstance(data, str | PathLike):
+        raise InputError(
+            f"Got a path for {source}; pass a table, such as read_results({str(data)!r})."
+        )
+    try:
+        values = data.toarray() if hasattr(data, "toarray") else np.asanyarray(data)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{source} is not a table: its rows differ in length, or it is no array at all. Give "
+            "every example one value for each candidate."
+        ) from None
+    if values.ndim not in (1, 2):
+        raise InputError(
+            f"Got {source} of type {type(data).__name__} and shape {values.shape}; pass a table "
+            "with one row per example and one column per candidate."
+        )
+    if values.size == 0:
+        refuse_empty(source)
+    if np.ma.is_masked(values):
+        values = np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values)
+    values = np.asarray(values).reshape(len(values), -1)
+    if values.dtype.kind in "biuf":
+        usual = values.dtype.isnative and values.dtype.char not in "eg"
+        return values if usual else values.astype(np.float64)
+    if values.dtype.kind in "cmM":
+        raise InputError(f"{source} holds values of type {values.dtype}; pass real numbers.")
+    names = range(values.shape[1])
+    return Frame(source, names, [vector_of(column, source) for column in values.T]).matrix(names)

@@ -162,3 +162,13 @@ def refuse_oversize(source: str, rows: int, columns: int) -> None:
             f"{source} makes a table of at least {rows:,} rows by {columns:,} columns, and the "
             f"limit for one held in memory is {MAX_CELLS_IN_MEMORY:,} cells. Use a sample of it."
         )
+
+
+def refuse_twin_names(source: str, names: Iterable[Name]) -> None:
+    first: dict[str, int] = {}
+    for column, name in enumerate(map(str, names)):
+        if name and first.setdefault(name, column) != column:
+            raise InputError(
+                f"{source}: columns {first[name] + 1:,} and {column + 1:,} are both named "
+                f"{shown(name)}. Rename or remove the duplicate."
+            )

@@ -64,6 +64,7 @@ _DATES = (
     rf"{_YEAR}(?:[-/](?:0[1-9]|1[0-2])|[- ]?(?:q[1-4]|[mw]\d\d))",
 )
 _TIME = re.compile(rf"(?:{'|'.join(_DATES)})(?:[t ,]+{_CLOCK})?|\d\d:\d\d:\d\d", re.IGNORECASE)
+_SORTABLE_TIME = re.compile(r"\d{4}[-/.]\d\d(?:[-/.]\d\d(?:[T ]\d\d:[\d:.]+)?)?$")
 
 
 def is_unnamed(name: Name) -> bool:
@@ -89,6 +90,14 @@ def holds_times(column: Column, name: Name) -> bool:
     if words & _DATE_WORDS and column.min() > 1000:
         return True
     return len(words) == 1 and _is_sorted(column) and 2 * _count(column) > max(len(column), 7)
+
+
+def is_in_order(times: Column) -> bool:
+    """Say whether times go steadily up or down. Text is judged only where the year leads."""
+    if times.dtype != object:
+        return _is_sorted(times)
+    texts = np.array([str(time).strip() for time in times])
+    return not all(_SORTABLE_TIME.match(text) for text in texts) or _is_sorted(texts)
 
 
 def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:

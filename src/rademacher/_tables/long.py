@@ -1,7 +1,7 @@
 """Records of (item, candidate, value), pivoted into a row per item and a column per candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError
 from rademacher._tables.cells import Column, column_of, counted, distinct, label_keys, shown, tidy
 from rademacher._tables.frame import refuse_oversize
-from rademacher._tables.kinds import holds_times
+from rademacher._tables.kinds import holds_times, is_in_order
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Block, Layout, MemoryTable, refuse_empty
@@ -30,8 +30,8 @@ class _Axis:
     keys: Keys
 
     @classmethod
-    def of(cls, field: Any, source: str, what: str) -> Self:
-        codes, cells = distinct(field if isinstance(field, np.ndarray) else column_of(field))
+    def of(cls, labels: Any, source: str, what: str) -> Self:
+        codes, cells = distinct(labels if isinstance(labels, np.ndarray) else column_of(labels))
         keys, empty = label_keys(cells)
         if empty.any():
             row = int(empty[codes].argmax()) + 1
@@ -45,6 +45,18 @@ class _Axis:
     def in_key_order(self) -> "_Axis":
         order = np.argsort(self.keys.view(np.int64))
         return _Axis(np.argsort(order)[self.codes], self.labels[order], self.keys[order])
+
+
+@dataclass(frozen=True, slots=True)
+class _PivotedLayout(Layout):
+    """Names a cell by its item, since the rows are not those of the source."""
+
+    items: Any = field(default=(), compare=False, repr=False)
+
+    def place(self, row: int, column: int) -> str:
+        return (
+            f"{self.source}, item {shown(self.items[row])}, candidate {shown(self.names[column])}"
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +124,14 @@ def pivot(
     said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes, *gap_notes]
     if group_keys is not None:
         said.append(f"Rows with the same {shown(group_name)} form one group.")
-    layout = Layout(
+    layout = _PivotedLayout(
+        items=item.labels[row_items],
         names=[str(tidy(name)) for name in candidate.labels],
         source=source,
         id_column=None if repeated else item_name,
         group_column=None if group_keys is None else group_name,
         timed=timed,
+        in_time_order=not timed or is_in_order(item.labels),
         higher_is_better=missing.higher_is_better,
         notes=tuple(said),
     )
@@ -125,7 +139,7 @@ def pivot(
     block = Block(matrix, 0, ids, None if group_keys is None else group_keys[row_items])
     if gap_notes and missing.policy == "worst":
         check_values(block, layout, missing.value_range)
-    return MemoryTable(layout, block, item.labels[row_items])
+    return MemoryTable(layout, block, layout.items)
 
 
 def _fill(

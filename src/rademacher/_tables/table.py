@@ -68,6 +68,8 @@ class Layout:
     group_column: str | None = None
     # Whether the rows are indexed by time.
     timed: bool = False
+    # False where those times can be compared, and go neither steadily up nor steadily down.
+    in_time_order: bool = True
     # Known where the source states it, as evaluation logs do.
     higher_is_better: bool | None = None
     # How many candidates are known to have been tried, where the reader left some out.

@@ -1,0 +1,236 @@
+"""CSV and its kin. pyarrow reads the regular stretches, and the `csv` module any others."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, compress, islice
+from statistics import mode
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from rademacher._errors import InputError
+from rademacher._files import limits
+from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
+from rademacher._files.options import TableOptions
+from rademacher._files.source import Text, whole_lines
+from rademacher._tables.arrow import column_from_arrow
+from rademacher._tables.cells import Column, Mask, counted, is_empty, listed, objects
+from rademacher._tables.frame import Frame, loosely
+from rademacher._tables.numerals import Numerals, decimal_mark
+from rademacher._tables.table import Name
+
+# In order of preference, as a comma may also be a decimal mark or stand in a name.
+_SEPARATORS = "\t;|,"
+_SAMPLE_BYTES = 1 << 18
+_LEAST_SAMPLE_LINES = 12
+# Each column costs a fixed time in each piece, so wide files are read in larger ones.
+_PIECE_BYTES_PER_COLUMN = 1000
+_LARGEST_PIECE = 1 << 26
+
+
+def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) -> Iterator[Frame]:
+    """Yield a file's frames. Columns named in `as_text` are kept as written, like 007 or 1.10."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
+    pieces = whole_lines(text.pieces(), text.name, quoted=True)
+    first = next(pieces, b"")
+    lines = _sample_lines(first, text.name)
+    separator = _separator(lines, options.get("separator"))
+    rows, ends = _sample_rows(lines, separator, text.name)
+    header = find_header(rows, text.name, options.get("header"))
+    cells = (cell for row in rows[header.rows :] for cell in row[:1000])
+    numerals = Numerals(options.get("decimal") or decimal_mark(cells))
+    wanted = set(map(loosely, as_text))
+    verbatim = [c for c, name in enumerate(header.names) if wanted and loosely(name) in wanted]
+    dialect = _Dialect(text.name, header.names, separator, numerals, verbatim)
+
+    skipped = sum(map(len, lines[: ends[header.rows]]))
+    least = min(_PIECE_BYTES_PER_COLUMN * len(header.names), _LARGEST_PIECE)
+    notes = (
+        text.notes
+        + header.notes
+        + ("Commas were read as decimal marks.",) * (numerals.decimal == ",")
+    )
+    start = 0
+    for piece in _at_least(chain([first[skipped:]], pieces), least):
+        frame = dialect.parse(piece, start)
+        yield replace(frame, notes=notes)
+        start, notes = start + len(frame), ()
+
+
+def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
+    held: list[bytes] = []
+    for piece in pieces:
+        held.append(piece)
+        if sum(map(len, held)) >= size:
+            yield b"".join(held)
+            held = []
+    if held:
+        yield b"".join(held)
+
+
+def _sample_lines(data: bytes, source: str) -> list[bytes]:
+    lines: list[bytes] = []
+    size = 0
+    # Latin-1 keeps the bytes, and the wrapper knows all three line ends.
+    for line in io.TextIOWrapper(io.BytesIO(data), "latin-1", newline=""):
+        lines.append(line.encode("latin-1"))
+        limits.check_columns(source, max(map(line.count, _SEPARATORS)) + 1)
+        size += len(line)
+        if len(lines) == 100_000 or (size > _SAMPLE_BYTES and len(lines) >= _LEAST_SAMPLE_LINES):
+            break
+    return lines
+
+
+def _sample_rows(
+    lines: Sequence[bytes], separator: str, source: str
+) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows, and for each count of rows how many lines they take."""
+    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+    rows, ends = [], [0]
+    try:
+        for row in islice(reader, ROWS_TO_SEARCH):
+            rows.append([] if len(rows) == 0 and row[:1] in (["sep="], ["SEP="]) else row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        limits.refuse_long_cell(source)
+    return rows, ends
+
+
+def _separator(lines: Sequence[bytes], given: str | None) -> str:
+    """Return the separator under which the most rows have one same number of cells."""
+    if given is not None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given.lower(), given)
+        if len(separator.encode(errors="replace")) != 1 or separator in '"\r\n\0':
+            raise InputError(f"Got the separator {given!r}; pass one character, or tab.")
+        return separator
+
+    def regularity(separator: str) -> float:
+        try:
+            widths = [len(row) for row in _sample_rows(lines, separator, "")[0] if row]
+        except InputError:
+            return 0
+        width = mode(widths[len(widths) // 2 :] or [0])
+        # Decimal commas split the rows of a lone column, but not its name.
+        lone = widths[:1] == [1] and separator == "," and _splits_numbers(lines)
+        return 0 if width < 2 or lone else widths.count(width) / len(widths)
+
+    return max(_SEPARATORS, key=regularity)
+
+
+def _splits_numbers(lines: Sequence[bytes]) -> bool:
+    return all(re.fullmatch(rb"[\d\s,.%+-]*", line) for line in lines[1:ROWS_TO_SEARCH])
+
+
+@dataclass(frozen=True, slots=True)
+class _Dialect:
+    source: str
+    names: Sequence[Name]
+    separator: str
+    numerals: Numerals
+    verbatim: Sequence[int]
+
+    def parse(self, data: bytes, start: int) -> Frame:
+        try:
+            columns, blank = self._parse_quickly(data, start)
+        except pa.ArrowException:
+            columns, blank = self._parse_carefully(data, start)
+        return Frame(self.source, self.names, columns, start, None, self.numerals, empty_rows=blank)
+
+    def _parse_quickly(self, data: bytes, start: int) -> tuple[list[Column], int]:
+        quoted = b'"' in data
+        if quoted and f'{self.separator} "'.encode() in data:
+            # pyarrow takes a quotation mark after a space for text.
+            return self._parse_carefully(data, start)
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(len(self.names)))),
+                block_size=max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * len(self.names)),
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=quoted,
+                ignore_empty_lines=len(self.names) > 1,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types={str(column): pa.string() for column in self.verbatim},
+                null_values=[""],
+                strings_can_be_null=True,
+                decimal_point=self.numerals.decimal or ".",
+            ),
+        )
+        # pyarrow lets a stray quotation mark swallow the rows below it.
+        if quoted and (table.num_rows != _count_lines(data) or data.count(b'"') % 2):
+            self._rows(data, start)
+        arrays = table.columns
+        columns = list(map(column_from_arrow, arrays))
+        if not all(array.null_count or pa.types.is_string(array.type) for array in arrays):
+            return columns, 0
+        blank = np.ones(table.num_rows, bool)
+        for array, column in zip(arrays, columns, strict=True):
+            if blank.any():
+                blank &= (
+                    is_empty(column)
+                    if column.dtype == object
+                    else column_from_arrow(array.is_null())
+                )
+        kept = self._kept(blank)
+        return [column[kept] for column in columns], int(np.count_nonzero(~kept))
+
+    def _kept(self, blank: Mask) -> Mask:
+        """Return the rows to keep. In a lone column, a blank above a value is an empty cell."""
+        return np.logical_or.accumulate(~blank[::-1])[::-1] if len(self.names) == 1 else ~blank
+
+    def _parse_carefully(self, data: bytes, start: int) -> tuple[list[Column], int]:
+        width, rows = len(self.names), self._rows(data, start)
+        kept = self._kept(np.array([not "".join(row).strip() for row in rows], bool))
+        blank = sum(len(row) > 1 for row in compress(rows, ~kept))
+        rows = list(compress(rows, kept))
+        # Only unnamed columns at the end may be left off.
+        needed = max(
+            column + 1 for column, name in enumerate(self.names) if name != "" or not column
+        )
+        for position, row in enumerate(rows):
+            if len(row) != width:
+                if 1 < needed > len(row) or not is_blank(row[width:]):
+                    self._refuse_ragged(row, start + position, needed)
+                rows[position] = (row + [""] * width)[:width]
+        return [
+            objects(cells) for cells in (zip(*rows, strict=True) if rows else [()] * width)
+        ], blank
+
+    def _rows(self, data: bytes, start: int) -> list[list[str]]:
+        lines = io.StringIO(data.decode(), newline="")
+        rows: list[list[str]] = []
+        try:
+            for row in csv.reader(
+                lines, delimiter=self.separator, skipinitialspace=True, strict=True
+            ):
+                if row or len(self.names) == 1:
+                    rows.append(row)
+        except csv.Error as error:
+            if "limit" in str(error):
+                limits.refuse_long_cell(self.source)
+            raise InputError(
+                f"{self.source}, data row {start + len(rows) + 1:,}: a quotation mark is not "
+                "closed, or text follows the closing one. Correct it, doubling any mark in a cell."
+            ) from None
+        return rows
+
+    def _refuse_ragged(self, row: list[str], position: int, width: int) -> NoReturn:
+        raise InputError(
+            f"{self.source}, data row {position + 1:,}: there {'is' if len(row) == 1 else 'are'} "
+            f"{counted(len(row), 'cell')} ({listed(row, 4)}) under a header of {width:,}. Correct "
+            "the row, or remove it if it is no example. Quote any cell that holds the separator, "
+            f"{self.separator!r}, or give another with --separator."
+        )
+
+
+def _count_lines(data: bytes) -> int:
+    return (data.count(b"\n") or data.count(b"\r")) + (not data.endswith((b"\n", b"\r")))

@@ -1,0 +1,140 @@
+"""Finding the header among the first rows of a sheet or a text file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mode
+from typing import Any, TypeAlias
+
+from rademacher._errors import InputError
+from rademacher._tables.cells import counted, listed, tidy
+from rademacher._tables.kinds import is_unnamed, names_rows
+from rademacher._tables.numerals import Numerals, is_numeral
+from rademacher._tables.table import Name, refuse_empty
+
+Row: TypeAlias = Sequence[Any]
+
+ROWS_TO_SEARCH = 200
+_COLUMNS_TO_JUDGE = 100
+_MOST_DETAIL_ROWS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    names: Sequence[Name]
+    # How many rows come before the data.
+    rows: int
+    notes: tuple[str, ...]
+
+
+def is_blank(row: Row) -> bool:
+    return all(tidy(cell) is None for cell in row)
+
+
+def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
+    """Return the names of the columns. `line` counts from 1, and 0 says that there are none."""
+    if line is not None and not 0 <= line <= len(rows):
+        raise InputError(
+            f"Got --header {line}; pass a line of {source} from 1 to {len(rows)}, or 0."
+        )
+    filled = [[tidy(cell) for cell in row[:_COLUMNS_TO_JUDGE]] for row in rows]
+    used = [position for position, row in enumerate(rows) if not is_blank(row)]
+    if not used:
+        refuse_empty(source)
+    lower = used[len(used) // 2 :]
+    width = mode(len(rows[position]) for position in lower)
+    body = _Body.of([filled[position] for position in lower])
+    if line is None:
+        top = body.top_row(filled, used)
+        named = body.holds_names(filled[top], source, alone=len(used) == 1)
+        if not named and top != used[0]:
+            # What looked like a title may be a header that leaves a column unnamed.
+            top, named = used[used.index(top) - 1], True
+        line = top + 1 if named else 0
+    if line == 0:
+        names = _numbered(rows, used, width)
+        return Header(names, used[0], ("No header was found, so the columns are numbered from 0.",))
+    names = [_name(cell) for cell in rows[line - 1]]
+    if len(names) == width - 1 > 1 and all(tidy(rows[row][-1]) is not None for row in lower):
+        # R leaves out the header of its row names.
+        names.insert(0, "")
+    names += [""] * (width - len(names))
+    skipped = sum(position < line - 1 for position in used)
+    return Header(
+        names, line, (f"Skipped {counted(skipped, 'row')} above the header.",) * (skipped > 0)
+    )
+
+
+def _numbered(rows: Sequence[Row], used: list[int], width: int) -> list[Name]:
+    def is_used(column: int) -> bool:
+        return any(not is_blank(rows[row][column : column + 1]) for row in used)
+
+    return [column if is_used(column) else "" for column in range(width)]
+
+
+def _name(cell: Any) -> str:
+    whole = isinstance(cell, float) and cell.is_integer()
+    return "" if tidy(cell) is None else str(int(cell) if whole else tidy(cell))
+
+
+@dataclass(frozen=True, slots=True)
+class _Body:
+    """Which columns the data fills, and which it fills with numbers."""
+
+    columns: list[int]
+    numeric: list[int]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "_Body":
+        filled = Counter(c for row in rows for c, cell in enumerate(row) if cell is not None)
+        numerals = Counter(c for row in rows[:20] for c, cell in enumerate(row) if is_numeral(cell))
+        return cls(
+            sorted(column for column, count in filled.items() if 2 * count >= len(rows)),
+            sorted(column for column, count in numerals.items() if 2 * count > len(rows[:20])),
+        )
+
+    def top_row(self, rows: Sequence[Row], used: list[int]) -> int:
+        """Return the first row of the table itself, below any title and details of the export."""
+        for before, position in pairwise(used[:_MOST_DETAIL_ROWS]):
+            if _count(rows[before]) > 2:
+                break
+            # Details such as "Exported,2024-01-31" are as wide as a table of two columns.
+            if position > before + 1 and self.numeric and self._is_words(rows[position]):
+                return position
+        for position, following in pairwise(used):
+            row, below = rows[position], rows[following]
+            if self._spans(row) or (_count(row) > 1 and not self._is_words(below)):
+                return position
+        return used[-1]
+
+    def _spans(self, row: Row) -> bool:
+        """Say whether a row fills the body's columns, but for the first, which may be unnamed."""
+        needed = self.columns[1:] or self.columns
+        return all(column < len(row) and row[column] is not None for column in needed)
+
+    def _is_words(self, row: Row) -> bool:
+        return self._spans(row) and not any(map(is_numeral, row))
+
+    def holds_names(self, row: Row, source: str, *, alone: bool) -> bool:
+        """Say whether the table's first row is a header. Numbers can be names, such as 100, 200."""
+        cells = [cell for column, cell in enumerate(row) if column in self.numeric]
+        if not cells or not all(is_numeral(cell) for cell in cells if cell is not None):
+            return True
+        numbers = [Numerals(".").read(cell) for cell in cells if cell is not None]
+        corner = row[self.columns[0]] or ""
+        if (is_unnamed(corner) and not is_numeral(row[self.columns[0]])) or names_rows(corner):
+            return len(set(numbers)) == len(numbers)
+        if alone or len(set(numbers)) < len(numbers):
+            return False
+        if len(numbers) > 2 and numbers == list(range(len(numbers))):
+            return True
+        raise InputError(
+            f"{source}: the first row ({listed(row, 4)}) holds numbers, so it could be a header or "
+            "an example. Give --header 0 if the columns have no names, or else the line that "
+            "names them, as in --header 1."
+        )
+
+
+def _count(row: Row) -> int:
+    return sum(cell is not None for cell in row)

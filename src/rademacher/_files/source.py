@@ -1,0 +1,147 @@
+"""The bytes of a file, a pipe or standard input, and their text in whole lines of UTF-8."""
+
+import codecs
+import gzip
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from rademacher._errors import InputError
+from rademacher._files import limits
+
+GZIP_MARK = b"\x1f\x8b"
+_PIECE_BYTES = 1 << 23
+_PIPE_BYTES_IN_MEMORY = 1 << 26
+# A few names among many digits cannot tell more code pages apart than these.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+class Source:
+    """Bytes that can be read any number of times, one reader after another."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._copy = path, None
+        self.name = "standard input" if str(path) == "-" else str(path)
+        with self._failures():
+            if str(path) == "-":
+                if sys.stdin is None or sys.stdin.isatty():
+                    raise InputError("Nothing is piped to standard input. Name a file instead.")
+                self._copy = self._keep(sys.stdin.buffer)
+            elif path.is_fifo():
+                with path.open("rb") as pipe:
+                    self._copy = self._keep(pipe)
+
+    @property
+    def is_file(self) -> bool:
+        return self._copy is None
+
+    def _keep(self, pipe: IO[bytes]) -> IO[bytes]:
+        copy = tempfile.SpooledTemporaryFile(_PIPE_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        shutil.copyfileobj(pipe, copy)
+        return copy
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, zlib.error) as error:
+            reason = str(getattr(error, "strerror", None) or error).rstrip(". \n")
+            raise InputError(
+                f"Cannot read {self.name}: {reason}. Check the path, and that the file is whole."
+            ) from None
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self._failures():
+            if self._copy is None:
+                with self.path.open("rb") as file:
+                    yield file
+            else:
+                self._copy.seek(0)
+                yield self._copy
+
+    def pieces(self, size: int | None = None) -> Iterator[bytes]:
+        """Yield the bytes, decompressed if they are gzip."""
+        with self.open() as file:
+            compressed = file.read(2) == GZIP_MARK
+            file.seek(0)
+            stream = gzip.GzipFile(fileobj=file) if compressed else file
+            while piece := stream.read(size or _PIECE_BYTES):
+                ratio, remedy = limits.MAX_GZIP_RATIO, "If it is a real table, decompress it first."
+                limits.check_expansion(self.name, stream.tell(), file.tell(), ratio, remedy)
+                yield piece
+
+
+class Text:
+    """A source's text, as UTF-8."""
+
+    def __init__(self, source: Source, encoding: str | None) -> None:
+        self.name, self._source = source.name, source
+        self._encoding = encoding or self._detect()
+        try:
+            "".encode(self._encoding)
+            self._codec = codecs.lookup(self._encoding)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"Got the unknown encoding {encoding!r}; try utf-8 or cp1252."
+            ) from None
+        guessed = encoding is None and not self._codec.name.startswith("utf")
+        said = f"The text was read as {self._encoding}. If names look wrong, give --encoding."
+        self.notes = (said,) if guessed else ()
+
+    def _detect(self) -> str:
+        pieces = whole_lines(self._source.pieces(), self.name, quoted=False)
+        best = from_bytes(next(pieces, b""), threshold=1, cp_isolation=_ENCODINGS).best()
+        return "utf_8" if best is None else best.encoding
+
+    def pieces(self) -> Iterator[bytes]:
+        decoder = self._codec.incrementaldecoder()
+        try:
+            for position, piece in enumerate(chain(self._source.pieces(), [b""])):
+                if not (
+                    self._codec.name == "utf-8" and piece.isascii() and not decoder.getstate()[0]
+                ):
+                    piece = decoder.decode(piece, final=not piece).encode()
+                yield piece.removeprefix(codecs.BOM_UTF8) if position == 0 else piece
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} is not {self._codec.name} text throughout. Give its encoding, as in "
+                "--encoding cp1252, or save it again as UTF-8."
+            ) from None
+
+
+def whole_lines(pieces: Iterable[bytes], source: str, *, quoted: bool) -> Iterator[bytes]:
+    """Regroup pieces so that each ends with a line. With `quoted`, no cut falls within quotes."""
+    pending = b""
+    for piece in pieces:
+        if piece and (cut := _last_line_end(pending, quoted=quoted)):
+            yield pending[:cut]
+            pending = pending[cut:]
+        pending += piece
+        limits.check_line(source, len(pending) - _last_line_end(pending, quoted=False))
+    if pending:
+        yield pending
+
+
+def _last_line_end(data: bytes, *, quoted: bool) -> int:
+    end = b"\n" if b"\n" in data else b"\r"
+    last = cut = data.rfind(end) + 1
+    if not quoted or b'"' not in data:
+        return last
+    inside = data.count(b'"', 0, cut) % 2
+    while inside and cut > max(0, last - limits.MAX_CELL_CHARACTERS):
+        earlier = data.rfind(end, 0, cut - 1) + 1
+        inside ^= data.count(b'"', earlier, cut) % 2
+        cut = earlier
+    # A mark that stays open for so long is an inch sign or the like, and quotes nothing.
+    return last if inside or cut == 0 else cut

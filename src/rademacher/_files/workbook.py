@@ -1,0 +1,141 @@
+"""One sheet of an xlsx workbook."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from rademacher._errors import InputError
+from rademacher._files import limits
+from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
+from rademacher._files.options import TableOptions
+from rademacher._files.source import Source
+from rademacher._tables.cells import column_of, listed, shown
+from rademacher._tables.frame import Frame, loosely
+from rademacher._tables.numerals import Numerals, decimal_mark, is_numeral
+
+Rows = list[list[Any]]
+
+_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["']""")
+_SHARED_TEXT = re.compile(rb"""\st\s*=\s*["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
+_TEXT_COUNT = re.compile(rb"""uniqueCount\s*=\s*["'](\d{1,20})""")
+_REMEDY = "If it is a real table, save it as CSV."
+
+
+def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
+    with source.open() as stream:
+        try:
+            _check_limits(stream, source.name)
+            stream.seek(0)
+            rows, notes = _choose_sheet(
+                CalamineWorkbook.from_filelike(stream), source.name, options.get("sheet")
+            )
+        except (InputError, KeyboardInterrupt, MemoryError):
+            raise
+        except BaseException as error:
+            # A panic in the library's Rust code is no `Exception`.
+            raise InputError(
+                f"Cannot read {source.name} as an xlsx workbook: {str(error)[:200]}. Save it again "
+                "as xlsx or CSV."
+            ) from None
+    header = find_header(rows[:ROWS_TO_SEARCH], source.name, options.get("header"))
+    below = rows[header.rows :]
+    data = [row for row in below if not is_blank(row)]
+    decimal = options.get("decimal") or decimal_mark(
+        cell for row in data[:ROWS_TO_SEARCH] for cell in row
+    )
+    columns = [column_of(_plain(cells)) for cells in zip(*data, strict=True)]
+    yield Frame(
+        source.name,
+        header.names,
+        columns,
+        numerals=Numerals(decimal),
+        notes=notes + header.notes,
+        empty_rows=len(below) - len(data),
+    )
+
+
+def _plain(cells: tuple[Any, ...]) -> list[Any]:
+    return [cell.value if isinstance(cell, CellError) else cell for cell in cells]
+
+
+def _choose_sheet(book: Any, source: str, wanted: str | None) -> tuple[Rows, tuple[str, ...]]:
+    """Return the sheet that was named, or else the only one that holds a table of numbers."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        names = [sheet.name for sheet in sheets if sheet.name == wanted]
+        names = names or [sheet.name for sheet in sheets if loosely(sheet.name) == loosely(wanted)]
+    if len(names) > 1:
+        sizes = {name: _size(_rows(book, name, ROWS_TO_SEARCH)) for name in names}
+        names = [name for name in names if sizes[name] == max(sizes.values())]
+    if len(names) != 1:
+        problem = "no sheet named " + shown(wanted) if wanted else "no single sheet with a table"
+        choices = listed([sheet.name for sheet in sheets])
+        raise InputError(f"{source} has {problem}. Name one of {choices} with --sheet.")
+    return _rows(book, names[0]), (f"Read the sheet {shown(names[0])}.",) * (len(sheets) > 1)
+
+
+def _rows(book: Any, name: str, count: int | None = None) -> Rows:
+    sheet = book.get_sheet_by_name(name)
+    return sheet.to_python(False, count, preserve_errors=True, empty_as_none=True)
+
+
+def _size(rows: Rows) -> int:
+    """Rank a sheet as empty (0), notes (1) or a table (2)."""
+    filled = [row for row in rows if not is_blank(row)]
+    with_numbers = sum(any(map(is_numeral, row)) for row in filled)
+    return 2 if 2 * with_numbers > len(filled) > 2 else int(bool(filled))
+
+
+def _check_limits(stream: IO[bytes], source: str) -> None:
+    """Refuse what the library would expand too far: it holds a sheet whole, empty cells too."""
+    with zipfile.ZipFile(stream) as archive:
+        members = archive.infolist()
+        expanded = sum(member.file_size for member in members)
+        limits.check_expansion(source, expanded, stream.seek(0, 2), limits.MAX_GZIP_RATIO, _REMEDY)
+        _check_bytes(source, expanded)
+        lengths: list[int] = []
+        for member in sorted(members, key=lambda m: "sharedstrings" not in m.filename.lower()):
+            # Reading a member also proves its stated size.
+            with archive.open(member) as part:
+                xml = part.read(member.file_size + 1)
+            if "sharedstrings" in member.filename.lower():
+                lengths = list(map(len, re.split(rb"</(?:\w+:)?si\s*>", xml)))
+                _check_cells(source, max(map(int, _TEXT_COUNT.findall(xml)), default=0))
+            elif b"sheetData" in xml:
+                _check_sheet(xml, lengths, source)
+
+
+def _check_sheet(xml: bytes, text_lengths: list[int], source: str) -> None:
+    last_row, last_letters = 0, b""
+    for start in range(0, len(xml), 1 << 22):
+        addresses = _ADDRESS.findall(xml, start, start + (1 << 22) + 100)
+        letters, rows = map(set, zip(*addresses, (b"", b"0"), strict=True))
+        last_row = max(last_row, *(int(row.lstrip(b"0")[:12] or 0) for row in rows))
+        last_letters = max(
+            last_letters, *map(bytes.upper, letters), key=lambda name: (len(name), name)
+        )
+    last_column = sum(
+        (letter - 64) * 26**power for power, letter in enumerate(last_letters[:-9:-1])
+    )
+    _check_cells(source, last_row * max(last_column, 1))
+    uses = (int(match[1]) for match in _SHARED_TEXT.finditer(xml))
+    _check_bytes(source, sum(text_lengths[use] for use in uses if use < len(text_lengths)))
+
+
+def _check_cells(source: str, count: int) -> None:
+    if count > limits.MAX_SHEET_CELLS:
+        remedy = f"Clear any stray cell far from the table. {_REMEDY}"
+        limits.refuse_past_limit(
+            source, "too large a sheet", f"{limits.MAX_SHEET_CELLS:,} cells", remedy
+        )
+
+
+def _check_bytes(source: str, count: int) -> None:
+    if count > limits.MAX_WORKBOOK_BYTES:
+        limit = f"{limits.MAX_WORKBOOK_BYTES >> 20:,} MiB"
+        limits.refuse_past_limit(source, "too large a decompressed size", limit, _REMEDY)

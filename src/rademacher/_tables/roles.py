@@ -1,0 +1,252 @@
+"""Deciding what each column of a frame is for. An id or a time is never data unless kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rademacher._errors import InputError
+from rademacher._tables.cells import counted, is_empty, label_keys, listed, shown, tidy
+from rademacher._tables.distinct import DistinctKeys
+from rademacher._tables.frame import Frame, refuse_twin_names
+from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed, kind_of
+from rademacher._tables.randomness import Keys
+from rademacher._tables.table import Name
+
+_WORDS_FOR_NO_GROUP = ("nan", "n/a", "#n/a", "<na>", "null")
+# The kinds that can serve as the id, the best first.
+_ID_KINDS = (Kind.ID, Kind.UNIQUE_TEXT, Kind.TIME, Kind.COUNTER, Kind.ROW_NUMBER)
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """What the user, or the job, has said about the columns."""
+
+    id: Name | None = None
+    ignore: Sequence[Name] = ()
+    keep: Sequence[Name] = ()
+    group: Name | None = None
+    # The labels to predict, or the true values beside predictions.
+    outcome: Name | None = None
+    # The columns that a fitted model expects. No others are data.
+    features: Sequence[str] | None = None
+    text_is_data: bool = False
+    # Whether the source is an argument of a call, which has no options for its columns.
+    argument: bool = False
+    # Whether groups come from elsewhere, so that the index may repeat.
+    grouped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """The positions of a frame's columns, by what they are for."""
+
+    data: tuple[int, ...]
+    id: int | None
+    group: int | None
+    outcome: int | None
+    times: tuple[int, ...]
+    empty: tuple[int, ...]
+    notes: tuple[str, ...]
+
+    def ids(self, frame: Frame) -> Keys | None:
+        return None if self.id is None else frame.keys(self.id, "id")
+
+    def groups(self, frame: Frame) -> Keys | None:
+        return None if self.group is None else group_keys(frame, self.group)
+
+    def in_time_order(self, frame: Frame) -> bool:
+        return not self.times or any(is_in_order(frame.columns[time]) for time in self.times)
+
+    def refuse_strays(self, frame: Frame) -> None:
+        """Refuse a value in a column that was empty where the roles were decided."""
+        for column in self.empty:
+            empty = is_empty(frame.columns[column])
+            if not empty.all():
+                place = frame.place(int(empty.argmin()), column)
+                raise InputError(f"{place}: there is a value, but no name. Name the column.")
+
+
+def group_keys(frame: Frame, column: int) -> Keys:
+    labels = frame.columns[column]
+    if labels.dtype == object:
+        for label in dict.fromkeys(labels.tolist()):
+            if isinstance(label, str) and label.strip().lower() in _WORDS_FOR_NO_GROUP:
+                place = frame.place(labels.tolist().index(label), column)
+                raise InputError(f"{place}: the group is missing ({shown(label)}). Fill it in.")
+    return frame.keys(column, "group")
+
+
+def decide_roles(head: Frame, choices: Choices) -> Roles:
+    """Decide from the first rows of a source, or from all of them."""
+    refuse_twin_names(head.source, head.names)
+    id_column, group, outcome = (
+        None if name is None else head.find(name, purpose)
+        for name, purpose in (
+            (choices.id, "the id"),
+            (choices.group, "the groups"),
+            (choices.outcome, "the true values"),
+        )
+    )
+    ignored = head.find_all(choices.ignore, "--ignore")
+    kept = set(head.find_all(choices.keep, "--keep"))
+    features = None if choices.features is None else head.find_all(choices.features, "the model")
+    taken = {id_column, group, outcome, *ignored}
+    _refuse_double_roles(head, taken & {*kept, *(features or ())})
+    _refuse_double_roles(head, {outcome} & {id_column, *ignored})
+
+    kinds = _kinds(head, taken, kept, choices)
+    if features is None:
+        data = [c for c, kind in kinds.items() if kind in (Kind.NUMBERS, Kind.CATEGORIES)]
+    else:
+        data = features
+        kinds |= {c: Kind.CATEGORIES for c in features if kinds[c] is Kind.UNIQUE_TEXT}
+    for column in kinds if features is None else features:
+        _refuse_as_data(head, column, kinds[column], choices, wanted=features is not None)
+    if id_column is None:
+        id_column = _choose_id(head, kinds, grouped=choices.grouped or group is not None)
+    elif id_column == group:
+        id_column = None
+
+    times = [c for c, kind in kinds.items() if kind is Kind.TIME]
+    times += [c for c in taken - {outcome} if c is not None and _is_time(head, c)]
+    empty = [c for c, kind in kinds.items() if kind is Kind.EMPTY]
+    used = {id_column, *data, *empty}
+    unused = [c for c in kinds if c not in used and (c != head.index or c in times)]
+    if not data:
+        raise InputError(
+            f"{head.source} has no column of data left, among {listed(head.names)}. If one of "
+            f"them is data, {_how_to_keep(choices)}."
+        )
+    notes = _notes(head, id_column, group, [*unused, *ignored])
+    return Roles(tuple(data), id_column, group, outcome, tuple(times), tuple(empty), notes)
+
+
+def _kinds(
+    head: Frame, taken: set[int | None], kept: set[int], choices: Choices
+) -> dict[int, Kind]:
+    kinds: dict[int, Kind] = {}
+    leading = True
+    for column in range(len(head.names)):
+        if column in taken:
+            continue
+        if column in kept:
+            kind = Kind.NUMBERS
+        elif column == head.index:
+            kind = _kind_of_index(head, column)
+        else:
+            kind = kind_of(head, column, leading=leading)
+        if kind is Kind.COUNTER and (choices.argument or not leading or choices.id is not None):
+            kind = Kind.DOUBTFUL
+        if kind is Kind.UNIQUE_TEXT and choices.text_is_data and len(head) < 12:
+            kind = Kind.CATEGORIES
+        kinds[column] = kind
+        leading = leading and kind in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
+    return kinds
+
+
+def _kind_of_index(head: Frame, column: int) -> Kind:
+    if _is_time(head, column):
+        return Kind.TIME
+    numbered = head.columns[column].dtype.kind in "iu" and is_unnamed(head.names[column])
+    return Kind.ROW_NUMBER if numbered else Kind.ID
+
+
+def _is_time(head: Frame, column: int) -> bool:
+    return holds_times(head.columns[column], head.names[column])
+
+
+def _choose_id(head: Frame, kinds: dict[int, Kind], *, grouped: bool) -> int | None:
+    """Return the best column of ids. Any that repeats hints at copied or dependent rows."""
+    found = [column for column, kind in kinds.items() if kind in _ID_KINDS]
+    found.sort(key=lambda column: (_ID_KINDS.index(kinds[column]), column != head.index))
+    chosen = None
+    for column in found:
+        kind, cells = kinds[column], head.columns[column]
+        if kind is Kind.ROW_NUMBER and chosen is not None:
+            continue
+        if column == head.index and kind is Kind.ROW_NUMBER and _counts_rows(head, column):
+            continue
+        keys, empty = label_keys(cells)
+        may_repeat = kind is Kind.TIME or (
+            grouped and (column == head.index or kind is not Kind.ID)
+        )
+        if may_repeat and (empty.any() or len(np.unique(keys)) < len(keys)):
+            continue
+        _refuse_repeats(head, column, head.keys(column, "id") if empty.any() else keys)
+        chosen = column if chosen is None else chosen
+    return chosen
+
+
+def _counts_rows(head: Frame, column: int) -> bool:
+    return np.array_equal(head.columns[column], np.arange(len(head)))
+
+
+def _refuse_repeats(head: Frame, column: int, keys: Keys) -> None:
+    name = None if head.names[column] == "" and column == head.index else str(head.names[column])
+    try:
+        DistinctKeys.of(keys).refuse_repeats(head.source, name, head.columns[column])
+    except InputError as error:
+        remedy = (
+            "If the index means nothing, reset it."
+            if column == head.index
+            else "If the column is no id, leave it out (--ignore) or call it data (--keep). For a "
+            "row per example and candidate, give --item, --candidate and --value."
+        )
+        raise InputError(f"{error} {remedy}") from None
+
+
+def _refuse_as_data(
+    head: Frame, column: int, kind: Kind, choices: Choices, *, wanted: bool
+) -> None:
+    if kind is Kind.DOUBTFUL or (wanted and kind in _ID_KINDS):
+        what = "a time" if kind is Kind.TIME else "a row number or an id"
+        if wanted:
+            remedy = "Fit the model again without it"
+        elif choices.argument:
+            remedy = "Make it the index, or drop it"
+        else:
+            remedy = "Name it as the id (--id), or leave it out (--ignore)"
+        raise InputError(
+            f"{head.source}: {head.title(column)} looks like {what}, which as data could give a "
+            f"false guarantee. {remedy}. If it is real data, {_how_to_keep(choices)}."
+        )
+    if kind not in (Kind.NUMBERS, Kind.CATEGORIES):
+        return
+    if head.names[column] == "":
+        raise InputError(f"{head.source}: {head.title(column)} holds values. Give it a name.")
+    if kind is Kind.CATEGORIES and not choices.text_is_data:
+        cells = head.columns[column]
+        row = int(is_empty(cells).argmin())
+        raise InputError(
+            f"{head.place(row, column)}: {shown(tidy(cells[row]))} is text, where numbers are "
+            "needed. Leave the column out (--ignore, or drop it), or name it as the groups "
+            "(--group, or groups=). For a row per example and candidate, give --item, --candidate "
+            "and --value. For predictions, give --truth and --loss."
+        )
+
+
+def _how_to_keep(choices: Choices) -> str:
+    return "pass an array, or read_results(frame, keep=)" if choices.argument else "add --keep NAME"
+
+
+def _refuse_double_roles(head: Frame, columns: set[int | None]) -> None:
+    for column in columns:
+        if column is not None:
+            raise InputError(
+                f"{head.source}: {head.title(column)} was given two roles, among the id, the "
+                "groups, the true values, the ignored and the data. Give it one."
+            )
+
+
+def _notes(
+    head: Frame, id_column: int | None, group: int | None, unused: list[int]
+) -> tuple[str, ...]:
+    served = "no column" if id_column is None else head.title(id_column)
+    notes = [f"{served[0].upper()}{served[1:]} served as the id."]
+    if group is not None:
+        notes.append(f"Rows with the same {shown(head.names[group])} form one group.")
+    if unused:
+        names = listed([head.names[column] or "(no name)" for column in sorted(unused)])
+        notes.append(f"Left out {counted(len(unused), 'column')}: {names}.")
+    return tuple(notes)

@@ -1,0 +1,160 @@
+"""Finding the rows of totals or averages that people put under their data."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from rademacher._tables.cells import Column, counted, listed, read_numbers
+from rademacher._tables.frame import Frame, joined
+from rademacher._tables.kinds import Kind, kind_of
+
+_SUMS = (
+    "totals?|subtotal|totale|totaal|totalt|sums?|summe|somme|suma|gesamt|gesamtergebnis|итого|合计|合計"
+    "|means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均|overall"
+)
+_OTHERS = "all|accuracy|count|median|min|minimum|max|maximum|std|stdev|stddev|stderr|sd|variance"
+_AFTER = (
+    r"(?: (?:scores?|accuracy|loss|errors?|results?|correct|général|general))?(?: ?\(.{0,30}\))?"
+)
+_TOTAL = re.compile(rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}[ .:%]*", re.IGNORECASE)
+_STATISTIC = re.compile(rf"(?:{_OTHERS}|std\.? ?dev|standard deviation)[ .:%]*", re.IGNORECASE)
+_MOST_ROWS = 12
+_COLUMNS_TRIED = 16
+# Fewer rows than this add up to the next by chance.
+_LEAST_ROWS_ABOVE = 4
+
+
+def names_a_total(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell.strip()))
+
+
+def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) -> Iterator[Frame]:
+    """Yield the frames of a source without its rows of totals, and note those on the last.
+
+    `outcome` names a column whose words are classes, whatever they say.
+    """
+    held: Frame | None = None
+    earlier: dict[int, _Moments] = {}
+    for frame in frames:
+        if held is None:
+            held = frame
+        elif len(frame) <= _MOST_ROWS:
+            held = joined([held, frame])
+        else:
+            earlier = earlier or dict.fromkeys(_columns_to_try(held), _Moments())
+            earlier = {c: sums + _Moments.of(_numbers(held, c)) for c, sums in earlier.items()}
+            yield held
+            held = frame
+    if held is not None:
+        yield _cut(
+            held, earlier, None if outcome is None else held.find(outcome, "the true values")
+        )
+
+
+def _cut(last: Frame, earlier: dict[int, "_Moments"], outcome: int | None) -> Frame:
+    words = _closing_words(last, outcome)
+    if words:
+        what = f"{counted(len(words), 'row')} of totals under the data ({listed(words[::-1])})"
+        return replace(last.rows(slice(-len(words))), notes=(*last.notes, f"Left out {what}."))
+    if len(last) <= _LEAST_ROWS_ABOVE + 1:
+        return last
+    earlier = earlier or dict.fromkeys(_columns_to_try(last.rows(slice(-2))), _Moments())
+    numbers = {column: _numbers(last, column) for column in earlier}
+    for count, rows in ((2, "2 rows, which hold"), (1, "row, which holds")):
+        above = {c: earlier[c] + _Moments.of(numbers[c][:-count]) for c in earlier}
+        if all(_sums_up(numbers, above, -count, row) for row in range(-count, 0)):
+            note = f"Left out the last {rows} the totals or averages of the others."
+            return replace(last.rows(slice(-count)), notes=(*last.notes, note))
+    return last
+
+
+def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
+    """Return the word that marks each closing row as one of totals, from the last row up."""
+    texts = [c for i, c in enumerate(frame.columns) if c.dtype == object and i != outcome]
+    words: list[str] = []
+    for row in range(len(frame) - 1, max(len(frame) - 1 - _MOST_ROWS, 0), -1):
+        # A word that also stands further up is a category.
+        marks = (c[row] for c in texts if _is_mark(c[row]) and c[row] not in c[:row].tolist())
+        if (word := next(marks, None)) is None:
+            break
+        words.append(word.strip())
+    return words
+
+
+def _is_mark(cell: object) -> bool:
+    return isinstance(cell, str) and (
+        names_a_total(cell) or bool(_STATISTIC.fullmatch(cell.strip()))
+    )
+
+
+def _columns_to_try(frame: Frame) -> list[int]:
+    head = frame.rows(slice(1000)) if len(frame) > 1000 else frame
+    others = (column for column in range(len(head.names)) if column != head.index)
+    numeric = (c for c in others if kind_of(head, c, leading=c == 0) is Kind.NUMBERS)
+    return list(islice(numeric, _COLUMNS_TRIED))
+
+
+def _numbers(frame: Frame, column: int) -> Column:
+    return read_numbers(frame.columns[column], frame.numerals)[0]
+
+
+@dataclass(frozen=True, slots=True)
+class _Moments:
+    count: int = 0
+    total: float = 0.0
+    least: float = math.inf
+    most: float = -math.inf
+    whole: bool = True
+
+    @classmethod
+    def of(cls, numbers: Column) -> Self:
+        real = numbers.dtype.kind == "f"
+        numbers = numbers[np.abs(numbers) < 1e30] if real else numbers
+        if len(numbers) == 0:
+            return cls()
+        whole = not real or bool((np.floor(numbers) == numbers).all())
+        total = float(numbers.sum(dtype=np.float64))
+        return cls(len(numbers), total, float(numbers.min()), float(numbers.max()), whole)
+
+    def __add__(self, other: Self) -> "_Moments":
+        return _Moments(
+            self.count + other.count,
+            self.total + other.total,
+            min(self.least, other.least),
+            max(self.most, other.most),
+            self.whole and other.whole,
+        )
+
+
+def _sums_up(numbers: dict[int, Column], above: dict[int, _Moments], stop: int, row: int) -> bool:
+    """Say whether a row holds each column's sum or mean, too exactly for it to be an example."""
+    chance = 1.0
+    like_it: Column | bool = True
+    for column, sums in above.items():
+        value = float(numbers[column][row])
+        if not math.isfinite(value) or sums.count < _LEAST_ROWS_ABOVE:
+            continue
+        rounding = _rounding(value)
+        spread = sums.most - sums.least
+        if abs(value - sums.total) <= rounding and not sums.least <= value <= sums.most:
+            chance *= 1e-5 if value > sums.most + spread / 2 else 0.1
+        elif min(abs(value - sums.total), abs(value - sums.total / sums.count)) > rounding:
+            return False
+        elif sums.whole and value % 1:
+            chance *= 1e-5
+        elif spread > 0:
+            # The values bunch near their mean, at up to a few times an even spread's density.
+            chance *= min(1.0, 8 * rounding / spread)
+        like_it = like_it & (np.abs(numbers[column][:stop] - value) <= rounding)
+    return chance < 1e-4 and not np.any(like_it)
+
+
+def _rounding(value: float) -> float:
+    """Return how far a figure may have been moved by rounding it to the digits that it shows."""
+    places = next((places for places in range(7) if round(value, places) == value), 6)
+    return float(0.5 * 10.0**-places + 1e-6 * abs(value))

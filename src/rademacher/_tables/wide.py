@@ -1,0 +1,180 @@
+"""Frames with a row per example, as a table: in memory if small, and else in a stream of blocks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._errors import InputError
+from rademacher._tables.cells import counted
+from rademacher._tables.frame import Frame, end_to_end, side_by_side
+from rademacher._tables.missing import REMEDY, Missing
+from rademacher._tables.predictions import Truth
+from rademacher._tables.roles import Choices, Roles, decide_roles
+from rademacher._tables.table import Block, Layout, MemoryTable, StreamedTable, Table, refuse_empty
+from rademacher._tables.totals import without_totals
+from rademacher._tables.values import check_values
+
+# Streaming keeps sums for every column, which on a very wide table outweigh the table.
+_BYTES_HELD, _BYTES_HELD_PER_COLUMN = 1 << 25, 1 << 14
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion:
+    """How the frames of one source become blocks, as decided from its first. It pickles."""
+
+    layout: Layout
+    roles: Roles
+    # How predictions are charged, where there are true values.
+    loss: str | None = None
+    # None leaves missing values to be refused by whoever uses them.
+    missing: Missing | None = None
+
+    @classmethod
+    def of(
+        cls, head: Frame, choices: Choices, loss: str | None = None, missing: Missing | None = None
+    ) -> Self:
+        if len(head) == 0:
+            refuse_empty(head.source)
+        roles = decide_roles(head, choices)
+        id_name = None if roles.id is None else str(head.names[roles.id])
+        layout = Layout(
+            names=[head.names[column] for column in roles.data],
+            # Messages count the rows that are left.
+            source=head.source
+            + (" (complete rows)" if missing and missing.policy == "drop" else ""),
+            id_column=id_name or None,
+            group_column=None if roles.group is None else str(head.names[roles.group]),
+            timed=bool(roles.times),
+            in_time_order=roles.in_time_order(head),
+            higher_is_better=None if missing is None else missing.higher_is_better,
+        )
+        return cls(layout, roles, loss, missing)
+
+    def block(self, frame: Frame) -> Block:
+        """Convert a frame whose `start` says where it lies in the source."""
+        return self.convert(frame).block
+
+    def convert(self, frame: Frame) -> "_Converted":
+        roles = self.roles
+        roles.refuse_strays(frame)
+        block = Block(self._values(frame), frame.start, roles.ids(frame), roles.groups(frame))
+        labels = None if roles.id is None else frame.columns[roles.id]
+        converted = _Converted(block, labels, frame.notes, frame.empty_rows)
+        if self.missing is None or block.values.dtype.kind != "f":
+            return converted
+        gaps = np.isnan(block.values)
+        return self._close_gaps(converted, gaps, self.missing) if gaps.any() else converted
+
+    def _values(self, frame: Frame) -> NDArray[Any]:
+        if self.roles.outcome is None or self.loss is None:
+            return frame.matrix(self.roles.data)
+        truth = Truth(frame, self.roles.outcome, self.loss)
+        return side_by_side([truth.losses(column) for column in self.roles.data])
+
+    def _close_gaps(self, rows: "_Converted", gaps: NDArray[Any], missing: Missing) -> "_Converted":
+        block, incomplete = rows.block, gaps.any(axis=1)
+        if missing.policy == "refuse":
+            row = int(incomplete.argmax())
+            place = self.layout.place(block.start + row, int(gaps[row].argmax()))
+            stray = gaps[row].all() and " If the row is no example, remove it."
+            raise InputError(
+                f"{place}: the value is missing (empty, or NaN). So are {gaps.sum():,} of the "
+                f"{gaps.size:,} in data rows {block.start + 1:,} to {block.start + len(gaps):,}. "
+                f"{REMEDY}{stray or ''}"
+            )
+        rows = replace(rows, gaps=int(gaps.sum()), incomplete=int(incomplete.sum()))
+        if missing.policy == "worst":
+            block = replace(block, values=np.where(gaps, np.float64(missing.worst), block.values))
+            check_values(block, self.layout, missing.value_range)
+            return replace(rows, block=block)
+        values, ids, groups, labels = (
+            None if part is None else part[~incomplete]
+            for part in (block.values, block.ids, block.groups, rows.labels)
+        )
+        assert values is not None
+        return replace(rows, block=Block(values, block.start, ids, groups), labels=labels)
+
+
+@dataclass(frozen=True, slots=True)
+class _Converted:
+    """A block, with what there is to say about it."""
+
+    block: Block
+    labels: NDArray[Any] | None
+    notes: tuple[str, ...]
+    empty_rows: int
+    gaps: int = 0
+    incomplete: int = 0
+
+
+def wide_table(
+    read: Callable[[], Iterable[Frame]],
+    choices: Choices,
+    noun: str,
+    *,
+    loss: str | None = None,
+    missing: Missing | None = None,
+) -> Table:
+    """Return the table whose frames each call of `read` yields. `noun` says what a column is."""
+    frames = without_totals(read(), choices.outcome)
+    head = next(frames)
+    conversion = Conversion.of(head, choices, loss, missing)
+    held = [conversion.convert(head)]
+    room = _BYTES_HELD + _BYTES_HELD_PER_COLUMN * len(conversion.layout.names)
+    for frame in frames:
+        held.append(conversion.convert(frame))
+        if sum(rows.block.values.nbytes for rows in held) > room:
+            break
+    else:
+        return _in_memory(conversion, held, noun)
+
+    under_way = [chain([rows.block for rows in held], map(conversion.block, frames))]
+
+    def blocks() -> Iterator[Block]:
+        """Finish the pass that is under way, and read afresh for any other."""
+        if under_way:
+            return _renumbered(under_way.pop())
+        return _renumbered(map(conversion.block, without_totals(read(), choices.outcome)))
+
+    columns = counted(len(conversion.layout.names), noun)
+    notes = reading_notes(conversion.roles, f"{columns}, a block of rows at a time", head.notes)
+    notes += ["Any empty rows, and any rows of totals under the data, were left out."]
+    if missing is not None and missing.policy != "refuse":
+        notes.append(missing.note(None, None))
+    return StreamedTable(replace(conversion.layout, notes=tuple(notes)), blocks)
+
+
+def _renumbered(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Close up the rows after any were dropped, as they would be in memory."""
+    start = 0
+    for block in blocks:
+        yield replace(block, start=start)
+        start += len(block.values)
+
+
+def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> MemoryTable:
+    def joined(pieces: list[Any]) -> Any:
+        return pieces[0] if pieces[0] is None or len(pieces) == 1 else np.concatenate(pieces)
+
+    values, ids, groups = (
+        joined([getattr(rows.block, part) for rows in parts])
+        for part in ("values", "ids", "groups")
+    )
+    size = f"{counted(len(values), 'row')} and {counted(values.shape[1], noun)}"
+    said = [note for rows in parts for note in rows.notes]
+    notes = reading_notes(conversion.roles, size, said, sum(rows.empty_rows for rows in parts))
+    if conversion.missing is not None and (gaps := sum(rows.gaps for rows in parts)):
+        notes.append(conversion.missing.note(gaps, sum(rows.incomplete for rows in parts)))
+    layout = replace(conversion.layout, notes=tuple(notes))
+    labels = None if ids is None else end_to_end([rows.labels for rows in parts])
+    return MemoryTable(layout, Block(values, 0, ids, groups), labels)
+
+
+def reading_notes(roles: Roles, size: str, more: Iterable[str], empty_rows: int = 0) -> list[str]:
+    on_ids, *others = roles.notes
+    skipped = [f"Skipped {counted(empty_rows, 'empty row')}."] if empty_rows else []
+    return [f"Read {size}. {on_ids}", *others, *more, *skipped]

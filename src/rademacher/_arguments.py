@@ -21,6 +21,8 @@ def check_delta(delta: Any) -> float:
             f"Got delta={delta!r}. It is the probability that the bound fails: "
             "pass a number between 0 and 1, such as 0.05 for 95% confidence."
         )
+    if delta < 1e-290:
+        raise InputError(f"Got delta={delta!r}, too small to compute with; pass a larger one.")
     return float(delta)
 
 

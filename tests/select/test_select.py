@@ -114,6 +114,27 @@ def test_auto_covers_the_winner_where_luck_matters_most(shape, values, chances):
     assert (bounds < np.dot(values, chances)).sum() <= most_failures(trials, delta)
 
 
+def test_sorted_rows_do_not_suit_the_default_seed():
+    rng, trials, delta, rate = np.random.default_rng(4), 600, 0.3, 0.2
+    failures = 0
+    for _ in range(trials):
+        # Every column is sorted, which no real sorting of rows could better.
+        losses = np.arange(30)[:, None] < rng.binomial(30, rate, 8)
+        picked = rd.select(losses=losses, delta=delta, draws=1, contenders=False)
+        failures += min(picked.bounds.values()) < rate
+    assert failures <= most_failures(trials, delta)
+
+
+def test_group_means_keep_their_digits_far_from_zero():
+    groups = np.repeat(np.arange(4), 50_000)
+    picked = rd.select(
+        losses=np.full(200_000, 1e6 - 0.7), groups=groups, value_range=(1e6 - 1, 1e6)
+    )
+    assert picked.certificate.observed == pytest.approx(1e6 - 0.7, abs=1e-9)
+    with pytest.raises(rd.InputError, match="Subtract"):
+        rd.select(losses=[1e14, 1e14], groups=[1, 2], value_range=(1e14, 1e14 + 1))
+
+
 def test_rows_with_ids_give_the_same_certificate_in_any_order(prompts):
     shuffled = prompts.sample(frac=1, random_state=0)
     assert rd.select(scores=shuffled).certificate == rd.select(scores=prompts).certificate
@@ -123,7 +144,8 @@ def test_groups_count_once_and_are_never_taken_for_binary():
     scores = np.repeat([1, 0, 1, 0], 5)
     certificate = rd.select(scores=scores, groups=np.repeat(list("abcd"), 5)).certificate
     assert (certificate.n, certificate.unit, certificate.observed) == (4, "groups", 0.5)
-    assert certificate.bound == rd.select(scores=[1, 0, 1, 0], binary=False).certificate.bound
+    as_rows = rd.select(scores=[1, 0, 1, 0], binary=False).certificate
+    assert certificate.bound == pytest.approx(as_rows.bound, abs=1e-7)
     assert certificate.steps[0].rule == "betting"
 
 

@@ -12,8 +12,12 @@ from rademacher._certificate.record import Premise
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import FINE, FINE_ROUNDING, TOP
 from rademacher._kernels.sums import Sums
+from rademacher._tables.groups import GROUP_ROUNDING
 from rademacher._tables.results import Results
 from rademacher._tables.table import Layout
+
+# Means this close, as a share of the range, differ only by rounding.
+_TIE = 1e-14
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +52,15 @@ class Losses:
         return self.sums.counts(from_top=self.higher_is_better)
 
     @property
+    def mean_rounding(self) -> float:
+        """The most by which summing can have moved a mean."""
+        return FINE_ROUNDING * (not self.sums.two_valued) + GROUP_ROUNDING * self.grouped
+
+    @property
     def means(self) -> NDArray[np.float64]:
         """Each mean loss, from above."""
         means = self.sums.means(from_top=self.higher_is_better)
-        return means if self.sums.two_valued else np.minimum(means + FINE_ROUNDING, 1)
+        return np.minimum(means + self.mean_rounding, 1)
 
     @property
     def observed(self) -> NDArray[np.float64]:
@@ -62,7 +71,7 @@ class Losses:
     def leaders(self) -> list[int]:
         """Return the columns that tie for the best mean, up to the rounding of their values."""
         totals: Any = self.sums.fine_totals(from_top=self.higher_is_better)
-        tolerance = 0 if self.sums.two_valued else int(self.sums.n * FINE_ROUNDING * TOP * FINE)
+        tolerance = 0 if self.sums.two_valued else int(self.sums.n * _TIE * TOP * FINE)
         return np.flatnonzero(totals <= totals.min() + tolerance).tolist()
 
     def premises(self) -> list[Premise]:

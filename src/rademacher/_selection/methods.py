@@ -24,8 +24,8 @@ from rademacher._selection.losses import Losses
 from rademacher.bounds._tie_broken import MOST_ROWS
 
 _EQUAL_PARTS = "Bound every candidate, each with an equal part of delta"
-# With fewer candidates, a pilot's weights cannot repay the rows that they cost.
-_FEWEST_FOR_WEIGHTS = 8
+# With fewer candidates, a pilot cannot repay the rows that it costs.
+FEWEST_FOR_PILOT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ def auto(derivation: Derivation, problem: Problem) -> Limits:
     """Pick a rule by the table's shape alone, as tuned by simulation."""
     losses = problem.losses
     shown, small = len(losses.sums.levels), losses.sums.n <= MOST_ROWS
-    if shown == 1 or problem.tried > shown or (small and not losses.binary):
+    if shown == 1 or problem.tried > shown or (small and not breaks_ties(losses)):
         return union(derivation, problem)
     limits = (_tie_broken if small else _contenders_first)(derivation, problem)
     # Otherwise a lucky pilot could promise more than a lone candidate's rows would.
@@ -71,6 +71,12 @@ def auto(derivation: Derivation, problem: Problem) -> Limits:
     label = "Promise no more than for a candidate that had no rivals"
     held = derivation.apply(WEAKEN, label, bound=limits, floor=lone)
     return _against_one_candidate(held, problem)
+
+
+def breaks_ties(losses: Losses) -> bool:
+    """Say whether `auto` uses the tie-broken binomial, whose pilot has a stirred seed."""
+    many = len(losses.sums.levels) >= FEWEST_FOR_PILOT
+    return losses.binary and many and losses.sums.n <= MOST_ROWS
 
 
 def _tie_broken(derivation: Derivation, problem: Problem) -> Derived:
@@ -85,14 +91,13 @@ def _tie_broken(derivation: Derivation, problem: Problem) -> Derived:
 
 
 def _contenders_first(derivation: Derivation, problem: Problem) -> Derived:
-    pilot = problem.pilot if problem.tried >= _FEWEST_FOR_WEIGHTS else None
     binary = problem.losses.binary
     return derivation.apply(
         CONTENDERS_FIRST_BINARY if binary else CONTENDERS_FIRST_BOUNDED,
         "Bound every candidate, with most of delta for those that can win",
         share=1,
         seed=problem.seed,
-        **(_counts if binary else _moments)(problem.losses, pilot),
+        **(_counts if binary else _moments)(problem.losses, problem.pilot),
     )
 
 

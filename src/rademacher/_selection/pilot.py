@@ -3,12 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rademacher._kernels.sums import Summariser, Sums
-from rademacher._tables.randomness import row_uniforms
+from rademacher._tables.randomness import row_uniforms, seed_from
 from rademacher._tables.table import Block
 
 _FRACTION = 0.15
+
+
+def stirred_seed(seed: int, errors: NDArray[np.int64]) -> int:
+    """Return a seed that changes with the counts, so that no order of rows suits it every time."""
+    return seed_from([seed, *np.bincount(errors).tolist()])
 
 
 def sum_pilot(block: Block, summarise: Summariser) -> Sums | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -19,8 +19,8 @@ from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import MAX_DRAWS, Summariser
 from rademacher._selection.contenders import contending_columns, sum_pairs
 from rademacher._selection.losses import Losses, candidates_premise, count_tried
-from rademacher._selection.methods import METHODS, Problem
-from rademacher._selection.pilot import sum_pilot
+from rademacher._selection.methods import FEWEST_FOR_PILOT, METHODS, Problem, breaks_ties
+from rademacher._selection.pilot import stirred_seed, sum_pilot
 from rademacher._tables.randomness import Rng, seed_from
 from rademacher._tables.results import as_results, refuse_single_row, refuse_time_order
 from rademacher._tables.table import Block, Layout, MemoryTable, Name, Together
@@ -112,12 +112,15 @@ def select(
 
     cells = table.block.values.size if isinstance(table, MemoryTable) else math.inf
     with_pairs = cells <= _FEW_CELLS if contenders is None else bool(contenders)
-    with_pilot = method == "auto" and count == len(layout.names) > 1
+    with_pilot = method == "auto" and count == len(layout.names) >= FEWEST_FOR_PILOT
     summarise = Summariser(layout, Scale(*value_range), seed, draws, cells < math.inf)
     sum_block = partial(_sum_block, summarise=summarise, pilot=with_pilot, pairs=with_pairs)
     sums, pilot, pairs = table.reduce(sum_block).parts
     refuse_single_row(layout, sums.n, grouped=results.grouped)
     measured = Losses.of(sums, results, binary)
+    if with_pilot and breaks_ties(measured):
+        stirred = replace(summarise, seed=stirred_seed(seed, measured.errors))
+        pilot = table.reduce(partial(sum_pilot, summarise=stirred))
     leaders = measured.leaders()
     complexity = complexity_of_sums(sums, delta)
     tied = tuple(layout.names[column] for column in leaders)

@@ -1,5 +1,6 @@
 """Averaging the rows of each group, so that groups can stand as independent rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -7,20 +8,32 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rademacher._errors import InputError
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Block, Layout, MemoryTable, Table
 from rademacher._tables.values import check_values
+
+# The most by which a group's mean is off, as a share of the range, for up to 10**8 rows a group.
+GROUP_ROUNDING = 2e-8
+_FURTHEST_ORIGIN = 1e6
 
 
 def average_groups(table: Table, value_range: tuple[float, float] | None) -> Table:
     """Return one row per group, in order of first appearance. A table without groups is kept."""
     if table.layout.group_column is None:
         return table
+    origin, end = value_range or (0.0, math.inf)
+    if abs(origin) > _FURTHEST_ORIGIN * (end - origin):
+        raise InputError(
+            f"The range {origin!r} to {end!r} is too narrow for its size to average groups "
+            f"accurately. Subtract {origin!r} from the values and from the range."
+        )
     sums = table.reduce(partial(_sum_block, layout=table.layout, value_range=value_range)).merged()
     order = np.argsort(sums.first_rows)
     means = sums.totals[order]
     means /= sums.sizes[order, None]
     if value_range is not None:
+        means += origin
         # Every value was in range, so only rounding can have carried a mean out of it.
         np.clip(means, *value_range, out=means)
     layout = replace(table.layout, id_column=table.layout.group_column, group_column=None)
@@ -71,4 +84,6 @@ def _sum_block(block: Block, layout: Layout, value_range: tuple[float, float] | 
     assert block.groups is not None
     n = len(block.values)
     rows = np.arange(block.start, block.start + n)
-    return _Pending((_GroupSums(block.groups, block.values, np.ones(n), rows).collapsed(),))
+    origin = value_range[0] if value_range else 0
+    values = np.subtract(block.values, origin, dtype=np.float64) if origin else block.values
+    return _Pending((_GroupSums(block.groups, values, np.ones(n), rows).collapsed(),))

@@ -23,6 +23,8 @@ class Additive(Protocol):
 
 
 A = TypeVar("A", bound=Additive)
+# None stands for an empty summary.
+S = TypeVar("S", bound=Additive | None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,7 @@ class Table(ABC):
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
         """Add up `summarise` over the blocks that have rows, or return None if none has."""
 
-    def reduce(self, summarise: Callable[[Block], A]) -> A:
+    def reduce(self, summarise: Callable[[Block], S]) -> S:
         """Add up `summarise` over the blocks, in one pass, and refuse repeated ids.
 
         `summarise` may run in another process, so it must pickle.
@@ -134,7 +136,7 @@ class MemoryTable(Table):
     def _add_up(self, summarise: Callable[[Block], A]) -> A:
         return summarise(self.block)
 
-    def reduce(self, summarise: Callable[[Block], A]) -> A:
+    def reduce(self, summarise: Callable[[Block], S]) -> S:
         return summarise(self.block)
 
     def load(self) -> "MemoryTable":

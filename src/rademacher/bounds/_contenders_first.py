@@ -141,8 +141,8 @@ def _count_near_best(means: Floats, n: int, delta: float) -> int:
     budget = (math.log(2 * len(means)) - math.log(delta)) / n
     # kl is at least twice the squared distance, and at least the squared difference of angles.
     angles = np.arcsin(np.sqrt(means))
-    near_in_value = means <= means.min() + 4 * math.sqrt(budget / 2) + 1e-9
-    near_in_angle = angles <= angles.min() + 4 * math.sqrt(budget) + 1e-4
+    near_in_value = means <= means.min() + 4 * math.sqrt(budget / 2) + 1e-6
+    near_in_angle = angles <= angles.min() + 4 * math.sqrt(budget) + 1e-3
     return int(np.count_nonzero(near_in_value & near_in_angle))
 
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from rademacher._classes.measured import Complexity
+from rademacher._classes.measurement import Measurement
 from rademacher._kernels.fixed_point import FINE_ROUNDING
 from rademacher._kernels.sums import Sums
 from rademacher.bounds._massart import massart_from_norm
-from rademacher.bounds._monte_carlo import monte_carlo_upper
 
 
 def mean_supremum(sums: Sums) -> float:
@@ -27,18 +27,25 @@ def largest_centred_norm(sums: Sums) -> float:
     return math.sqrt(min(sums.n * about_constant, sums.half_spread_squares()))
 
 
+def measurement_of_sums(sums: Sums) -> Measurement:
+    """Return the measurement in the table's units, without its shifts."""
+    n, width = sums.n, sums.scale.width
+    massart = massart_from_norm(largest_centred_norm(sums), count=len(sums.levels), n=n)
+    return Measurement(
+        n=n,
+        widths=width * sums.suprema(),
+        error=width * sums.rounding,
+        spread=width * math.sqrt(sums.half_spread_squares()) / n,
+        closed_form=width * massart,
+        rules=("finite", "massart"),
+    )
+
+
 def complexity_of_sums(sums: Sums, delta: float) -> Complexity:
     """Return the complexity of the table's columns, in the table's units."""
-    n, draws, width = sums.n, len(sums.signed), sums.scale.width
-    closed_form = massart_from_norm(largest_centred_norm(sums), count=len(sums.levels), n=n)
-    upper = monte_carlo_upper(
-        mean_supremum(sums), sums.half_spread_squares(), n=n, draws=draws, delta=delta
-    )
-    return Complexity(
-        estimate=width * float(sums.suprema().mean()),
-        upper=width * min(upper, closed_form),
-        closed_form=width * closed_form,
-        n=n,
-        draws=draws,
-        delta=delta,
-    )
+    subject = describe_columns(len(sums.levels))
+    return measurement_of_sums(sums).summary(subject, delta, enumerated=False)
+
+
+def describe_columns(count: int) -> str:
+    return f"Finite({count:,} column{'s' * (count != 1)})"

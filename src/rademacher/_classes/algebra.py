@@ -1,0 +1,165 @@
+"""The operations that keep a supremum exact: scaling, translation, sums and convex hulls."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rademacher._arguments import is_number
+from rademacher._classes.base import MOST_LISTED_CELLS, Expression, Extremes
+from rademacher._classes.measurement import Measurement
+from rademacher._classes.rows import Rows, as_column, check_alignment
+from rademacher._classes.signs import Signs, signed_means
+from rademacher._errors import InputError
+from rademacher._tables.table import Table
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scaled(Expression):
+    inner: Expression
+    factor: float
+
+    def __repr__(self) -> str:
+        return f"({self.factor!r} * {self.inner!r})"
+
+    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
+        return self.inner._measure(rows, signs).scaled(self.factor, "scaling")
+
+    def _extremes(self, rows: Rows) -> Extremes:
+        low, high = np.sort(self.factor * np.array(self.inner._extremes(rows)), axis=0)
+        return low, high
+
+    def _members(self, rows: Rows) -> Floats | None:
+        members = self.inner._members(rows)
+        return None if members is None else self.factor * members
+
+    def _operands(self) -> tuple[Table, ...]:
+        return self.inner._operands()
+
+    def _range(self) -> tuple[float, float]:
+        low, high = sorted(self.factor and self.factor * end for end in self.inner._range())
+        return low, high
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Translated(Expression):
+    inner: Expression
+    offset: Table | float
+
+    @classmethod
+    def of(cls, inner: Expression, values: Any) -> "Translated":
+        if is_number(values):
+            return cls(inner, float(values))
+        if values is None or np.isscalar(values):
+            raise InputError(f"Got {values!r:.60}; translate by a finite number, or one per row.")
+        translated = cls(inner, as_column(values, "the translation"))
+        check_alignment(translated._operands())
+        return translated
+
+    def __repr__(self) -> str:
+        shown = "values" if isinstance(self.offset, Table) else repr(self.offset)
+        return f"{self.inner!r}.translate({shown})"
+
+    def _offsets(self, rows: Rows) -> Floats:
+        if isinstance(self.offset, Table):
+            return rows.values(self.offset)[:, 0]
+        return np.full(rows.n, self.offset)
+
+    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
+        offsets = self._offsets(rows)
+        return shifted(self.inner._measure(rows, signs), offsets, rows, signs).by("translation")
+
+    def _extremes(self, rows: Rows) -> Extremes:
+        low, high = np.array(self.inner._extremes(rows)) + self._offsets(rows)
+        return low, high
+
+    def _members(self, rows: Rows) -> Floats | None:
+        members = self.inner._members(rows)
+        return None if members is None else members + self._offsets(rows)[:, None]
+
+    def _operands(self) -> tuple[Table, ...]:
+        own = (self.offset,) if isinstance(self.offset, Table) else ()
+        return self.inner._operands() + own
+
+    def _range(self) -> tuple[float, float]:
+        if isinstance(self.offset, Table):
+            return super()._range()
+        low, high = self.inner._range()
+        return low + self.offset, high + self.offset
+
+
+def shifted(inner: Measurement, offsets: Floats, rows: Rows, signs: Signs) -> Measurement:
+    """Return the measurement of a class with `offsets` added to every member."""
+    return replace(inner, shifts=lambda: inner.shifts() + signed_means(signs, rows, offsets))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConvexHull(Expression):
+    inner: Expression
+
+    def __repr__(self) -> str:
+        return f"{self.inner!r}.convex_hull()"
+
+    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
+        return self.inner._measure(rows, signs).by("convex-hull")
+
+    def _extremes(self, rows: Rows) -> Extremes:
+        return self.inner._extremes(rows)
+
+    def _operands(self) -> tuple[Table, ...]:
+        return self.inner._operands()
+
+    def _range(self) -> tuple[float, float]:
+        return self.inner._range()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pair(Expression):
+    """An operation on two classes."""
+
+    left: Expression
+    right: Expression
+
+    def __post_init__(self) -> None:
+        check_alignment(self._operands())
+
+    def _operands(self) -> tuple[Table, ...]:
+        return self.left._operands() + self.right._operands()
+
+    def _both_members(self, rows: Rows) -> tuple[Floats, Floats] | None:
+        left = self.left._members(rows)
+        right = None if left is None else self.right._members(rows)
+        return None if left is None or right is None else (left, right)
+
+
+class Sum(Pair):
+    def __repr__(self) -> str:
+        return f"({self.left!r} + {self.right!r})"
+
+    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
+        left, right = self.left._measure(rows, signs), self.right._measure(rows, signs)
+        first, second = left.closed_form, right.closed_form
+        return left.joined(
+            right,
+            "sum",
+            widths=left.widths + right.widths,
+            shifts=lambda: left.shifts() + right.shifts(),
+            error=left.error + right.error,
+            spread=left.spread + right.spread,
+            closed_form=None if first is None or second is None else first + second,
+        )
+
+    def _extremes(self, rows: Rows) -> Extremes:
+        low, high = np.add(self.left._extremes(rows), self.right._extremes(rows))
+        return low, high
+
+    def _members(self, rows: Rows) -> Floats | None:
+        both = self._both_members(rows)
+        if both is None or both[0].size * both[1].shape[1] > MOST_LISTED_CELLS:
+            return None
+        return (both[0][:, :, None] + both[1][:, None, :]).reshape(rows.n, -1)
+
+    def _range(self) -> tuple[float, float]:
+        left, right = self.left._range(), self.right._range()
+        return left[0] + right[0], left[1] + right[1]

@@ -1,0 +1,230 @@
+"""From a class of losses and data to a certificate that holds for every member."""
+
+import hashlib
+import math
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rademacher._arguments import check_delta, check_range, is_number
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.premises import (
+    SETTINGS_FIXED,
+    bounded_values,
+    checked,
+    declared,
+    independent_sample,
+)
+from rademacher._certificate.record import Certificate, Premise
+from rademacher._certificate.rules import complexity as rules
+from rademacher._classes.base import Expression, FunctionClass, as_expression
+from rademacher._classes.calculus import CALCULUS
+from rademacher._classes.measure import measure, notes_of
+from rademacher._classes.measurement import Measurement
+from rademacher._classes.rows import Rows, per_row
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._tables.randomness import Keys, Rng, seed_from
+from rademacher._tables.results import refuse_time_order
+from rademacher._tables.table import Table
+
+# The limit from the signs is near its mean at any level, so a small share of delta serves.
+_SIGNS_SHARE = Fraction(1, 20)
+_RANGE_ROUNDING = 1e-12
+
+
+def certify_class(
+    loss_class: FunctionClass,
+    X: Any = None,
+    *,
+    empirical_risk: float | None = None,
+    loss_range: tuple[float, float] | None = None,
+    delta: float = 0.05,
+    draws: int | None = None,
+    independent: bool = False,
+    rng: Rng = 0,
+) -> Certificate:
+    """Bound the true risk of every member of a class of losses at once.
+
+    The bound is on the generalisation gap: by how much any member's true mean loss can exceed its
+    mean on these rows. With `empirical_risk`, it is on the true mean loss of every member that
+    does that well on these rows, however it was found.
+
+    Parameters
+    ----------
+    loss_class : FunctionClass
+        Its values are losses, as in ``L2Ball(2).compose(losses.ramp(y))`` or ``Finite(table)``.
+        It must have been fixed without seeing the rows.
+    X : array, sparse matrix or data frame
+    empirical_risk : float
+        The mean loss on these rows of the member that you care about.
+    loss_range : (float, float)
+        The lowest and highest loss that can ever occur. Needed unless the loss has its own.
+    delta, draws, rng
+        As in `complexity`, but `delta` covers the rows too.
+    independent : bool
+        Declares that rows indexed by time, or often repeated, are independent draws.
+    """
+    expression, delta, seed = as_expression(loss_class), check_delta(delta), seed_from(rng)
+    rows = Rows.of(X, expression._operands())
+    low, high = _range_of(expression, loss_range)
+    observed, claimed_range = _claim_about(empirical_risk, low, high)
+    measurement, enumerated = measure(expression, rows, draws, seed, delta)
+    digests = _row_digests(expression, rows)
+    premises = [
+        declared(
+            "The class, with its radii, kernel and loss, was fixed without seeing these rows, and "
+            "so was any scaling or choice of the features.",
+            prominent=True,
+        ),
+        *_independence(expression, rows, digests, independent=independent),
+        *_range_premises(expression, rows, low, high),
+        *map(declared, dict.fromkeys(measurement.assumptions)),
+        SETTINGS_FIXED,
+    ]
+    derivation = Derivation(delta)
+    risk = {"empirical_risk": observed, "loss_range": claimed_range, "n": measurement.n}
+    limit, complexity = _derive(derivation, measurement, None if enumerated else seed, risk)
+    derivation.claim(limit, observed=observed, value_range=claimed_range)
+    which = "" if empirical_risk is None else " that does this well on the rows"
+    used = (f"{name} (docs/rules/{CALCULUS[name][1]})" for name in dict.fromkeys(measurement.rules))
+    return derivation.conclude(
+        job="class",
+        subject=f"every member of {expression!r}{which}",
+        quantity="generalisation gap" if empirical_risk is None else "mean loss",
+        observed=observed,
+        n=measurement.n,
+        unit="rows",
+        parts=[
+            ("Twice the complexity", 2 * complexity),
+            ("Chance in the sample", limit.value - observed - 2 * complexity),
+        ],
+        premises=premises,
+        notes=[
+            *notes_of(rows),
+            *([_GAP_NOTE] if empirical_risk is None else []),
+            f"The complexity rests on these rules: {', '.join(used)}.",
+        ],
+        fingerprints=_fingerprints(expression, rows, digests),
+        settings={
+            "empirical_risk": None if empirical_risk is None else observed,
+            "loss_range": None if loss_range is None else (low, high),
+            "delta": delta,
+            "draws": None if draws is None else int(draws),
+            "independent": bool(independent),
+            "rng": seed,
+        },
+    )
+
+
+_GAP_NOTE = (
+    "The generalisation gap is a member's true mean loss less its mean on these rows. Add the "
+    "bound to any member's observed mean."
+)
+
+
+def _derive(
+    derivation: Derivation, measurement: Measurement, seed: int | None, risk: dict[str, Any]
+) -> tuple[Derived, float]:
+    """Return the limit on the risk, and the complexity in it. `seed` is None if all signs count."""
+    label = "Bound every member by the complexity"
+    if seed is None or measurement.is_constant:
+        sure = measurement.sure_upper()
+        step = derivation.apply(rules.EMPIRICAL_RADEMACHER, label, share=1, complexity=sure, **risk)
+        return step, sure
+    if measurement.exact:
+        mean, draws = measurement.mean_supremum(), len(measurement.widths)
+        inputs = {"mean_supremum": mean, "draws": draws} | risk
+        return derivation.apply(
+            rules.MONTE_CARLO_RADEMACHER, label, share=1, seed=seed, **inputs
+        ), mean
+    upper = derivation.apply(
+        rules.SELF_BOUNDED_UPPER,
+        "Bound the complexity from random signs",
+        share=_SIGNS_SHARE,
+        seed=seed,
+        **measurement.monte_carlo_inputs(),
+    )
+    rest = 1 - _SIGNS_SHARE
+    step = derivation.apply(rules.EMPIRICAL_RADEMACHER, label, share=rest, complexity=upper, **risk)
+    return step, upper.value
+
+
+def _range_of(expression: Expression, loss_range: Any) -> tuple[float, float]:
+    if loss_range is not None:
+        return check_range(loss_range, "loss_range")
+    low, high = expression._range()
+    if not 0 < high - low < math.inf:
+        raise NotCertifiableError(
+            f"A certificate needs a bounded loss, and {expression!r} has no range of its own. "
+            "Declare the lowest and highest loss that can ever occur, as in loss_range=(0, 1), or "
+            "compose the class with a bounded loss, such as losses.ramp(y)."
+        )
+    return low, high
+
+
+def _claim_about(empirical_risk: Any, low: float, high: float) -> tuple[float, tuple[float, float]]:
+    if empirical_risk is None:
+        return 0.0, (0.0, high - low)
+    if not (is_number(empirical_risk) and low <= empirical_risk <= high):
+        raise InputError(
+            f"Got empirical_risk={empirical_risk!r:.60}; pass a member's mean loss on these rows, "
+            f"from {low:g} to {high:g}."
+        )
+    return float(empirical_risk), (low, high)
+
+
+def _range_premises(expression: Expression, rows: Rows, low: float, high: float) -> list[Premise]:
+    own = expression._range()
+    if low <= own[0] and own[1] <= high:
+        return [checked(f"By its definition, the loss lies from {low:g} to {high:g}.")]
+    least, most = expression._extremes(rows)
+    room = _RANGE_ROUNDING * (high - low)
+    if (outside := (least < low - room) | (most > high + room)).any():
+        row = int(outside.argmax())
+        raise InputError(
+            f"On data row {row + 1:,} the losses can run from {least[row]:.6g} to {most[row]:.6g}, "
+            f"outside loss_range=({low:g}, {high:g}). Declare a range that holds for every member "
+            "on every possible example."
+        )
+    return list(bounded_values(low, high))
+
+
+def _independence(
+    expression: Expression, rows: Rows, digests: Keys, *, independent: bool
+) -> list[Premise]:
+    for table in filter(None, (rows.lead, *expression._operands())):
+        refuse_time_order(table.layout, independent=independent)
+    premises = [independent_sample(grouped=False)]
+    # Losses alone repeat as a matter of course.
+    if rows.X is not None:
+        from rademacher._tables.digests import too_many_copies
+
+        copies = len(digests) - len(np.unique(digests))
+        if too_many_copies(copies, len(digests)) and not independent:
+            raise NotCertifiableError(
+                f"{copies:,} of the {len(digests):,} rows repeat another row. Copies are not fresh "
+                "evidence, and would give a false guarantee. Remove rows that were copied. If "
+                "they are independent draws that happen to be equal, pass independent=True."
+            )
+        premises.append(checked(f"Of the {len(digests):,} rows, {copies:,} repeat another row."))
+    return premises
+
+
+def _row_digests(expression: Expression, rows: Rows) -> Keys:
+    from rademacher._tables.digests import joint_digests, row_digests
+
+    of_table = partial(per_row, compute=lambda block: row_digests(block.values))
+    parts = [of_table(rows.aligned(table)) for table in expression._operands()]
+    if rows.X is not None:
+        parts.append(of_table(rows.X) if isinstance(rows.X, Table) else row_digests(rows.X))
+    return joint_digests(*parts)
+
+
+def _fingerprints(expression: Expression, rows: Rows, digests: Keys) -> dict[str, str]:
+    from rademacher._tables.digests import joint_digests
+
+    data = np.sort(joint_digests(digests, rows.keys)).astype("<u8").tobytes()
+    contents = {"data": data, "model": ascii(expression).encode()}
+    return {role: hashlib.sha256(content).hexdigest()[:32] for role, content in contents.items()}

@@ -1,0 +1,89 @@
+"""Classes whose values are -1 and +1."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rademacher._arguments import check_count
+from rademacher._classes.base import MOST_LISTED_CELLS, Expression, Extremes
+from rademacher._classes.measurement import Measurement, root_mean_spread
+from rademacher._classes.rows import Rows
+from rademacher._classes.signs import Signs, draws_as_floats, per_draw
+from rademacher._kernels.stumps import Cuts
+from rademacher.bounds._numbers import Floats
+from rademacher.bounds._vc import vc_complexity
+
+
+class Classifiers(Expression):
+    @abstractmethod
+    def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
+        """Measure the class with each row's value multiplied by that row's slope."""
+
+    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
+        return self._measure_sloped(rows, signs, np.ones(rows.n))
+
+    def _extremes(self, rows: Rows) -> Extremes:
+        return -np.ones(rows.n), np.ones(rows.n)
+
+    def _range(self) -> tuple[float, float]:
+        return -1.0, 1.0
+
+
+@dataclass(frozen=True)
+class Stumps(Classifiers):
+    """Every ``x -> +-sign(x_j - t)``: any feature, any threshold, and the two constants.
+
+    The supremum is exact. `X` may be sparse.
+    """
+
+    def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
+        cuts, sizes = Cuts.of(rows.matrix), np.abs(slopes)
+        if (sizes == sizes[0]).all():
+            # Whole numbers are faster, and exact.
+            flips = np.sign(slopes).astype(np.int8)[:, None]
+            widths = sizes[0] * per_draw(signs, rows, lambda batch: cuts.suprema(batch * flips))
+        else:
+            weights, most = slopes[:, None], draws_as_floats(rows.n)
+            widths = per_draw(signs, rows, lambda batch: cuts.suprema(batch * weights), most)
+        spread = root_mean_spread(sizes)
+        return Measurement(
+            n=rows.n,
+            widths=widths,
+            spread=spread,
+            closed_form=min(spread * math.sqrt(2 * math.log(cuts.patterns)), float(sizes.mean())),
+            rules=("stumps", "massart"),
+        )
+
+    def _members(self, rows: Rows) -> Floats | None:
+        cuts = Cuts.of(rows.matrix)
+        if rows.n * cuts.patterns > MOST_LISTED_CELLS:
+            return None
+        halves = [np.ones((rows.n, 1))]
+        for first, last in pairwise(cuts.starts):
+            ranks = np.full(rows.n, rows.n)
+            ranks[cuts.rows[first:last]] = np.arange(last - first)
+            halves.append(
+                np.where(ranks[:, None] > np.flatnonzero(cuts.ends_tie[first:last]), 1, -1)
+            )
+        return np.hstack([*halves, *(-half for half in halves)])
+
+
+@dataclass(frozen=True)
+class VCClass(Classifiers):
+    """Any class with values -1 and +1 whose VC dimension is at most `dimension`.
+
+    It has only a closed form, for which `X` gives nothing but the number of rows.
+    """
+
+    dimension: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dimension", check_count("dimension", self.dimension, minimum=0))
+
+    def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
+        typical_slope = root_mean_spread(slopes) * math.sqrt(rows.n)
+        closed_form = typical_slope * vc_complexity(self.dimension, n=rows.n)
+        return Measurement.by_formula(closed_form, rows.n, signs.draws, "sauer-shelah", "massart")

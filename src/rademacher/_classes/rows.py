@@ -1,0 +1,186 @@
+"""The rows on which an expression is measured: its features, and whatever else is given by row."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._errors import InputError
+from rademacher._tables.convert import as_table
+from rademacher._tables.randomness import Keys, positions
+from rademacher._tables.table import Block, MemoryTable, Table, refuse_empty
+from rademacher._tables.values import check_values
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Every part of an expression sees the same rows, in one order and with one set of keys."""
+
+    # A table, a CSR array, or None where the expression holds all its values.
+    X: Any
+    # The table whose ids key the signs. A sparse X has none.
+    lead: Table | None
+    # Which rows of the tables given by row are in use, where not all are.
+    chosen: NDArray[np.intp] | None = None
+
+    @classmethod
+    def of(cls, X: Any, operands: Sequence[Table]) -> "Rows":
+        if X is None:
+            if not operands:
+                raise _features_needed()
+            return cls(None, operands[0])
+        if is_sparse(X):
+            return cls(_checked_sparse(X), None)
+        table = as_table(X, "X", features=True)
+        if table.layout.group_column is not None:
+            raise InputError(
+                "A complexity is measured on single rows, and groups play no part in it. Leave "
+                f"column {table.layout.group_column!r} out with --ignore."
+            )
+        return cls(table, table)
+
+    @property
+    def is_streamed(self) -> bool:
+        return not (self.lead is None or isinstance(self.lead, MemoryTable))
+
+    @cached_property
+    def keys(self) -> Keys:
+        if self.lead is None:
+            return positions(0, self.n) if self.chosen is None else self.chosen.astype(np.uint64)
+        return per_row(self.lead, lambda block: block.keys)
+
+    @property
+    def n(self) -> int:
+        if self.lead is None:
+            return int(self.X.shape[0])
+        return len(self.lead.block.values if isinstance(self.lead, MemoryTable) else self.keys)
+
+    @property
+    def features(self) -> Any:
+        """X as a table or a CSR array. A table's values are not checked yet."""
+        if self.X is None:
+            raise _features_needed()
+        return self.X
+
+    @cached_property
+    def matrix(self) -> Any:
+        """X in memory and checked, as an array of its own type or a CSR array."""
+        return checked_values(self.X) if isinstance(self.features, Table) else self.X
+
+    def aligned(self, table: Table) -> Table:
+        """Return a table that is given by row, cut to these rows and keyed like them."""
+        if table is self.lead:
+            return table
+        block = table.load().block
+        if self.chosen is not None:
+            return MemoryTable(table.layout, Block(block.values[self.chosen], ids=self.keys))
+        if self.lead is not None and self.lead.layout.id_column is not None and self.is_streamed:
+            _refuse_other_ids(self.lead, self.keys, table, block.ids)
+        if len(block.values) != self.n:
+            raise _different_lengths(self.source, self.n, table.layout.source, len(block.values))
+        check_alignment([*filter(None, [self.lead]), table])
+        return MemoryTable(table.layout, Block(block.values, ids=self.keys))
+
+    def values(self, table: Table) -> Floats:
+        """Return the checked values of a table that is given by row."""
+        return np.asarray(checked_values(self.aligned(table)), dtype=np.float64)
+
+    def subset(self, picked: NDArray[np.intp]) -> "Rows":
+        """Return the rows at these ascending positions, in memory."""
+        chosen = picked if self.chosen is None else self.chosen[picked]
+        if self.lead is None:
+            return Rows(self.X[picked], None, chosen)
+        values = per_row(self.lead, partial(_pick, picked=picked))
+        lead = MemoryTable(self.lead.layout, Block(values, ids=self.keys[picked]))
+        return Rows(None if self.X is None else lead, lead, chosen)
+
+    @property
+    def source(self) -> str:
+        return "X" if self.lead is None else self.lead.layout.source
+
+
+def is_sparse(data: Any) -> bool:
+    # Nothing can be sparse until its module has been loaded, which takes a while.
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def checked_values(table: Table) -> NDArray[Any]:
+    block = table.load().block
+    check_values(block, table.layout, None)
+    return block.values
+
+
+def per_row(table: Table, compute: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
+    """Stack what `compute` gives for each block, in the order of the rows."""
+    parts = table.reduce(lambda block: [(block.start, compute(block))])
+    return np.concatenate([part for _, part in sorted(parts, key=lambda part: part[0])])
+
+
+def as_column(values: Any, name: str) -> Table:
+    """Return one finite number per row as a table, which keeps a series' index as its ids."""
+    table = as_table(values, name, features=True).load()
+    if len(table.layout.names) != 1:
+        raise InputError(f"{name} has {len(table.layout.names):,} columns; pass one value per row.")
+    block = replace(table.block, values=checked_values(table).astype(np.float64))
+    return MemoryTable(table.layout, block)
+
+
+def check_alignment(tables: Sequence[Table]) -> None:
+    """Refuse tables in memory that cannot be about the same rows."""
+    held = [table for table in tables if isinstance(table, MemoryTable)]
+    held.sort(key=lambda table: table.block.ids is None)
+    for table in held[1:]:
+        ours, theirs = len(held[0].block.values), len(table.block.values)
+        if ours != theirs:
+            raise _different_lengths(held[0].layout.source, ours, table.layout.source, theirs)
+        _refuse_other_ids(held[0], held[0].block.keys, table, table.block.ids)
+
+
+def _refuse_other_ids(lead: Table, keys: Keys, table: Table, ids: Keys | None) -> None:
+    if ids is not None and len(ids) == len(keys) and (ids != keys).any():
+        raise InputError(
+            f"The index of {table.layout.source} differs from that of {lead.layout.source}, first "
+            f"at data row {(ids != keys).argmax() + 1:,}. Put both in one order, as with "
+            ".loc[other.index], or pass .to_numpy() to match them by position."
+        )
+
+
+def _different_lengths(first: str, n_first: int, second: str, n_second: int) -> InputError:
+    return InputError(
+        f"The lengths differ: {first} has {n_first:,} rows and {second} has {n_second:,}. Give "
+        "every part of an expression the same rows, one per example."
+    )
+
+
+def _features_needed() -> InputError:
+    return InputError("This class needs the features. Pass X, with one row per example.")
+
+
+def _pick(block: Block, picked: NDArray[np.intp]) -> NDArray[Any]:
+    first, last = np.searchsorted(picked, [block.start, block.start + len(block.values)])
+    return block.values[picked[first:last] - block.start]
+
+
+def _checked_sparse(X: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"X holds values of the type {X.dtype}. Pass real numbers.")
+    if 0 in X.shape:
+        refuse_empty("X")
+    matrix: Any = csr_array(X if X.ndim == 2 else X.reshape(-1, 1), dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if not (finite := np.isfinite(matrix.data)).all():
+        at = finite.argmin()
+        raise InputError(
+            f"X, data row {np.searchsorted(matrix.indptr, at, side='right'):,}, column "
+            f"{matrix.indices[at]}: the value is {matrix.data[at]}. Replace it with a finite number."
+        )
+    return matrix

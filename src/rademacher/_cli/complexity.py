@@ -1,0 +1,132 @@
+"""`rademacher complexity`."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from rademacher._atomic import write_atomically
+from rademacher._cli.inputs import NO_FEATURES_OPTIONS, FeaturesInput
+from rademacher._cli.outputs import DEFAULTS, Common, Require, gate, show
+from rademacher._errors import InputError
+
+# Each class's name in Python, the options that it needs, and those that it may have.
+_CLASSES: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "finite": ("Finite", (), ()),
+    "l2": ("L2Ball", (), ("radius",)),
+    "l1": ("L1Ball", (), ("radius",)),
+    "lp": ("LpBall", ("p",), ("radius",)),
+    "kernel": ("KernelBall", (), ("radius", "kernel", "gamma", "degree", "coef0")),
+    "stumps": ("Stumps", (), ()),
+    "vc": ("VCClass", ("dimension",), ()),
+    "relu": ("ReLUNetwork", ("norms",), ()),
+}
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@Parameter(name="*", group="Class")
+@dataclass(frozen=True, kw_only=True)
+class ClassInput:
+    family: Annotated[
+        Literal["finite", "l2", "l1", "lp", "kernel", "stumps", "vc", "relu"],
+        Parameter(name="--class"),
+    ]
+    """With finite, each column is one function. Otherwise the columns are features."""
+    radius: float | None = None
+    """Of the ball, for l2, l1, lp and kernel. By default 1."""
+    p: Annotated[float | None, Parameter(name="--p")] = None
+    """For lp: from 1 to inf."""
+    kernel: str | None = None
+    """rbf (the default), laplacian, poly, chi2, cosine, linear or precomputed."""
+    gamma: float | None = None
+    """As in scikit-learn: by default 1 over the number of features, or 1 for chi2."""
+    degree: int | None = None
+    """For the poly kernel. By default 3."""
+    coef0: Annotated[float | None, Parameter(name="--coef0")] = None
+    """For the poly kernel. By default 1."""
+    dimension: int | None = None
+    """For vc: the VC dimension."""
+    norms: Annotated[tuple[float, ...] | None, Parameter(consume_multiple=True)] = None
+    """For relu: the Frobenius norm of each layer."""
+
+    def arguments(self) -> tuple[str, dict[str, Any]]:
+        """Return the name of the class, and the keywords that make it."""
+        name, needed, optional = _CLASSES[self.family]
+        values = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        given = {option: value for option, value in values.items() if value is not None}
+        if lacking := set(needed) - given.keys():
+            raise InputError(f"--class {self.family} needs --{min(lacking)}. Add it.")
+        if unused := given.keys() - {*needed, *optional}:
+            raise InputError(f"--class {self.family} takes no --{min(unused)}. Leave it out.")
+        return name, {"radius": 1.0} | given if "radius" in optional else given
+
+
+def complexity(
+    file: Annotated[Path, Parameter(allow_leading_hyphen=False)],
+    /,
+    *,
+    chosen: ClassInput,
+    source: FeaturesInput = NO_FEATURES_OPTIONS,
+    label: Annotated[str | None, Parameter(group="Input")] = None,
+    draws: int | None = None,
+    curve: bool = False,
+    plot: Path | None = None,
+    options: Common = DEFAULTS,
+    require: Require = None,
+) -> int:
+    """Measure the Rademacher complexity of a class on your rows.
+
+    Examples:
+
+    ```
+    rademacher complexity rows.csv --class l2 --radius 2 --label label
+    rademacher complexity rows.csv --class kernel --gamma 0.1 --label label --plot curve.png
+    rademacher complexity rows.csv --class relu --norms 3 2 1 --label label
+    rademacher complexity results.csv --class finite --json
+    ```
+
+    Parameters
+    ----------
+    file
+        A table of numbers with one row per example.
+    label
+        The column of labels, which is no feature.
+    draws
+        Random sign vectors. By default all are tried for up to 16 rows, and 1,000 beyond.
+    curve
+        Also measure subsets of growing size. --plot, --report and --export imply it.
+    plot
+        Draw the complexity against the number of rows, as a PNG, SVG or PDF file.
+    """
+    from rademacher import _classes
+
+    options.check([file], plot)
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"Cannot draw {plot}. End its name with {', '.join(_PICTURES)}.")
+    name, keywords = chosen.arguments()
+    function_class = None if name == "Finite" else getattr(_classes, name)(**keywords)
+    table = (replace(source, ignore=(*source.ignore, label)) if label else source).read(file)
+    measured = _classes.complexity(
+        function_class or _classes.Finite(table),
+        table if function_class else None,
+        draws=draws,
+        delta=options.delta,
+        rng=options.seed,
+        curve=any((curve, plot, options.report, options.export)),
+    )
+    if plot:
+        write_atomically(plot, _picture(measured, plot.suffix[1:].lower()))
+    show(measured, options)
+    return gate(measured.upper, "at most", require)
+
+
+def _picture(result: Any, kind: str) -> bytes:
+    from io import BytesIO
+
+    from matplotlib.figure import Figure
+
+    figure, picture = Figure(figsize=(7, 4.4), layout="tight"), BytesIO()
+    result.plot(figure.add_subplot())
+    figure.savefig(picture, format=kind, dpi=150)
+    return picture.getvalue()

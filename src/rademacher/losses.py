@@ -1,0 +1,160 @@
+"""Losses to compose a class with. Each knows its labels, its Lipschitz constant and its range.
+
+For classification, labels are -1 and +1. Labels that are all 0 or 1, or truth values, are read as
+-1 and +1. A loss can also be called on predictions, and returns the loss on each row.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rademacher._arguments import check_range, is_number
+from rademacher._classes.base import name_of
+from rademacher._classes.loss import Loss
+from rademacher._classes.rows import as_column
+from rademacher._errors import InputError
+from rademacher._tables.table import Table, map_blocks
+from rademacher.bounds._numbers import Floats, as_floats
+
+__all__ = ["Loss", "absolute", "clipped_squared", "custom", "hinge", "logistic", "ramp", "zero_one"]
+
+
+def ramp(y: ArrayLike, *, margin: float = 1.0) -> Loss:
+    """Return ``min(1, max(0, 1 - y f / margin))``, which is never below the 0/1 loss.
+
+    Its constant is ``1 / margin`` and its range [0, 1]. Fix `margin` without seeing the rows.
+
+    Examples
+    --------
+    >>> ramp([1, -1, 1])([0.25, 2.0, 3.0])
+    array([0.75, 1.  , 0.  ])
+    """
+    margin = _positive("margin", margin)
+    function = partial(_hinge, margin=margin, cap=1)
+    return _built_in(f"ramp(margin={margin!r})", function, 1 / margin, 1, _two_classes(y))
+
+
+def hinge(y: ArrayLike, *, margin: float = 1.0) -> Loss:
+    """Return ``max(0, 1 - y f / margin)``. Its constant is ``1 / margin``, and it is unbounded."""
+    margin = _positive("margin", margin)
+    function = partial(_hinge, margin=margin, cap=math.inf)
+    return _built_in(f"hinge(margin={margin!r})", function, 1 / margin, math.inf, _two_classes(y))
+
+
+def logistic(y: ArrayLike) -> Loss:
+    """Return ``ln(1 + exp(-y f))``. Its constant is 1, and it is unbounded."""
+    return _built_in("logistic", _logistic, 1, math.inf, _two_classes(y))
+
+
+def zero_one(y: ArrayLike) -> Loss:
+    """Return 1 where ``y f <= 0`` and else 0, for finite classes, `Stumps` and `VCClass`.
+
+    It has no Lipschitz constant. For other classes use `ramp`.
+    """
+    return _built_in("zero_one", _zero_one, math.inf, 1, _two_classes(y))
+
+
+def absolute(y: ArrayLike) -> Loss:
+    """Return ``|f - y|``. Its constant is 1, and it is unbounded."""
+    return _built_in("absolute", _absolute, 1, math.inf, as_column(y, "y"))
+
+
+def clipped_squared(y: ArrayLike, *, cap: float = 1.0) -> Loss:
+    """Return ``min((f - y)**2, cap)``. Its constant is ``2 sqrt(cap)`` and its range [0, cap]."""
+    cap = _positive("cap", cap)
+    function, name = partial(_clipped_squared, cap=cap), f"clipped_squared(cap={cap!r})"
+    return _built_in(name, function, 2 * math.sqrt(cap), cap, as_column(y, "y"))
+
+
+def custom(
+    function: Callable[..., Any],
+    y: ArrayLike | None = None,
+    *,
+    lipschitz: ArrayLike | None = None,
+    value_range: tuple[float, float] | None = None,
+) -> Loss:
+    """Return a loss of your own: ``function(predictions, y)``, or without `y` if there is none.
+
+    Parameters
+    ----------
+    function
+        Works element by element. The last axis of its argument is the rows, so a vector with one
+        entry per row broadcasts against it.
+    lipschitz : float or one per row
+        The largest slope between a row's lowest and highest prediction. The largest entry counts.
+        It is probed, but cannot be proved. Finite classes, `Stumps` and `VCClass` need none.
+    value_range : (float, float)
+        The lowest and highest loss that can ever occur.
+    """
+    if function in (ramp, hinge, logistic, zero_one, absolute, clipped_squared):
+        raise InputError(f"{function.__name__} needs labels: pass losses.{function.__name__}(y).")
+    if not callable(function):
+        raise InputError(f"Got {function!r:.60} as a loss; pass losses.ramp(y), or a function.")
+    constants = math.inf if lipschitz is None else as_floats("lipschitz", lipschitz, 0)
+    if np.size(constants) == 0:
+        raise InputError("Got no value in lipschitz; pass one number, or one per row.")
+    constant = float(np.max(constants))
+    return Loss(
+        name=name_of(function) + ("" if lipschitz is None else f"(lipschitz={constant!r})"),
+        function=function,
+        lipschitz=constant,
+        value_range=(-math.inf, math.inf) if value_range is None else check_range(value_range),
+        labels=None if y is None else as_column(y, "y"),
+    )
+
+
+def _built_in(name: str, function: Any, lipschitz: float, high: float, labels: Table) -> Loss:
+    return Loss(
+        name=name,
+        function=function,
+        lipschitz=float(lipschitz),
+        value_range=(0.0, float(high)),
+        labels=labels,
+        built_in=True,
+    )
+
+
+def _positive(name: str, value: Any) -> float:
+    if not (is_number(value) and value > 1e-200):
+        raise InputError(f"Got {name}={value!r}; pass a finite number above 0.")
+    return float(value)
+
+
+def _two_classes(y: Any) -> Table:
+    remedy = "Pass labels -1 and +1, or truth values such as y == positive_label."
+    try:
+        column = as_column(y, "y").load()
+    except InputError as error:
+        raise InputError(f"{error} {remedy}") from None
+    labels = column.block.values
+    if np.isin(labels, (0, 1)).all():
+        return map_blocks(column, lambda block: replace(block, values=2 * labels - 1))
+    if (wrong := np.abs(labels) != 1).any():
+        row = int(wrong.argmax())
+        raise InputError(f"y, data row {row + 1:,}: the label is {labels[row, 0]:g}. {remedy}")
+    return column
+
+
+def _hinge(predictions: Floats, y: Floats, margin: float, cap: float) -> Floats:
+    return np.clip(1 - y * predictions / margin, 0, cap)
+
+
+def _logistic(predictions: Floats, y: Floats) -> Floats:
+    return np.logaddexp(0, -y * predictions)
+
+
+def _zero_one(predictions: Floats, y: Floats) -> Floats:
+    return (y * predictions <= 0).astype(np.float64)
+
+
+def _absolute(predictions: Floats, y: Floats) -> Floats:
+    return np.abs(predictions - y)
+
+
+def _clipped_squared(predictions: Floats, y: Floats, cap: float) -> Floats:
+    return np.minimum((predictions - y) ** 2, cap)

@@ -25,7 +25,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
       claimEnds: page.querySelector("h1").getBoundingClientRect().bottom,
       foreign: all("script, iframe, link, object, td img, h1 *").length,
       cells: all("td:nth-child(2)").map(cell => cell.textContent),
-      bars: all("td i").map(bar => bar.getBoundingClientRect().width),
+      bars: all(".rd-totalled i").map(bar => bar.getBoundingClientRect().width),
       pictureScales: all("img").map(image => image.width / image.naturalWidth),
       deadLinks: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
     };

@@ -43,8 +43,8 @@ def confirm_leaderboard(certificate: Certificate) -> str:
     for step in stated.support:
         _confirm_counted(step, shown, tried)
     return (
-        f"The leaderboard agrees with its step, {certificate.best!r:.60} has the best observed "
-        f"value, and the bounds pay for all {tried:,} candidates."
+        "The leaderboard agrees with its step, the claim is about the best observed, and the "
+        f"bounds pay for every candidate tried ({tried:,})."
     )
 
 

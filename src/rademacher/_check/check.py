@@ -8,6 +8,8 @@ from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
 from rademacher._check import candidates, figures, replay
 from rademacher._check.findings import CheckResult, Finding, examine, require
+from rademacher._check.jobs import Given
+from rademacher._check.recompute import against_the_data
 from rademacher._errors import InputError
 
 __all__ = ["CheckResult", "check"]
@@ -18,6 +20,7 @@ def check(
     *data: Any,
     model: Any = None,
     groups: Any = None,
+    loss: Any = None,
     **reading: Any,
 ) -> CheckResult:
     """Verify a certificate, and say what was verified and what is only declared.
@@ -37,6 +40,8 @@ def check(
         The model that was certified. For `certify_class`, the class.
     groups : labels, or a column's name
         As the job was given them, for data in memory.
+    loss : callable
+        The loss function, if the job was given one of your own.
     **reading
         Options for reading files, such as ``label="outcome"``. They are needed only where the
         certificate was made from data in memory, as it otherwise records them.
@@ -61,15 +66,13 @@ def check(
     if not isinstance(certificate, Certificate):
         certificate = Certificate.load(certificate)
     given = bool(data) or model is not None
-    if not given and (groups is not None or reading):
-        raise InputError("Options for reading the data were given without data. Give the data too.")
+    if not given and (groups is not None or loss is not None or reading):
+        raise InputError("Options for the data were given without any data. Give the data too.")
     findings = list(_from_the_file(certificate))
     if any(finding.status == "failed" for finding in findings):
         return CheckResult(certificate=certificate, findings=tuple(findings))
     if given:
-        from rademacher._check.recompute import Given, against_the_data
-
-        findings += against_the_data(certificate, Given(data, model, groups, reading))
+        findings += against_the_data(certificate, Given(data, model, groups, loss, reading))
     findings += _declared(certificate, with_data=given)
     return CheckResult(certificate=certificate, findings=tuple(findings))
 

@@ -44,7 +44,7 @@ class Stated:
     def precision(self) -> float:
         """How closely a rule's record of a mean follows it, as a share of the range."""
         low, high = self.value_range
-        return 1e-8 + 4 * math.ulp(max(abs(low), abs(high))) / (high - low)
+        return 1e-7 + 4 * math.ulp(max(abs(low), abs(high))) / (high - low)
 
     def picked(self, values: Any) -> Any:
         return values if self.index is None else np.take(values, self.index, mode="clip")

@@ -19,7 +19,7 @@ def sections(certificate: Certificate) -> list[Section]:
         for number, step in enumerate(certificate.steps, 1)
     ]
     verify = (
-        "Anyone with the certificate's file can replay these steps with `rademacher check FILE`, "
+        "Anyone with the certificate's file can replay these steps with rademacher check, "
         "and with the data too can recompute their inputs."
     )
     return [

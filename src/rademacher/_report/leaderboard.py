@@ -43,6 +43,9 @@ def sections(certificate: Certificate, places: int) -> Iterator[Section]:
     entries = _ranked(certificate)
     if certificate.contenders is not None:
         yield Section("Contenders", _contenders(certificate, entries))
+    else:
+        advice = "These were not worked out. Use select(contenders=True), or compare."
+        yield Section("Contenders", [advice])
     yield Section(
         "Leaderboard",
         [f"The bounds of all {len(entries):,} candidates hold at once, whichever you pick."],
@@ -85,7 +88,7 @@ def _ranked(certificate: Certificate) -> list[_Entry]:
 def _contenders(certificate: Certificate, entries: Sequence[_Entry]) -> list[str]:
     names = [entry.label for entry in entries if entry.contends]
     if len(names) == 1:
-        verdict = f"Only {names[0]} can be the best: every other candidate is ruled out."
+        verdict = f"Every candidate but {names[0]} is ruled out as the best."
     elif len(names) == len(entries):
         verdict = f"None of the {len(entries):,} candidates is ruled out as the best."
     else:

@@ -26,7 +26,7 @@ _WHAT_HELPS = {
     "select": "More examples would help, as would fewer candidates or a narrower range.",
     "certify": (
         'Fresh rows (--sample holdout, or sample="holdout") give a far tighter bound than training '
-        "rows, and more rows help. `rademacher fit` and CertifiedSearch set rows aside for you."
+        "rows, and more rows help. The fit command and CertifiedSearch set rows aside for you."
     ),
     "fit": "More rows would help, as would fewer candidates or a narrower range.",
     "class": "More rows would help, as would a smaller class: a smaller radius, or fewer members.",
@@ -53,7 +53,8 @@ def view(certificate: Certificate) -> View:
     caveats = list(_caveats(certificate))
     if _was_edited(certificate):
         return View("Edited certificate", "failed", sentence(certificate), caveats, sections)
-    return View("Certificate", "certificate", sentence(certificate), caveats, sections)
+    title = f"Certificate for {short(certificate.subject)}"
+    return View(title, "certificate", sentence(certificate), caveats, sections)
 
 
 def record(certificate: Certificate) -> dict[str, Any]:
@@ -106,7 +107,10 @@ def sentence(certificate: Certificate) -> str:
     )
     if certificate.is_vacuous:
         return f"{claim}, which is vacuous: it could not be worse in any case."
-    sample = counted(certificate.n, certificate.unit.removesuffix("s"))
+    held_out = "held-out " if certificate.job == "fit" else ""
+    sample = counted(certificate.n, held_out + certificate.unit.removesuffix("s"))
+    if certificate.job == "class" and certificate.settings.get("empirical_risk") is None:
+        return f"{claim} (from {sample})."
     seen = f"{number_text(certificate.observed, places)} observed on {sample}"
     if certificate.job == "select" and leaderboard.has_rivals(certificate):
         return f"{claim}, even allowing for having picked it as the best ({seen})."
@@ -119,7 +123,7 @@ def _was_edited(certificate: Certificate) -> bool:
 
 def _caveats(certificate: Certificate) -> Iterator[str]:
     if _was_edited(certificate):
-        yield "This certificate was edited after it was made, and fails `rademacher check`."
+        yield "This certificate was edited after it was made, and fails rademacher check."
     if certificate.is_vacuous:
         yield _what_would_help(certificate)
     for premise in certificate.premises:

@@ -1,0 +1,115 @@
+"""Running a certificate's job again, on what the person checking supplies."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from rademacher._certificate.record import Certificate
+from rademacher._check.findings import MismatchError
+from rademacher._check.settings import settings_of
+from rademacher._errors import InputError
+
+_Job = Callable[[], Certificate]
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    data: Sequence[Any]
+    model: Any
+    groups: Any
+    loss: Any
+    reading: Mapping[str, Any]
+
+    @property
+    def in_files(self) -> bool:
+        return bool(self.data) and all(isinstance(item, str | os.PathLike) for item in self.data)
+
+
+def run_again(certificate: Certificate, given: Given) -> Certificate:
+    """Return what the job gives now. If it refuses the data, they were not the certificate's."""
+    settings = settings_of(certificate)
+    if given.reading and not given.in_files:
+        raise InputError(f"The option {min(given.reading)!r} is for files. Give their paths.")
+    if (settings.get("loss") == "custom") != callable(given.loss):
+        raise InputError(
+            "Where a certificate was made with a loss function of your own, and only there, give "
+            "that function again: check(certificate, X, y, model=model, loss=function)."
+        )
+    if callable(given.loss):
+        settings["loss"] = given.loss
+    job = _JOBS[certificate.job](certificate, given, settings)
+    try:
+        return job()
+    except InputError as error:
+        raise MismatchError(f"These cannot be the certificate's inputs: {error}") from None
+
+
+def _select(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
+    from rademacher._selection.select import select
+
+    if given.model is not None or not (given.in_files or len(given.data) == 1):
+        raise InputError("This certificate is of a table of results. Give that, and no model.")
+    table = given.data[0]
+    if given.in_files:
+        from rademacher._files.options import ResultsOptions, checked
+        from rademacher._files.results import read_results
+
+        # Percentages are read by the range, which a table made in memory records only here.
+        options = {"value_range": certificate.value_range, **certificate.reading, **given.reading}
+        table = read_results(given.data, **checked(options, ResultsOptions))
+    settings["losses" if certificate.direction == "at most" else "scores"] = table
+    return lambda: select(groups=given.groups, **settings).certificate
+
+
+def _certify(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
+    from rademacher._models.certify import certify
+
+    model, X, y, groups = _model_and_rows(certificate, given)
+    return partial(certify, model, X, y, groups=groups, **{"sample": None} | settings)
+
+
+def _fit(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
+    from rademacher._models.search_certificate import recompute_fit
+
+    model, X, y, groups = _model_and_rows(certificate, given)
+    recipe = msgspec.structs.replace(certificate, settings=settings)
+    model = getattr(model, "best_estimator_", model) if hasattr(model, "certificate_") else model
+    return partial(recompute_fit, recipe, model, X, y, groups=groups)
+
+
+def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
+    from rademacher._classes import certify_class
+
+    if given.model is None or given.in_files or len(given.data) > 1:
+        raise InputError(
+            "This certificate is of a class of functions. Check its inputs from Python, with "
+            "check(certificate, X, model=the_class)."
+        )
+    return partial(certify_class, given.model, *given.data, **settings)
+
+
+_JOBS = {"select": _select, "certify": _certify, "fit": _fit, "class": _class}
+
+
+def _model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, Any, Any, Any]:
+    from rademacher._files.examples import read_examples
+    from rademacher._files.options import ExamplesOptions, checked
+    from rademacher._models.fitted import check_model, feature_names
+    from rademacher._models.storage import load_model
+
+    if given.model is None or len(given.data) != (1 if given.in_files else 2):
+        raise InputError(
+            "This certificate is of a model on labelled rows. Give both: one file of rows (or X "
+            "and y), and --model FILE (or model=)."
+        )
+    model = load_model(given.model) if isinstance(given.model, str | os.PathLike) else given.model
+    check_model(model)
+    if not given.in_files:
+        return model, given.data[0], given.data[1], given.groups
+    options = {**(certificate.reading or {"features": feature_names(model)}), **given.reading}
+    rows = read_examples(given.data[0], **checked(options, ExamplesOptions))
+    return model, rows.X, rows.y, rows.groups if given.groups is None else given.groups

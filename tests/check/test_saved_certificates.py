@@ -1,0 +1,30 @@
+"""Certificates written by earlier versions, which every later one must open and check."""
+
+import pytest
+from support import ROOT
+
+import rademacher as rd
+from rademacher._certificate.rules import known_rules
+
+SAVED = sorted((ROOT / "tests" / "fixtures" / "certificates").glob("*.json"))
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_a_saved_certificate_still_checks_and_shows(path):
+    result = rd.check(path)
+    assert result.failures == ()
+    assert "Guaranteed, given its premises" in result.certificate._repr_html_()
+    assert result.certificate.bound in result.certificate.to_frame().bound.tolist()
+
+
+def test_every_job_and_every_rule_is_in_a_saved_certificate():
+    certificates = [rd.Certificate.load(path) for path in SAVED]
+    steps = [step for certificate in certificates for step in certificate.steps]
+    used = {step.rule for step in steps} | {c.scheme for step in steps for c in step.choices}
+    assert {certificate.job for certificate in certificates} == {
+        "select",
+        "certify",
+        "fit",
+        "class",
+    }
+    assert known_rules().keys() - used == set(), "add a recipe to fixtures/certificates/make.py"

@@ -1,0 +1,192 @@
+"""What `check` confirms by running the job again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from support import ROOT, shared_data
+
+import rademacher as rd
+from rademacher._certificate.digest import sealed
+from rademacher._models.storage import save_model
+
+
+@pytest.fixture(scope="module")
+def certificate(table):
+    return rd.select(scores=table).certificate
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 3)).round(3), columns=list("uvw"))
+    return X, pd.Series(np.where(X.u + rng.normal(0, 0.5, 400) > 0, "yes", "no"), name="label")
+
+
+def statements(result, status):
+    return " ".join(finding.statement for finding in result.findings if finding.status == status)
+
+
+def test_the_same_values_pass_in_any_format_and_row_order(certificate, table, tmp_path):
+    shuffled = table.sample(frac=1, random_state=0)
+    shuffled.to_csv(tmp_path / "table.csv", sep=";")
+    shuffled.to_parquet(tmp_path / "table.parquet")
+    for data in (table, shuffled, tmp_path / "table.csv", str(tmp_path / "table.parquet")):
+        result = rd.check(certificate, data)
+        assert result.recomputed, result
+    declared = statements(result, "declared")
+    for premise in certificate.premises:
+        assert (premise.statement in declared) == (premise.status == "declared")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda table: table.assign(d=[1 - table.d.iloc[0], *table.d[1:]]), "A value"),
+        (lambda table: table.assign(a=table.a.to_numpy()[::-1]), "A value"),
+        (lambda table: table.rename(columns={"a": "z"}), "a name"),
+        (lambda table: table[1:], "300 rows, and these give 299"),
+        (lambda table: table * 2, "outside the declared range"),
+    ],
+)
+def test_other_data_fail(certificate, table, change, cause):
+    [failure] = rd.check(certificate, change(table)).failures
+    assert cause in failure.statement
+
+
+def test_forgeries_that_are_consistent_pass_from_the_file_and_fail_with_the_data(
+    certificate, table
+):
+    flattering = rd.select(scores=table.assign(b=1)).certificate
+    for forged, place in [
+        (sealed(flattering, fingerprints=certificate.fingerprints), "bound"),
+        (sealed(certificate, contenders=("a", "b")), "contenders"),
+        (sealed(certificate, premises=certificate.premises[1:]), "premises"),
+        (sealed(certificate, quantity="accuracy on every task"), "quantity"),
+        (sealed(certificate, complexity=0.001), "complexity"),
+    ]:
+        assert rd.check(forged)
+        [failure] = rd.check(forged, table).failures
+        assert f"again: {place} is" in failure.statement
+
+
+def test_another_versions_words_are_not_compared_and_the_result_says_so(certificate, table):
+    older = sealed(certificate, library_version="0.0.1", premises=certificate.premises[1:])
+    result = rd.check(older, table)
+    assert result.recomputed
+    assert "premises" not in statements(result, "verified")
+    assert "version 0.0.1" in statements(result, "declared")
+
+
+def test_the_command_reads_files_as_the_job_did_and_lists_how(command, table, tmp_path):
+    data, saved = tmp_path / "table.csv", tmp_path / "best.json"
+    (100 * table).assign(passage=np.arange(300) // 3).to_csv(data)
+    options = ["--losses", "--range", 0, 100, "--group", "passage", "--ignore", "d", "--seed", 7]
+    assert command("select", data, *options, "--delta", 0.01, "--out", saved).status == 0
+    outcome = command("check", saved, data)
+    assert outcome.status == 0
+    assert "the data give it again" in outcome.out
+    assert "ignore=['d']" in outcome.out
+    assert command("check", saved, ROOT / "examples" / "absent.csv").status == 2
+
+
+def test_a_certificate_from_evaluation_logs_passes_with_them(command, tmp_path):
+    logs, saved = shared_data("harness/lm_eval"), tmp_path / "best.json"
+    assert command("select", logs, "--task", "copa", "--out", saved).status == 0
+    assert rd.check(saved, logs).recomputed
+
+
+def test_groups_in_memory_are_given_again(table):
+    groups = np.arange(300) // 5
+    certificate = rd.select(losses=table, groups=groups).certificate
+    assert rd.check(certificate, table, groups=groups).recomputed
+    assert not rd.check(certificate, table)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"groups": "a"}, {"scores": "/etc/hosts"}, {"draws": "many"}, {"rng": [1, 2]}]
+)
+def test_only_listed_settings_of_the_right_type_reach_the_job(certificate, table, setting):
+    [failure] = rd.check(
+        sealed(certificate, settings=certificate.settings | setting), table
+    ).failures
+    assert f"setting {min(setting)!r}" in failure.statement
+
+
+def test_a_costly_setting_and_an_unlisted_reading_option_are_refused(certificate, table, tmp_path):
+    with pytest.raises(rd.InputError, match="past the limit"):
+        rd.check(sealed(certificate, settings=certificate.settings | {"draws": 10**6}), table)
+    table.to_csv(tmp_path / "table.csv")
+    with pytest.raises(rd.InputError, match="unknown option 'paths'"):
+        rd.check(sealed(certificate, reading={"paths": "other.csv"}), tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sample": "holdout", "per_class": True},
+        {"sample": "train"},
+        {"sample": "train", "method": "margin"},
+    ],
+)
+def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, options):
+    X, y = rows
+    model = LogisticRegression().fit(X, y)
+    certificate = rd.certify(model, X, y, **options)
+    assert rd.check(certificate, X, y, model=model).recomputed
+    other = rd.check(certificate, X, y, model=LogisticRegression(C=0.5).fit(X, y))
+    assert [failure.topic for failure in other.failures] == ["model"]
+    assert [f.topic for f in rd.check(certificate, X + 0.001, y, model=model).failures] == ["data"]
+    assert not rd.check(sealed(certificate, n=certificate.n - 1))
+    with pytest.raises(rd.InputError, match="--model"):
+        rd.check(certificate, X, y)
+
+
+def test_an_edited_bound_for_one_class_fails(rows, edited):
+    model = LogisticRegression().fit(*rows)
+    certificate = rd.certify(model, *rows, sample="holdout", per_class=True)
+    for change in ({"bound": 0.99}, {"observed": 0.99}, {"n": 999}, {"step": 0}, {"step": 99}):
+        path = edited(certificate, lambda fields, change=change: fields["claims"][0].update(change))
+        assert [failure.topic for failure in rd.check(path).failures] == ["claims"]
+
+
+def test_a_certificate_made_in_python_is_checked_by_the_command(rows, command, tmp_path):
+    X, y = rows
+    model = LogisticRegression().fit(X, y)
+    saved, data, stored = (tmp_path / name for name in ("it.json", "rows.csv", "model.skops"))
+    rd.certify(model, X, y, sample="holdout").save(saved)
+    X.assign(label=y).to_csv(data, index=False)
+    save_model(model, stored)
+    assert "--label" in command("check", saved, data, "--model", stored).err
+    assert command("check", saved, data, "--model", stored, "--label", "label").status == 0
+    assert rd.check(saved, data, model=stored, label="label").recomputed
+
+
+def test_a_loss_function_of_the_users_own_is_given_again(rows):
+    def far_off(y, predicted):
+        return np.minimum(abs(y - predicted), 1)
+
+    X, y = rows[0][["u", "v"]], rows[0].w
+    model = LinearRegression().fit(X, y)
+    certificate = rd.certify(model, X, y, sample="holdout", loss=far_off, value_range=(0, 1))
+    assert rd.check(certificate, X, y, model=model, loss=far_off).recomputed
+    with pytest.raises(rd.InputError, match="loss=function"):
+        rd.check(certificate, X, y, model=model)
+
+
+def test_a_search_is_recomputed_on_its_held_out_rows_and_says_what_that_leaves(rows):
+    search = rd.CertifiedSearch(LogisticRegression(), {"C": [0.1, 1]}).fit(*rows)
+    for model in (search, search.best_estimator_):
+        result = rd.check(search.certificate_, *rows, model=model)
+        assert result.recomputed, result
+    assert "without the held-out rows" in statements(result, "declared")
+
+
+def test_a_class_is_recomputed_from_its_description(rows):
+    X, signs = rows[0].to_numpy(), np.where(rows[1] == "yes", 1, -1)
+    small, large = (rd.L2Ball(radius).compose(rd.losses.ramp(signs)) for radius in (1, 2))
+    certificate = rd.certify_class(small, X, draws=50)
+    assert rd.check(certificate, X, model=small).recomputed
+    assert [failure.topic for failure in rd.check(certificate, X, model=large).failures] == [
+        "model"
+    ]

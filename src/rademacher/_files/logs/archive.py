@@ -2,13 +2,17 @@
 
 import struct
 import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import zstandard
 
 from rademacher._errors import InputError
-from rademacher._files.logs.documents import MAX_DOCUMENT_BYTES, opened, refuse_size
+from rademacher._files.limits import MAX_GZIP_RATIO, check_expansion
+from rademacher._files.logs.documents import EXPORT, check_size
+from rademacher._files.source import Source
 
 _ZIP_ZSTD = 93
 # The fixed part of a member's own header ends with the lengths of its name and extra field.
@@ -17,26 +21,33 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 
 def list_members(path: Path) -> dict[str, ZipInfo]:
     """Return the members by name. Of two with one name the last counts, as it does in Inspect."""
-    with opened(path) as file:
+    with Source(path).open() as file:
         try:
             return {member.filename: member for member in ZipFile(file).infolist()}
         except (BadZipFile, NotImplementedError, ValueError, OverflowError) as error:
             raise damaged(path, error) from None
 
 
-def read_member(path: Path, member: ZipInfo) -> bytes:
-    size = max(member.file_size, member.compress_size)
-    refuse_size(size, MAX_DOCUMENT_BYTES, f"{path}, member {member.filename!r},")
-    with opened(path) as file:
-        try:
-            file.seek(member.header_offset)
-            file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), 1)
-            data = _unpack(file.read(member.compress_size), member)
-        except (struct.error, zstandard.ZstdError, ValueError, OverflowError) as error:
-            raise damaged(path, error) from None
-    if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
-        raise damaged(path, f"{member.filename!r} does not match its checksum")
-    return data
+def read_members(path: Path, members: Sequence[ZipInfo]) -> Iterator[tuple[str, bytes]]:
+    """Yield where each member is, for messages, and its bytes."""
+    sizes = [max(member.file_size, member.compress_size) for member in members]
+    check_size(max(sizes, default=0), path)
+    with Source(path).open() as file:
+        check_expansion(str(path), sum(sizes), path.stat().st_size, MAX_GZIP_RATIO, EXPORT)
+        for member in members:
+            try:
+                data = _unpack(_packed(file, member), member)
+            except (struct.error, zstandard.ZstdError, ValueError, OverflowError) as error:
+                raise damaged(path, error) from None
+            if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
+                raise damaged(path, f"{member.filename!r} does not match its checksum")
+            yield f"{path}, member {member.filename!r},", data
+
+
+def _packed(file: IO[bytes], member: ZipInfo) -> bytes:
+    file.seek(member.header_offset)
+    file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), 1)
+    return file.read(member.compress_size)
 
 
 def _unpack(packed: bytes, member: ZipInfo) -> bytes:

@@ -1,13 +1,20 @@
 """Which runs are which candidate. A run that is left out still counts as one that was tried."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from rademacher._errors import InputError
-from rademacher._files.logs.choices import some
 from rademacher._files.logs.run import Run
 from rademacher._files.logs.settings import telling_keys
+from rademacher._tables.cells import listed, shown
+
+_NOTES = {
+    "all": "Each run of {} is a candidate, numbered in order of time.",
+    "mean": "The runs of {} were averaged, as repeats of each item.",
+    "latest": "Only the latest run of {} was read.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,35 +27,54 @@ class Entry:
     turn: int
 
 
-def enter_runs(
-    runs: Sequence[Run], policy: str | None, source: str, *, by_task: bool
-) -> tuple[list[Entry], list[Entry], list[str]]:
-    """Return the runs to read, the runs to leave out, and a note on any reruns."""
-    series: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    in_order = sorted(runs, key=lambda run: (run.time, run.path))
-    for run, name in zip(in_order, _names(in_order), strict=True):
-        series[f"{name}: {run.task}" if by_task else name, run.task].append(run)
-    repeated = {name: reruns for (name, _), reruns in sorted(series.items()) if len(reruns) > 1}
-    if repeated and policy is None:
-        raise InputError(_rerun_question(repeated, source))
-    kept, left_out = [], []
-    for (name, _), reruns in sorted(series.items()):
-        if policy == "latest" and len(reruns) > 1 and reruns[-1].time == reruns[-2].time:
-            raise InputError(
-                f"{reruns[-2].path} and {reruns[-1].path} bear the same time, so neither is the "
-                "latest. Use --runs all or --runs mean, or remove one if it is a copy."
-            )
-        for turn, run in enumerate(reruns):
-            numbered = policy == "all" and name in repeated
-            entry = Entry(f"{name} (run {turn + 1})" if numbered else name, run, turn)
-            superseded = policy == "latest" and run is not reruns[-1]
-            (left_out if superseded else kept).append(entry)
-    notes = {
-        "all": f"Each run of {some(repeated)} is a candidate, numbered in order of time.",
-        "mean": f"The runs of {some(repeated)} were averaged, as repeats of each item.",
-        "latest": f"Only the latest run of {some(repeated)} was read.",
-    }
-    return kept, left_out, [notes[policy]] if policy and repeated else []
+@dataclass(frozen=True, slots=True)
+class Lineup:
+    """The runs of each candidate on each task, in order of time."""
+
+    series: Sequence[tuple[str, Sequence[Run]]]
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], *, by_task: bool) -> Self:
+        series: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        in_order = sorted(runs, key=lambda run: (run.time, run.path))
+        for run, name in zip(in_order, _names(in_order, by_task=by_task), strict=True):
+            series[name, run.task].append(run)
+        return cls([(name, reruns) for (name, _), reruns in sorted(series.items())])
+
+    @property
+    def repeated(self) -> dict[str, Sequence[Run]]:
+        return {name: reruns for name, reruns in self.series if len(reruns) > 1}
+
+    def entries(self, policy: str) -> tuple[list[Entry], list[Entry]]:
+        """Return the runs to read, and the runs to leave out."""
+        numbered = self.repeated if policy == "all" else {}
+        kept: list[Entry] = []
+        left_out: list[Entry] = []
+        for name, reruns in self.series:
+            if policy == "latest" and len(reruns) > 1 and reruns[-1].time == reruns[-2].time:
+                raise InputError(
+                    f"{reruns[-2].path} and {reruns[-1].path} bear the same time, so neither is "
+                    "the latest. Use --runs all or --runs mean, or remove one if it is a copy."
+                )
+            for turn, run in enumerate(reruns):
+                entry = Entry(f"{name} (run {turn + 1})" if name in numbered else name, run, turn)
+                (left_out if policy == "latest" and run is not reruns[-1] else kept).append(entry)
+        return kept, left_out
+
+    def notes(self, policy: str) -> list[str]:
+        return [_NOTES[policy].format(listed(list(self.repeated), 3))] if self.repeated else []
+
+    def rerun_question(self, source: str) -> str:
+        first, reruns = next(iter(self.repeated.items()))
+        files = "".join(f"\n  {run.path}" for run in reruns[-5:])
+        return (
+            f"{source} holds reruns of {listed(list(self.repeated), 3)}. {shown(first)} has "
+            f"{len(reruns):,} runs, ending with:{files}\nChoose one:\n"
+            "  --runs all     each run is a candidate\n"
+            "  --runs mean    the runs are repeats of each item\n"
+            "  --runs latest  the earlier runs only count as candidates that were tried\n"
+            "If you give only some of the files, say how many runs there were in all with --tried."
+        )
 
 
 def count_attempts(entries: Sequence[Entry]) -> int:
@@ -56,32 +82,17 @@ def count_attempts(entries: Sequence[Entry]) -> int:
     return len({(entry.candidate, entry.run.time, entry.turn) for entry in entries})
 
 
-def _names(runs: Sequence[Run]) -> list[str]:
+def _names(runs: Sequence[Run], *, by_task: bool) -> Iterator[str]:
     """Name each run for its model, and for the settings in which that model's runs differ."""
-    families: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    families: dict[str, dict[str, list[Mapping[str, str]]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        families[run.model][run.task].append(run)
-    keys = {
-        model: telling_keys([run.settings for run in family] for family in by_task.values())
-        for model, by_task in families.items()
-    }
-    names = []
+        families[run.model][run.task].append(run.settings)
+    keys = {model: telling_keys(tasks.values()) for model, tasks in families.items()}
     for run in runs:
-        differences = ", ".join(
-            f"{key}={run.settings.get(key, 'unset')}" for key in keys[run.model]
-        )
-        model = run.model.strip() or "unnamed"
-        names.append(f"{model} ({differences})" if differences else model)
-    return names
-
-
-def _rerun_question(repeated: dict[str, list[Run]], source: str) -> str:
-    first, reruns = next(iter(repeated.items()))
-    return (
-        f"{source} holds reruns of {some(repeated)}. {first!r} has {len(reruns):,} runs, in "
-        f"{some(run.path.name for run in reruns)}. Choose one:\n"
-        "  --runs all     each run is a candidate\n"
-        "  --runs mean    the runs are repeats of each item\n"
-        "  --runs latest  the earlier runs only count as candidates that were tried\n"
-        "If you give only some of the files, say how many runs there were in all with --tried."
-    )
+        name = run.model.strip() or "unnamed"
+        if differences := [f"{key}={run.settings.get(key, 'unset')}" for key in keys[run.model]]:
+            name += f" ({', '.join(differences)})"
+        if by_task:
+            name += f": {run.task}"
+        # JSON escapes and folder names can hold halves of characters, which cannot be saved.
+        yield name.encode(errors="backslashreplace").decode()

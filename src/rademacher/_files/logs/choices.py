@@ -115,9 +115,3 @@ def _menu(option: str, *kinds: Iterable[str]) -> str:
     if len(lines) > _MOST_CHOICES:
         lines[_MOST_CHOICES:] = [f"and {len(lines) - _MOST_CHOICES:,} more"]
     return "".join(f"\n  {line}" for line in lines)
-
-
-def some(names: Iterable[object]) -> str:
-    """Return the first few names, for a sentence."""
-    quoted = [repr(str(name)) for name in names]
-    return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3:,} more" if len(quoted) > 3 else "")

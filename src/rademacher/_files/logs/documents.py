@@ -1,11 +1,9 @@
 """Bytes and JSON from log files, within the stated limits."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from io import BufferedIOBase
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -13,61 +11,60 @@ import msgspec
 import numpy as np
 
 from rademacher._errors import InputError
+from rademacher._files.limits import MAX_JSON_DEPTH, refuse_past_limit
+from rademacher._files.source import Source, whole_lines
 
 T = TypeVar("T")
 
 # One JSON document is held in memory whole: a .json log, or one member of an archive.
 MAX_DOCUMENT_BYTES = 512 << 20
-MAX_LINE_BYTES = 64 << 20
-MAX_DECOMPRESSED_BYTES = 8 << 30
-MAX_JSON_DEPTH = 200
+# Parsed values take far more memory than their text.
+MAX_JSON_VALUES = 20_000_000
+MAX_SAMPLES = 1_000_000
+MAX_METRICS = 1_000
 
+EXPORT = "Export the scores to a table, with one row per item and one column per candidate."
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _CHUNK = 1 << 20
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[BufferedIOBase]:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}. Copy the log again.") from None
-
-
 def read_document(path: Path) -> bytes:
-    refuse_size(path.stat().st_size, MAX_DOCUMENT_BYTES, path)
-    with opened(path) as file:
-        data = file.read(MAX_DOCUMENT_BYTES + 1)
-    refuse_size(len(data), MAX_DOCUMENT_BYTES, path)
-    return data
+    buffer = BytesIO()
+    for piece in Source(path).pieces(_CHUNK):
+        buffer.write(piece)
+        check_size(max(buffer.tell(), path.stat().st_size), path)
+    data = buffer.getvalue()
+    # PowerShell saves what a command prints as UTF-16.
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Yield the numbered lines that are not blank. Only a line feed ends one, not U+2028."""
-    with opened(path) as file:
-        number = 0
-        while line := file.readline(MAX_LINE_BYTES + 1):
-            number += 1
-            if len(line) > MAX_LINE_BYTES:
-                refuse_size(len(line), MAX_LINE_BYTES, f"{path}, line {number:,},")
-            if not line.isspace():
-                yield number, line
+    """Yield the numbered lines that are not blank. A raw U+2028 does not end one."""
+    pieces = whole_lines(Source(path).pieces(), str(path), quoted=False)
+    for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, pieces)), 1):
+        check_count(number, MAX_SAMPLES, "lines", path)
+        if line and not line.isspace():
+            yield number, line
 
 
-def refuse_size(size: int, limit: int, place: object) -> None:
-    if size > limit:
-        raise InputError(
-            f"{place} is larger than the limit of {limit >> 20:,} MiB. Export the scores to a "
-            "table, with one row per item and one column per candidate."
-        )
+def check_size(size: int, place: object) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        limit = f"{MAX_DOCUMENT_BYTES >> 20} MiB"
+        refuse_past_limit(str(place), "too large a JSON document", limit, EXPORT)
+
+
+def check_count(count: int, limit: int, things: str, place: object) -> None:
+    if count > limit:
+        refuse_past_limit(str(place), f"too many {things}", f"{limit:,}", EXPORT)
 
 
 def parse_json(data: bytes, shape: type[T], place: object) -> T:
     """Return `data` as `shape`. What the shape does not name is skipped, and takes no memory."""
+    if len(data) > MAX_JSON_VALUES:
+        check_count(sum(map(data.count, b",[{")), MAX_JSON_VALUES, "JSON values", place)
     if _too_deep(data):
         _refuse_depth(place)
     try:
@@ -86,8 +83,8 @@ def parse_json(data: bytes, shape: type[T], place: object) -> T:
         ) from None
     except ValueError as error:
         raise InputError(
-            f"{place} is not valid JSON: {error}. It may have been cut short: copy the log "
-            "again, or repeat the run."
+            f"{place} is not valid JSON in UTF-8: {error}. If it was cut short or saved again, "
+            "copy the original or repeat the run."
         ) from None
 
 
@@ -112,7 +109,4 @@ def _too_deep(data: bytes) -> bool:
 
 
 def _refuse_depth(place: object) -> NoReturn:
-    raise InputError(
-        f"{place} is nested more than {MAX_JSON_DEPTH} deep, which is the limit. Give the log "
-        "unedited, or export the scores to a table."
-    ) from None
+    refuse_past_limit(str(place), "JSON nested too deep", f"{MAX_JSON_DEPTH} levels", EXPORT)

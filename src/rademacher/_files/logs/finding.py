@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rademacher._errors import InputError
+from rademacher._files.source import Source
 
 
 class Kind(Enum):
@@ -48,10 +49,8 @@ def kind_of(path: Path) -> Kind | None:
 
 
 def _kind_by_content(path: Path) -> Kind | None:
-    from rademacher._files.logs.documents import opened
-
-    with opened(path) as file:
-        head = file.read(_HEAD_BYTES)
+    # Without its zero bytes, UTF-16 is near enough to ASCII to be recognised.
+    head = next(Source(path).pieces(_HEAD_BYTES), b"").replace(b"\0", b"")
 
     def has(pattern: bytes) -> bool:
         return re.search(pattern, head) is not None

@@ -15,18 +15,15 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from rademacher._errors import InputError
-from rademacher._files.logs.documents import parse_json, read_document, read_lines
-from rademacher._files.logs.run import (
+from rademacher._files.logs.documents import (
     MAX_METRICS,
     MAX_SAMPLES,
-    NO_FILTER,
-    UNKNOWN_CONTENT,
-    Columns,
-    ItemId,
-    Metric,
-    Samples,
-    refuse_count,
+    check_count,
+    parse_json,
+    read_document,
+    read_lines,
 )
+from rademacher._files.logs.run import NO_FILTER, UNKNOWN_CONTENT, Columns, ItemId, Metric, Samples
 
 _NOT_METRICS = frozenset(
     {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
@@ -63,14 +60,14 @@ class _Filtered:
 def read_samples(path: Path, facts: TaskFacts) -> dict[str, Samples]:
     by_filter: dict[str, _Filtered] = {}
     unlabelled: Counter[ItemId] = Counter()
-    for count, (place, record) in enumerate(_records(path), 1):
+    for place, record in _records(path):
         item, name, metrics = _parts(record, place)
         if name is None:
             # Old logs do not name the filter, and list each document once for each, in order.
             name = _filter_name(unlabelled[item], facts)
             unlabelled[item] += 1
         if name not in by_filter:
-            refuse_count(len(by_filter) + 1, MAX_METRICS, "filters", path)
+            check_count(len(by_filter) + 1, MAX_METRICS, "filters", path)
             by_filter[name] = _Filtered(Columns(path))
         filtered = by_filter[name]
         if item in filtered.contents:
@@ -78,13 +75,13 @@ def read_samples(path: Path, facts: TaskFacts) -> dict[str, Samples]:
                 f"{place} repeats doc_id {item!r} under the filter {name!r}. If files were "
                 "joined, give them separately."
             )
-        refuse_count(count, MAX_SAMPLES, "samples", path)
         for metric in metrics:
             filtered.columns.add(metric, len(filtered.contents), record.get(metric))
         filtered.contents[item] = _content(record)
     if unlabelled and not facts.filters and len(by_filter) > 1 and NO_FILTER in by_filter:
         by_filter["1"] = by_filter.pop(NO_FILTER)
-    return {name: _samples(path, name, filtered, facts) for name, filtered in by_filter.items()}
+    check_count(len(by_filter) * (facts.evaluated or 0), MAX_SAMPLES, "samples", path)
+    return {name: _samples(name, filtered, facts) for name, filtered in by_filter.items()}
 
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -92,6 +89,7 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         if number == 1 and line.lstrip().startswith(b"["):
             # Before version 0.4.3 the file was one array, in spite of its name.
             records = parse_json(read_document(path), list[dict[str, Any]], path)
+            check_count(len(records), MAX_SAMPLES, "samples", path)
             yield from ((f"{path}, record {n:,},", record) for n, record in enumerate(records, 1))
             return
         place = f"{path}, line {number:,},"
@@ -126,10 +124,9 @@ def _content(record: dict[str, Any]) -> int:
     return xxh3_64_intdigest(ascii(digest).encode()) if digest else UNKNOWN_CONTENT
 
 
-def _samples(path: Path, name: str, filtered: _Filtered, facts: TaskFacts) -> Samples:
+def _samples(name: str, filtered: _Filtered, facts: TaskFacts) -> Samples:
     contents, trouble = filtered.contents, None
     if facts.evaluated is not None and len(contents) < facts.evaluated:
-        refuse_count(facts.evaluated, MAX_SAMPLES, "samples", path)
         trouble = f"it holds {len(contents):,} of the {facts.evaluated:,} documents evaluated"
         absent = [item for item in range(facts.evaluated) if item not in contents]
         contents |= dict.fromkeys(absent[: facts.evaluated - len(contents)], UNKNOWN_CONTENT)

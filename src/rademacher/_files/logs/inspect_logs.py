@@ -5,19 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 from zipfile import ZipInfo
 
 from msgspec.structs import asdict
 
 from rademacher._errors import InputError
-from rademacher._files.logs.archive import damaged, list_members, read_member
-from rademacher._files.logs.documents import (
-    MAX_DECOMPRESSED_BYTES,
-    parse_json,
-    read_document,
-    refuse_size,
-)
+from rademacher._files.logs.archive import damaged, list_members, read_members
+from rademacher._files.logs.documents import parse_json, read_document
 from rademacher._files.logs.inspect_samples import read_samples
 from rademacher._files.logs.inspect_schema import LATEST_VERSION, Log, Sample
 from rademacher._files.logs.run import NO_FILTER, Run, Samples
@@ -39,7 +33,8 @@ def archive_run(path: Path) -> Run:
     header = members.get("header.json") or members.get("_journal/start.json")
     if header is None:
         raise damaged(path, "it has no header")
-    log = _checked(_parse_member(path, header, Log), path)
+    [(place, data)] = read_members(path, [header])
+    log = _checked(parse_json(data, Log, place), path)
     # Summaries do not say which samples were invalidated.
     if _SUMMARIES in members and not log.invalidated:
         needed = [members[_SUMMARIES]]
@@ -49,16 +44,11 @@ def archive_run(path: Path) -> Run:
 
 
 def _unpacked(path: Path, members: Sequence[ZipInfo]) -> Iterator[Sample]:
-    refuse_size(sum(m.file_size for m in members), MAX_DECOMPRESSED_BYTES, f"{path}, unpacked,")
-    for member in members:
+    for member, (place, data) in zip(members, read_members(path, members), strict=True):
         if member.filename == _SUMMARIES:
-            yield from _parse_member(path, member, list[Sample])
+            yield from parse_json(data, list[Sample], place)
         else:
-            yield _parse_member(path, member, Sample)
-
-
-def _parse_member(path: Path, member: ZipInfo, shape: Any) -> Any:
-    return parse_json(read_member(path, member), shape, f"{path}, member {member.filename!r},")
+            yield parse_json(data, Sample, place)
 
 
 def _checked(log: Log, path: Path) -> Log:

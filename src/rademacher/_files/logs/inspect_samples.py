@@ -11,16 +11,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from rademacher._errors import InputError
+from rademacher._files.logs.documents import MAX_SAMPLES, check_count
 from rademacher._files.logs.inspect_schema import Aggregate, Log, Sample
-from rademacher._files.logs.run import (
-    MAX_SAMPLES,
-    UNKNOWN_CONTENT,
-    Columns,
-    ItemId,
-    Metric,
-    Samples,
-    refuse_count,
-)
+from rademacher._files.logs.run import UNKNOWN_CONTENT, Columns, ItemId, Metric, Samples
 
 # Correct, partly correct, incorrect, and no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -74,11 +67,13 @@ def read_samples(path: Path, log: Log, samples: Iterable[Sample]) -> Samples:
 
 def _answers(path: Path, log: Log, samples: Iterable[Sample]) -> list[_Answer]:
     planned, epochs = log.eval.dataset.sample_ids, range(1, (log.eval.config.epochs or 1) + 1)
-    refuse_count(len(planned or "1") * (epochs.stop - 1), MAX_SAMPLES, "samples", path)
+    check_count(len(planned or "1") * (epochs.stop - 1), MAX_SAMPLES, "samples", path)
     sole_scorer = next((aggregate.name for aggregate in _aggregates(log)), "score")
     # A sample that was retried is logged again, and the last entry counts.
-    answers = {(str(sample.id), sample.epoch): _answer(sample, sole_scorer) for sample in samples}
-    refuse_count(len(answers), MAX_SAMPLES, "samples", path)
+    answers = {}
+    for count, sample in enumerate(samples, 1):
+        check_count(count, MAX_SAMPLES, "samples", path)
+        answers[str(sample.id), sample.epoch] = _answer(sample, sole_scorer)
     for item in planned or ():
         for epoch in epochs:
             if (str(item), epoch) not in answers:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -10,15 +11,15 @@ import numpy as np
 
 from rademacher._arguments import check_option
 from rademacher._errors import InputError
-from rademacher._files.logs.candidates import Entry, count_attempts, enter_runs
-from rademacher._files.logs.choices import choose_column, choose_tasks, some
+from rademacher._files.logs.candidates import Entry, Lineup, count_attempts
+from rademacher._files.logs.choices import choose_column, choose_tasks
 from rademacher._files.logs.finding import Kind, find_logs
 from rademacher._files.logs.harness import harness_runs
 from rademacher._files.logs.inspect_logs import archive_run, json_run
 from rademacher._files.logs.items import match_items
 from rademacher._files.logs.run import NO_FILTER, ItemId, Metric, Run, Samples
 from rademacher._progress import track
-from rademacher._tables.cells import counted
+from rademacher._tables.cells import counted, listed
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.table import MemoryTable, Table
@@ -54,13 +55,14 @@ def read_logs(
 ) -> Table:
     """Return a row for each item and a column for each model in some logs, or folders of logs."""
     policy = Missing(missing or "refuse", None, value_range)
-    runs = runs and check_option("runs", runs, ("all", "latest", "mean"))
+    rerun_policy = check_option("runs", runs or "all", ("all", "latest", "mean"))
     match = match and check_option("match", match, ("id", "content"))
     source = str(paths[0]) + (f" (with {len(paths) - 1:,} more)" if len(paths) > 1 else "")
     files, other_files = find_logs(paths)
-    chosen = choose_tasks(list(_runs(files)), task, source)
-    entries, superseded, rerun_notes = enter_runs(chosen, runs, source, by_task=by_task)
-    columns, what = _columns(entries, filter, metric, source)
+    lineup = Lineup.of(choose_tasks(list(_runs(files)), task, source), by_task=by_task)
+    entries, superseded = lineup.entries(rerun_policy)
+    with _also_asking(lineup.rerun_question(source) if lineup.repeated and not runs else None):
+        columns, what = _columns(entries, filter, metric, source)
     columns, scoreless = _with_scores(columns, policy)
     tasks = sorted({column.entry.run.task for column in columns})
     pooled = len(tasks) > 1 and not by_task
@@ -70,27 +72,29 @@ def read_logs(
     table = _pivot(columns, items, policy, source)
 
     untabled = count_attempts([*superseded, *scoreless])
-    tried = len(table.layout.names) + untabled
-    notes = [
-        f"The values are {what} on {some(tasks)}, from {counted(len(columns), 'log')}.",
+    tried = len(table.layout.names) + untabled if untabled else None
+    notes = (
+        f"The values are {what} on {listed(tasks, 3)}, from {counted(len(columns), 'log')}.",
         *table.layout.notes,
-        *rerun_notes,
+        *lineup.notes(rerun_policy),
+        *_omissions(scoreless, tried, other_files),
         *item_notes,
         *_cautions(columns, pooled=pooled),
-    ]
-    if scoreless:
-        notes.append(f"Left out for lack of scores: {some(e.run.path.name for e in scoreless)}.")
-    if untabled:
-        notes.append(f"With the runs left out, {tried:,} candidates count as tried.")
-    if other_files:
-        notes.append(f"Not read, as they are not logs: {some(path.name for path in other_files)}.")
-    layout = replace(
-        table.layout,
-        notes=tuple(notes),
-        tried=tried if untabled else None,
-        binary=False if _graded(columns, value_range or (0, 1)) else None,
     )
+    binary = False if _graded(columns, value_range or (0, 1)) else None
+    layout = replace(table.layout, notes=notes, tried=tried, binary=binary)
     return MemoryTable(layout, table.block, table.labels)
+
+
+@contextmanager
+def _also_asking(question: str | None) -> Iterator[None]:
+    """Put an open question together with any that the block raises, to save the user a round."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError("\n".join(filter(None, [str(error), question]))) from None
+    if question:
+        raise InputError(question)
 
 
 def _runs(files: Mapping[Path, Kind]) -> Iterator[Run]:
@@ -174,6 +178,17 @@ def _graded(columns: Sequence[_Column], ends: tuple[float, float]) -> bool:
         metric.graded or ((metric.values > ends[0]) & (metric.values < ends[1])).any()
         for metric in (column.metric for column in columns)
     )
+
+
+def _omissions(
+    scoreless: Sequence[Entry], tried: int | None, other_files: Sequence[Path]
+) -> Iterator[str]:
+    if scoreless:
+        yield f"Left out for lack of scores: {listed([e.run.path.name for e in scoreless], 3)}."
+    if tried:
+        yield f"With the runs left out, {tried:,} candidates count as tried."
+    if other_files:
+        yield f"Not read, as they are not logs: {listed([path.name for path in other_files], 3)}."
 
 
 def _cautions(columns: Sequence[_Column], *, pooled: bool) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._errors import InputError
+from rademacher._files.logs.documents import MAX_JSON_VALUES, MAX_METRICS, check_count
 
 ItemId: TypeAlias = int | str
 
@@ -17,8 +17,6 @@ ItemId: TypeAlias = int | str
 NO_FILTER = "none"
 # The fingerprint of an item that was planned, but never logged.
 UNKNOWN_CONTENT = 0
-MAX_SAMPLES = 2_000_000
-MAX_METRICS = 1_000
 
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
@@ -92,7 +90,7 @@ class Columns:
 
     def add(self, metric: str, row: int, value: Any) -> None:
         if metric not in self._columns:
-            refuse_count(len(self._columns) + 1, MAX_METRICS, "metrics", self._path)
+            check_count(len(self._columns) + 1, MAX_METRICS, "metrics", self._path)
             self._columns[metric] = [], []
         rows, values = self._columns[metric]
         try:
@@ -103,17 +101,10 @@ class Columns:
 
     def arrays(self, n_rows: int) -> dict[str, NDArray[np.float64]]:
         """Return the metrics that are one number per item, and that scored at least one."""
+        check_count(n_rows * len(self._columns), MAX_JSON_VALUES, "scores", self._path)
         arrays = {}
         for metric, (rows, values) in self._columns.items():
             if metric not in self.unusable and not all(map(math.isnan, values)):
                 arrays[metric] = np.full(n_rows, np.nan)
                 arrays[metric][rows] = values
         return arrays
-
-
-def refuse_count(count: int, limit: int, things: str, path: Path) -> None:
-    if count > limit:
-        raise InputError(
-            f"{path} has more than {limit:,} {things}, which is the limit for one log. Export the "
-            "scores to a table, with one row per item and one column per candidate."
-        )

@@ -21,19 +21,17 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 def describe_settings(*sources: Mapping[str, Any]) -> dict[str, str]:
     """Return each setting as short text: its value if that is plain, else a hash of it."""
     described: dict[str, str] = {}
-    for source in sources:
+    for position, source in enumerate(sources):
         for name, value in source.items():
-            if value in (None, "", [], {}) or _INCIDENTAL.search(name) or _SECRET.search(name):
-                continue
-            key = name
-            while key in described:
-                key += "'"
-            described[key] = _brief(value)
+            if value not in (None, "", [], {}) and not _INCIDENTAL.search(name):
+                key = f"{name}.{position}" if name in described else name
+                described[key] = _brief(name, value)
     return described
 
 
-def _brief(value: Any) -> str:
-    if not isinstance(value, list | dict) and _PLAIN.fullmatch(str(value)):
+def _brief(name: str, value: Any) -> str:
+    plain = isinstance(value, str | int | float) and _PLAIN.fullmatch(str(value))
+    if isinstance(value, bool) or (plain and not _SECRET.search(name)):
         return str(value)
     text = _ADDRESS.sub("", json.dumps(value, sort_keys=True))
     return "#" + xxh3_64_hexdigest(text.encode())[:8]

@@ -34,8 +34,7 @@ class Together:
     parts: tuple[Any, ...]
 
     def __add__(self, other: Self) -> "Together":
-        pairs = zip(self.parts, other.parts, strict=True)
-        return Together(tuple(b if a is None else a if b is None else a + b for a, b in pairs))
+        return Together(tuple(map(add_up, zip(self.parts, other.parts, strict=True))))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -153,9 +152,7 @@ class StreamedTable(Table):
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
         blocks = track(self._read(), "Reading rows", self._n_blocks)
-        summaries = (summarise(block) for block in blocks if len(block.values))
-        first = next(summaries, None)
-        return None if first is None else reduce(operator.add, summaries, first)
+        return add_up(summarise(block) for block in blocks if len(block.values))
 
 
 class MappedTable(Table):
@@ -175,6 +172,13 @@ def map_blocks(table: Table, change: Callable[[Block], Block], **layout_changes:
     if isinstance(table, MemoryTable):
         return MemoryTable(layout, change(table.block), table.labels)
     return MappedTable(table, layout, change)
+
+
+def add_up(summaries: Iterable[A | None]) -> A | None:
+    """Return the sum of the summaries that are not None, or None if all are."""
+    present = (summary for summary in summaries if summary is not None)
+    first = next(present, None)
+    return None if first is None else reduce(operator.add, present, first)
 
 
 def refuse_empty(source: str) -> NoReturn:

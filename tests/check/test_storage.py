@@ -70,7 +70,7 @@ def test_what_json_prints_is_a_certificate(command, load):
         (lambda text: text.replace('"job"', '"bound": 0.99, "job"'), "'bound' stands twice"),
         (lambda text: text.replace('"job"', '"approved": true, "job"'), "unknown field `approved`"),
         (lambda text: text.replace('"n": 300', '"n": "300"', 1), r"\$\.n"),
-        (lambda text: re.sub(r'"bound": [\d.]+', '"bound": NaN', text, count=1), r"\$\.bound"),
+        (lambda text: re.sub(r'"bound": [\d.]+', '"bound": NaN', text, count=1), "NaN"),
         (lambda text: re.sub(r'"bound": [\d.]+', '"bound": 1e999', text, count=1), r"\$\.bound"),
         (lambda text: text.replace("模", r"\ud800"), "not a valid certificate"),
         (lambda text: "[" * 30 + "]" * 30, "nested more than 20"),

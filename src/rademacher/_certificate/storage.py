@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -13,7 +13,7 @@ from rademacher._certificate.record import FORMAT_VERSION, Certificate
 from rademacher._errors import InputError
 
 MAX_BYTES = 256 * 2**20
-# A short file can still hold enough values to fill the memory. Each candidate takes up to eight.
+# A short file can still hold enough values to fill the memory. A candidate takes about 14.
 MAX_VALUES = 10_000_000
 MAX_CONTAINERS = 1_000_000
 MAX_DEPTH = 20
@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Certificate:
             f"to format {FORMAT_VERSION}. Upgrade rademacher."
         )
     try:
-        # Encoding refuses broken Unicode, and turns NaN and infinity into a null that is refused.
+        # Encoding refuses broken Unicode, and turns a number too large into a null that is refused.
         return msgspec.json.decode(msgspec.json.encode(fields), type=Certificate)
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(
@@ -74,7 +74,7 @@ def _read(path: str | os.PathLike[str]) -> bytes:
 
 def _parse(content: bytes, path: str | os.PathLike[str]) -> Any:
     try:
-        fields = json.loads(content, object_pairs_hook=_without_repeats)
+        fields = json.loads(content, object_pairs_hook=_without_repeats, parse_constant=_refuse)
         _refuse_depth(fields, MAX_DEPTH)
     except RecursionError:
         raise InputError(f"{path} is nested more than {MAX_DEPTH} deep. {_REMEDY}") from None
@@ -94,6 +94,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {key!r} stands twice in one object")
     return fields
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a finite number")
 
 
 def _refuse_depth(value: Any, room: int) -> None:

@@ -1,8 +1,7 @@
 """A certificate's candidates, best first: in words, as a grid, as columns and as a plot."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rademacher._certificate.record import Certificate
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Section
@@ -20,8 +19,7 @@ COLOURS = {"strong": "#1f5fa8", "faint": "#9aa7b8", "cost": "#d9822b"}
 _MOST_NAMED = 25
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     name: str | int
     observed: float
     bound: float

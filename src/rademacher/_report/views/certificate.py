@@ -51,7 +51,8 @@ def view(certificate: Certificate) -> View:
         *derivation.sections(certificate),
     ]
     caveats = list(_caveats(certificate))
-    if _was_edited(certificate):
+    if certificate.digest != digest_of(certificate):
+        caveats.insert(0, "This certificate was edited after it was made, and fails its check.")
         return View("Edited certificate", "failed", sentence(certificate), caveats, sections)
     title = f"Certificate for {short(certificate.subject)}"
     return View(title, "certificate", sentence(certificate), caveats, sections)
@@ -117,13 +118,7 @@ def sentence(certificate: Certificate) -> str:
     return f"{claim} ({seen})."
 
 
-def _was_edited(certificate: Certificate) -> bool:
-    return certificate.digest not in ("", digest_of(certificate))
-
-
 def _caveats(certificate: Certificate) -> Iterator[str]:
-    if _was_edited(certificate):
-        yield "This certificate was edited after it was made, and fails rademacher check."
     if certificate.is_vacuous:
         yield _what_would_help(certificate)
     for premise in certificate.premises:

@@ -10,7 +10,8 @@ from rademacher._report.leaderboard import COLOURS
 from rademacher._report.view import Item, Section, View
 from rademacher._report.views.certificate import sentence
 
-_TITLES = {"failed": "Failed", "verified": "Verified", "declared": "Only declared"}
+# Failures come last, so that the end of a log cannot look like a pass.
+_TITLES = {"verified": "Verified", "declared": "Only declared", "failed": "Failed"}
 
 
 def view(result: CheckResult) -> View:
@@ -56,7 +57,7 @@ def columns(result: CheckResult) -> dict[str, Sequence[Any]]:
 
 def draw(result: CheckResult, ax: Any) -> None:
     counts = Counter(finding.status for finding in result.findings)
-    colours = [COLOURS[tone] for tone in ("cost", "strong", "faint")]
+    colours = [COLOURS[tone] for tone in ("strong", "faint", "cost")]
     ax.barh(list(_TITLES.values()), [counts[status] for status in _TITLES], color=colours)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set_xlabel("Findings")

@@ -42,12 +42,14 @@ class Stumps(Classifiers):
     def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
         cuts, sizes = Cuts.of(rows.matrix), np.abs(slopes)
         if (sizes == sizes[0]).all():
-            # Whole numbers are faster, and exact.
-            flips = np.sign(slopes).astype(np.int8)[:, None]
-            widths = sizes[0] * per_draw(signs, rows, lambda batch: cuts.suprema(batch * flips))
+            # Slopes of one size only turn signs, and signs can be summed as bits.
+            turned = (packed.flipped(slopes < 0) for packed in signs.packed(rows))
+            widths = sizes[0] * np.concatenate([cuts.suprema(packed) for packed in turned])
         else:
             weights, most = slopes[:, None], draws_as_floats(rows.n)
-            widths = per_draw(signs, rows, lambda batch: cuts.suprema(batch * weights), most)
+            widths = per_draw(
+                signs, rows, lambda batch: cuts.weighted_suprema(batch * weights), most
+            )
         spread = root_mean_spread(sizes)
         return Measurement(
             n=rows.n,

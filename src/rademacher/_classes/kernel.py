@@ -13,6 +13,7 @@ from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, checked_values, is_sparse
 from rademacher._classes.signs import Signs, per_draw
 from rademacher._errors import InputError
+from rademacher._kernels.sign_batches import PACKED_DRAWS
 from rademacher._tables.convert import as_table
 from rademacher._tables.table import Table
 
@@ -32,7 +33,6 @@ _NAMED = _DEFAULTS.keys() - {"precomputed"}
 _USERS_KERNEL = (
     "The kernel is positive semidefinite on all examples, beyond those it was checked on."
 )
-_DRAWS_AT_ONCE = 2048
 
 
 class KernelBall(Expression):
@@ -91,7 +91,7 @@ class KernelBall(Expression):
         if self._kernel == "linear":
             return L2Ball(self.radius)._measure(rows, signs)
         gram, factor = self._gram(rows), self.radius / rows.n
-        forms = per_draw(signs, rows, gram.quadratic_forms, _DRAWS_AT_ONCE)
+        forms = per_draw(signs, rows, gram.quadratic_forms, PACKED_DRAWS)
         closed_form = factor * math.sqrt(gram.diagonal.sum())
         return Measurement(
             n=rows.n,

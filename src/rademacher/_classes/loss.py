@@ -42,7 +42,7 @@ class Loss:
         rows = Rows(None, self.labels)
         if values.shape[-1:] != (rows.n,):
             raise InputError(
-                f"Got predictions of shape {values.shape} for {rows.n:,} labels. Pass one per label."
+                f"Got predictions of shape {values.shape} for {rows.n:,} labels. Pass one each."
             )
         return self.apply(values, rows)
 

@@ -181,6 +181,6 @@ def _checked_sparse(X: Any) -> Any:
         at = finite.argmin()
         raise InputError(
             f"X, data row {np.searchsorted(matrix.indptr, at, side='right'):,}, column "
-            f"{matrix.indices[at]}: the value is {matrix.data[at]}. Replace it with a finite number."
+            f"{matrix.indices[at]}: the value is {matrix.data[at]}. Pass finite numbers."
         )
     return matrix

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from rademacher._classes.rows import Rows
 from rademacher._errors import InputError
-from rademacher._kernels.sign_batches import SignBatch, sign_batches
-from rademacher._kernels.signs import RUN_DRAWS
+from rademacher._kernels.sign_batches import PACKED_DRAWS, PackedSigns, SignBatch, packed_signs
 from rademacher._progress import track
 from rademacher.bounds._numbers import Floats, as_floats
 
@@ -26,8 +25,8 @@ class RandomSigns:
     # The chance that they are allowed to mislead.
     delta: float
 
-    def batches(self, rows: Rows, most: int) -> Iterator[SignBatch]:
-        return sign_batches(rows.keys, self.seed, self.draws, most)
+    def packed(self, rows: Rows) -> Iterator[PackedSigns]:
+        return packed_signs(rows.keys, self.seed, self.draws)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,25 +56,30 @@ class ListedSigns:
     def draws(self) -> int:
         return len(self.matrix)
 
-    def batches(self, rows: Rows, most: int) -> Iterator[SignBatch]:
-        for first in range(0, self.draws, most):
-            yield np.ascontiguousarray(self.matrix[first : first + most].T)
+    def packed(self, rows: Rows) -> Iterator[PackedSigns]:
+        for first in range(0, self.draws, PACKED_DRAWS):
+            plus = self.matrix[first : first + PACKED_DRAWS].T > 0
+            packed = PackedSigns.blank(*plus.shape)
+            packed.write(slice(None), plus)
+            yield packed
 
 
 Signs: TypeAlias = RandomSigns | ListedSigns
 
 
-def per_draw(
-    signs: Signs, rows: Rows, compute: Callable[[SignBatch], Any], most: int = RUN_DRAWS
-) -> Floats:
+def per_draw(signs: Signs, rows: Rows, compute: Callable[[SignBatch], Any], most: int) -> Floats:
     """Join what `compute` gives for each batch of rows by draws. Its last axis is the draws."""
-    batches = track(signs.batches(rows, most), "Trying signs")
+    batches: Iterator[SignBatch] = (
+        batch for packed in signs.packed(rows) for batch in packed.batches(most)
+    )
+    if most < signs.draws:
+        batches = track(batches, "Trying signs", -(-signs.draws // most))
     return np.concatenate([compute(batch) for batch in batches], axis=-1)
 
 
 def draws_as_floats(n: int) -> int:
     """Return how many draws fit in a batch that will be widened to float64."""
-    return min(RUN_DRAWS, max(8, _CELLS_AT_ONCE // n))
+    return min(PACKED_DRAWS, max(8, _CELLS_AT_ONCE // n))
 
 
 def signed_means(signs: Signs, rows: Rows, values: Floats) -> Floats:

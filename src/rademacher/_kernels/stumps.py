@@ -1,5 +1,6 @@
 """The supremum over all decision stumps, by partial sums along each sorted column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -8,11 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._kernels import engine
-from rademacher._kernels.sign_batches import sign_batches
+from rademacher._kernels.sign_batches import PACKED_DRAWS, PackedSigns, packed_signs
 from rademacher._kernels.threads import map_threads, thread_count
 from rademacher._tables.randomness import Keys
-
-_SECONDS_PER_STEP = 3e-9
 
 
 def stump_suprema(X: Any, *, keys: Keys, seed: int, draws: int) -> NDArray[np.float64]:
@@ -22,7 +21,7 @@ def stump_suprema(X: Any, *, keys: Keys, seed: int, draws: int) -> NDArray[np.fl
     have the same supremum, and each row's half spread is 1.
     """
     cuts = Cuts.of(X)
-    return np.concatenate([cuts.suprema(batch) for batch in sign_batches(keys, seed, draws)])
+    return np.concatenate([cuts.suprema(signs) for signs in packed_signs(keys, seed, draws)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,38 +73,51 @@ class Cuts:
         """Bound the number of ways in which stumps label the rows."""
         return 2 * (1 + int(np.count_nonzero(self.ends_tie)))
 
-    def suprema(self, weights: NDArray[Any]) -> NDArray[np.float64]:
-        """Return the largest mean of weight times stump. `weights` is rows by draws."""
-        kind = np.int32 if weights.dtype == np.int8 else np.float64
-        add = _extend_plainly
-        threads = 1
-        if engine.worth_compiling(len(self.rows) * weights.shape[1] * _SECONDS_PER_STEP):
-            from rademacher._kernels.compiled.gathers import extend_partial_sums
+    def suprema(self, signs: PackedSigns) -> NDArray[np.float64]:
+        """Return each draw's largest mean of sign times stump."""
+        if not self._worth_compiling(signs.draws):
+            return np.concatenate([self._plainly(batch) for batch in signs.batches(PACKED_DRAWS)])
+        from rademacher._kernels.compiled.gathers import extend_by_bits
 
-            add, threads = extend_partial_sums, thread_count()
+        n = len(signs.bits)
+        # One chain with one cut at its end: its only partial sum is the total.
+        whole = Cuts(np.arange(n, dtype=np.uint32), np.arange(n) == n - 1, np.array([0, n]))
+        lanes = 8 * signs.bits.shape[1]
+        total = whole._ends(extend_by_bits, signs.bits, lanes).sum(axis=0)
+        return _best(self._ends(extend_by_bits, signs.bits, lanes), total, n)[: signs.draws]
+
+    def weighted_suprema(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the largest mean of weight times stump. `weights` is rows by draws."""
+        if not self._worth_compiling(weights.shape[1]):
+            return self._plainly(weights)
+        from rademacher._kernels.compiled.gathers import extend_by_weights
+
+        ends = self._ends(extend_by_weights, weights, weights.shape[1])
+        return _best(ends, weights.sum(axis=0), len(weights))
+
+    def _worth_compiling(self, draws: int) -> bool:
+        return engine.worth_compiling(len(self.rows) * draws * 3e-9 + len(self.starts) * 2e-5)
+
+    def _plainly(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        least, most = ends = np.zeros((2, weights.shape[1]))
+        for first, last in pairwise(self.starts):
+            sums = np.cumsum(weights[self.rows[first:last]], axis=0)[self.ends_tie[first:last]]
+            np.minimum(least, sums.min(axis=0, initial=0), out=least)
+            np.maximum(most, sums.max(axis=0, initial=0), out=most)
+        return _best(ends, weights.sum(axis=0), len(weights))
+
+    def _ends(self, extend: Callable[..., None], lines: NDArray[Any], draws: int) -> NDArray[Any]:
+        """Return the least and the greatest partial sum of each thread's share of the chains."""
 
         def share(starts: NDArray[np.int64]) -> NDArray[Any]:
-            least, most = ends = np.zeros((2, weights.shape[1]), dtype=kind)
-            add(self.rows, self.ends_tie, starts, weights, least, most)
+            least, most = ends = np.zeros((2, draws), np.result_type(lines.dtype, np.int32))
+            extend(self.rows, self.ends_tie, starts, lines, least, most)
             return ends
 
-        borders = np.searchsorted(self.starts, np.linspace(0, len(self.rows), threads + 1))
+        borders = np.searchsorted(self.starts, np.linspace(0, len(self.rows), thread_count() + 1))
         shares = [self.starts[first : last + 1] for first, last in pairwise(borders)]
-        ends = np.concatenate(map_threads(share, shares))
-        total = weights.sum(axis=0, dtype=kind)
-        best = np.maximum(2.0 * ends.max(axis=0) - total, total - 2.0 * ends.min(axis=0))
-        return best / len(weights)
+        return np.concatenate(map_threads(share, shares))
 
 
-def _extend_plainly(
-    rows: NDArray[np.uint32],
-    ends_tie: NDArray[np.bool_],
-    starts: NDArray[np.int64],
-    weights: NDArray[Any],
-    least: NDArray[Any],
-    most: NDArray[Any],
-) -> None:
-    for first, last in pairwise(starts):
-        sums = np.cumsum(weights[rows[first:last]], axis=0, dtype=least.dtype)[ends_tie[first:last]]
-        np.minimum(least, sums.min(axis=0, initial=0), out=least)
-        np.maximum(most, sums.max(axis=0, initial=0), out=most)
+def _best(ends: NDArray[Any], total: NDArray[Any], n: int) -> NDArray[np.float64]:
+    return np.maximum(2.0 * ends.max(axis=0) - total, total - 2.0 * ends.min(axis=0)) / n

@@ -1,6 +1,5 @@
 """The baseline of a comparison: a column's name, or a vector matched to the table's rows."""
 
-import sys
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -11,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
+from rademacher._tables.cells import label_keys
 from rademacher._tables.convert import as_table
-from rademacher._tables.randomness import Keys, keys_of
+from rademacher._tables.native import is_pandas, vector_of
+from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Block, Layout, Table, map_blocks
-
-_BY_POSITION = "If the rows are in the same order, pass baseline.to_numpy()."
 
 
 def with_baseline(table: Table, data: Any, baseline: Any) -> tuple[Table, int | None]:
@@ -49,49 +48,45 @@ def _column_named(name: Any, layout: Layout) -> int:
 def _in_row_order(baseline: Any, data: Any, table: Table) -> NDArray[Any]:
     if hasattr(baseline, "compute"):
         baseline = baseline.compute()
-    index = _index_of(baseline)
-    plain = baseline if index is None else baseline.reset_index(drop=True)
-    values = as_table(plain, "baseline").load().block.values
+    values = as_table(vector_of(baseline, "baseline"), "baseline").load().block.values
     parts = sorted(table.reduce(_ids_of), key=lambda part: part[0])
     n = sum(length for _, length, _ in parts)
-    if values.shape != (n, 1):
+    if len(values) != n:
         raise InputError(
-            f"The baseline has {values.shape[0]:,} rows and {values.shape[1]:,} columns, and "
-            f"{table.layout.source} has {n:,} rows. Give one value for each row."
+            f"The baseline has {len(values):,} values, and {table.layout.source} has {n:,} rows. "
+            "Give one value for each row."
         )
-    if index is None:
+    if not is_pandas(baseline):
         return values
     ids = [keys for _, _, keys in parts if keys is not None]
-    return values[_matched(index, _index_of(data), np.concatenate(ids) if ids else None)]
+    return values[_matched(baseline.index, data, np.concatenate(ids) if ids else None)]
 
 
-def _matched(index: Any, table_index: Any, ids: Keys | None) -> Any:
+def _matched(index: Any, data: Any, ids: Keys | None) -> Any:
     """Return where in the baseline's `index` each row of the table is."""
     import pandas as pd
 
-    if table_index is None and ids is not None:
-        index, table_index = pd.Index(keys_of(index.to_numpy())), pd.Index(ids)
-    if index.equals(pd.RangeIndex(len(index)) if table_index is None else table_index):
+    def keys(labels: Any) -> Any:
+        return pd.Index(label_keys(vector_of(labels, "the index"))[0])
+
+    numbered = index.equals(pd.RangeIndex(len(index)))
+    if index.equals(data.index) if is_pandas(data) else (numbered and ids is None):
         return slice(None)
-    if table_index is None:
-        raise InputError(f"The baseline has an index, but the table has none. {_BY_POSITION}")
-    if not (index.is_unique and table_index.is_unique):
-        raise InputError(
-            "The baseline's index differs from the table's, and repeated labels keep the two from "
-            "being matched. Give both the same index."
-        )
-    places = index.get_indexer(table_index)
-    if (places < 0).any():
-        raise InputError(
-            f"The baseline's index lacks {(places < 0).sum():,} of the table's {len(places):,} "
-            f"rows, first data row {places.argmin() + 1:,}. Give both one index. {_BY_POSITION}"
-        )
-    return places
-
-
-def _index_of(data: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    return data.index if pandas and isinstance(data, pandas.Series | pandas.DataFrame) else None
+    # The rows may be named by the table's index, or by its column of ids.
+    namings = [keys(data.index)] if is_pandas(data) else []
+    namings += [] if ids is None else [pd.Index(ids)]
+    own = keys(index)
+    for names in namings:
+        if own.equals(names):
+            return slice(None)
+        # A default index may number the rows as they came, and not by their ids.
+        doubtful = numbered and index.name is None and not is_pandas(data)
+        if own.is_unique and names.is_unique and not doubtful and names.isin(own).all():
+            return own.get_indexer(names)
+    raise InputError(
+        "The baseline's index does not match the table's rows one to one. Give both the same "
+        "index. Or, if their rows are in the same order, pass baseline.to_numpy()."
+    )
 
 
 def _ids_of(block: Block) -> list[tuple[int, int, Keys | None]]:

@@ -1,6 +1,6 @@
 """The result of `compare`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -107,10 +107,8 @@ class Comparison(Displayable):
         return self.intervals[self.best][self.direction == "at most"]
 
     def _by_name(self, limits: Limits) -> dict[Name, tuple[float, float]]:
-        ends: Sequence[np.ndarray] = limits
-        if self.direction == "at most":
-            ends = (0 - limits[1], 0 - limits[0])
-        pairs = zip(ends[0].tolist(), ends[1].tolist(), strict=True)
+        lower, upper = limits if self.direction == "at least" else (0 - limits[1], 0 - limits[0])
+        pairs = zip(lower.tolist(), upper.tolist(), strict=True)
         return dict(zip(self.observed, pairs, strict=True))
 
     def __repr__(self) -> str:

@@ -20,7 +20,8 @@ from rademacher.bounds._betting import betting_p_value, betting_upper
 from rademacher.bounds._numbers import MARGIN, Floats, round_up
 from rademacher.bounds._paired import lead_lower, sign_test
 
-Columns: TypeAlias = NDArray[np.intp]
+# Of all pairs of columns, or None for a table too wide for that.
+PairSums: TypeAlias = SquaredDifferences | None
 
 # Up to this many columns, all pairs are summed. Beyond it, only the leading columns are rivals.
 ALL_PAIRS_LIMIT = 512
@@ -30,22 +31,10 @@ _TESTS = 1 << 15
 _FEWEST_RIVALS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class PairSums:
-    """Squared differences of all pairs of columns, or None for a table too wide for that."""
-
-    squares: SquaredDifferences | None
-
-    def __add__(self, other: Self) -> "PairSums":
-        if self.squares is None or other.squares is None:
-            return PairSums(None)
-        return PairSums(self.squares + other.squares)
-
-
 def sum_pairs(block: Block, scale: Scale) -> PairSums:
     """Summarise a block whose values have been checked, as `Summariser` checks them."""
     narrow = block.values.shape[1] <= ALL_PAIRS_LIMIT
-    return PairSums(squared_differences(block.values, scale) if narrow else None)
+    return squared_differences(block.values, scale) if narrow else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +68,10 @@ class Duels:
 
     def _moments(self) -> tuple[Floats, Floats]:
         """Bound from above the mean and the variance of ``(1 + first - second) / 2``."""
-        sums = self.losses.sums
+        sums, doubt = self.losses.sums, 2 * (self.losses.mean_rounding + FINE_ROUNDING)
         # A root mean square is a norm, so rounding moves it by no more than it moves a difference.
-        mean_square = (np.sqrt(self.squares / sums.n) + 2 * sums.rounding) ** 2 * (1 + MARGIN)
-        doubt = 4 * FINE_ROUNDING
+        mean_square = (np.sqrt(self.squares / sums.n) + 2 * sums.rounding + doubt) ** 2
+        mean_square *= 1 + MARGIN
         variance = mean_square - np.maximum(np.abs(self.lead) - doubt, 0) ** 2
         return np.minimum((1 - self.lead + doubt) / 2, 1), np.maximum(variance, 0) / 4
 
@@ -92,15 +81,15 @@ class Pairs:
     """What it takes to test each of the `rivals` against every column."""
 
     losses: Losses
-    rivals: Columns
+    rivals: NDArray[np.intp]
     # Rivals by columns.
     squares: Floats
 
     @classmethod
     def of(cls, table: Table, losses: Losses, sums: PairSums, also: tuple[int, ...] = ()) -> Self:
         """A wide table takes a second pass here, for its leading columns and those in `also`."""
-        if sums.squares is not None:
-            return cls(losses, np.arange(len(table.layout.names)), sums.squares.total())
+        if sums is not None:
+            return cls(losses, np.arange(len(table.layout.names)), sums.total())
         leading = np.argsort(losses.means, kind="stable")[:LEADING_RIVALS]
         rivals = np.union1d(leading, np.array(also, dtype=np.intp))
         against = partial(_against_rivals, scale=losses.sums.scale, rivals=rivals.tolist())

@@ -148,11 +148,12 @@ def _best(ranking: Comparison, places: int) -> Iterator[str]:
     better = "Higher" if ranking.direction == "at least" else "Lower"
     bound = bound_text(ranking.bound, ranking.direction, places)
     promise = f" With {_confidence(ranking)}, its true mean is {ranking.direction} {bound}."
+    if not math.isfinite(ranking.bound):
+        promise = " Its values are too lopsided or too autocorrelated for an interval."
     yield (
         f"{better} is better, and {_label(ranking.best)} has the best {_quantity(ranking)} on "
         f"{ranking.n:,} {ranking.unit}: {number_text(ranking.observed[ranking.best], places)}."
         + promise
-        * math.isfinite(ranking.bound)
     )
     if len(ranking.tied) > 1:
         tied = listed([_label(name) for name in ranking.tied], 5)

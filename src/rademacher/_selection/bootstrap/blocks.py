@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rademacher._selection.bootstrap.moments import column_moments
+from rademacher._errors import InputError
+from rademacher._selection.bootstrap.moments import Moments, column_moments
 from rademacher._selection.bootstrap.units import (
     FEWEST_BLOCKS,
     MOST_BLOCKS,
@@ -19,8 +20,9 @@ from rademacher._selection.bootstrap.units import (
 from rademacher._tables.table import Block, Table, Together
 from rademacher.bounds._numbers import Floats
 
-# Blocks double in length until their pieces are correlated by less than this.
-_TOLERATED_PERSISTENCE = 0.25
+# In logarithms, and tuned by simulation: how far the variance may rest on the estimate of the
+# covariance between blocks, and how much more of it longer blocks may show.
+_TOLERATED_INFLATION, _TOLERATED_GROWTH = 0.4, 0.05
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2048, 9
 
 
@@ -54,6 +56,11 @@ def cut(table: Table, n: int, sign: float, block: int | str) -> Units:
         if n < FEWEST_BLOCKS:
             refuse_few_blocks(table.layout, f"only {n} independent rows", "Give more rows.")
         return independent_units(table, n, sign)
+    if not table.layout.in_time_order:
+        raise InputError(
+            f"The rows of {table.layout.source} are not in time order, so blocks would not hold "
+            "neighbours. Sort them by time."
+        )
     length = 2 if isinstance(block, str) else block
     if n // length < FEWEST_BLOCKS:
         longest = n // FEWEST_BLOCKS
@@ -68,17 +75,40 @@ def cut(table: Table, n: int, sign: float, block: int | str) -> Units:
 
 
 def lengthen(units: Units, reference: int | None) -> Units:
-    """Double the blocks while the differences from `reference`, or else the values, persist."""
-    while units.count > FEWEST_BLOCKS:
-        moments = column_moments(units if reference is None else units.less(reference))
-        persistence = moments.persistence[moments.scatter > 0]
-        if len(persistence) == 0:
-            break
-        by_chance = math.sqrt(2 * math.log(len(persistence)) / len(units.sizes))
-        if max(np.median(persistence), persistence.max() - by_chance) < _TOLERATED_PERSISTENCE:
-            break
-        units = units.doubled()
+    """Double the blocks until longer ones would show no more variance.
+
+    The series that count are the differences from `reference`, or else the columns themselves.
+    """
+    ladder = [column_moments(units if reference is None else units.less(reference))]
+    while ladder[-1].units.count > FEWEST_BLOCKS:
+        ladder.append(column_moments(ladder[-1].units.doubled()))
+    varying = np.all([rung.scatter > 0 for rung in ladder], axis=0)
+    while varying.any() and len(ladder) > 1 and _too_short(ladder, varying):
+        units, ladder = units.doubled(), ladder[1:]
     return units
+
+
+def _too_short(ladder: list[Moments], varying: Any) -> bool:
+    shortest, *longer = ladder
+    inflation = np.log(shortest.variances[varying] / shortest.scatter[varying])
+    if _evident(inflation, len(shortest.units.sizes) ** -0.5) > _TOLERATED_INFLATION:
+        return True
+
+    def log_variances(rung: Moments) -> Floats:
+        return np.log(rung.variances[varying] * rung.units.count / (rung.units.count - 1))
+
+    return any(
+        _evident(log_variances(rung) - log_variances(shortest), math.sqrt(2 / rung.units.count))
+        > _TOLERATED_GROWTH
+        for rung in longer
+    )
+
+
+def _evident(estimates: Floats, noise: float) -> float:
+    """Return the size that the typical series or the worst one shows, beyond mere `noise`."""
+    count = len(estimates)
+    typical = np.median(estimates) - noise / math.sqrt(4 * count)
+    return float(max(typical, estimates.max() - noise * math.sqrt(2 * math.log(2 * count))))
 
 
 def _survey_block(block: Block, columns: Any) -> Together:

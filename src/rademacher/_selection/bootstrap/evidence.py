@@ -44,7 +44,7 @@ def by_bootstrap(question: Question, block: int | str, draws: int, seed: int) ->
     evidence = _Bootstrap(question, units, reference, draws, seed)
     differences = units if alone else units.less(reference)
     moments = column_moments(differences)
-    warnings = [*_rare_events(question, units), *_persistence(question, moments)]
+    warnings = [*_rare_events(question, units, moments), *_persistence(question, moments)]
     if block == 1 and (correlation := survey.evident_autocorrelation()):
         warnings.append(
             f"The rows were taken as independent, but each is correlated with the next "
@@ -108,8 +108,9 @@ class _Bootstrap:
         )
 
     def _limits(self, units: Units, critical: float) -> Limits:
-        lower, upper = column_moments(units).intervals(critical)
-        rare = rare_columns(units)
+        moments = column_moments(units)
+        lower, upper = moments.intervals(critical)
+        rare = rare_columns(units) | moments.spiky()
         return np.where(rare, -np.inf, lower), np.where(rare, np.inf, upper)
 
     def _critical_for_columns(self, units: Units) -> float:
@@ -149,16 +150,20 @@ def _refuse_settings(question: Question, draws: int) -> None:
         )
 
 
-def _rare_events(question: Question, units: Units) -> list[str]:
+def _rare_events(question: Question, units: Units, differences: Moments) -> list[str]:
     """Refuse a table of rare events, and name any odd column of them."""
     rare = rare_columns(units)[question.challengers]
     what = f"the same value in all but fewer than {FEWEST_EVENTS} rows or blocks"
     if 2 * rare.sum() > len(rare):
-        raise NotCertifiableError(
-            f"In {question.results.table.layout.source}, {question.name_some(rare)}: {what}. On "
-            f"such rare events the bootstrap is wrong far more often than delta. {USE_GUARANTEED}"
-        )
-    return [f"No interval for {question.name_some(rare)}: {what}."] if rare.any() else []
+        found = f"{question.name_some(rare)} have {what}"
+    elif differences.spiky():
+        found = "a few large values on one side make up most of the variation"
+    else:
+        return [f"No interval for {question.name_some(rare)}: {what}."] if rare.any() else []
+    raise NotCertifiableError(
+        f"In {question.results.table.layout.source}, {found}. On such rare events the bootstrap "
+        f"is wrong far more often than delta. {USE_GUARANTEED}"
+    )
 
 
 def _persistence(question: Question, differences: Moments) -> list[str]:

@@ -1,5 +1,6 @@
 """From sums over blocks to standardised statistics and intervals, for columns or for pairs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._selection.bootstrap.units import FEWEST_BLOCKS, Units
+from rademacher._selection.bootstrap.units import Units
 from rademacher.bounds._numbers import Floats
 
 FEWEST_EVENTS = 10
+_MOST_SKEW = FEWEST_EVENTS**-0.5
+_FEWEST_STRETCHES = 14
 _MOST_PERSISTENCE = 0.9
-# How much of the skewness counts toward the variance under another mean.
-_SKEW_WEIGHT = 1.0
+# A ridge penalty, for a correction of the decay that is usually within a quarter.
+_DECAY_PRIOR = 16
 # Below this share of their own squares, the squared difference of two columns is lost in rounding.
 _RESOLUTION = 1e-10
 
@@ -30,21 +33,34 @@ class Moments:
     cubes: Floats
     # The correlation of each piece with the next.
     persistence: Floats
+    # Of each total: `scatter`, and an estimate of the covariance between blocks.
+    variances: Floats
 
     @property
     def too_persistent(self) -> NDArray[np.bool_]:
         """Whether a series holds too few independent stretches to measure its variance."""
         pieces = len(self.units.sizes)
-        enough = (pieces - FEWEST_BLOCKS) / (pieces + FEWEST_BLOCKS)
+        enough = (pieces - _FEWEST_STRETCHES) / (pieces + _FEWEST_STRETCHES)
         return self.persistence > min(enough, _MOST_PERSISTENCE)
+
+    def spiky(self) -> bool:
+        """Say whether a few large values on one side carry the variance of the typical column."""
+        varying = self.scatter > 0
+        if not varying.any() or abs(np.median(self._skew()[varying])) < _MOST_SKEW:
+            return False
+        # One outlier that all columns share, such as a crash, is no sign of a lopsided law.
+        residuals = self.units.centred().blocks[:, varying]
+        shared = (residuals**2 / self.scatter[varying]).sum(axis=1).argmax()
+        others = np.delete(residuals, shared, axis=0)
+        others -= others.mean(axis=0)
+        skew = _ratio((others**3).sum(axis=0), (others**2).sum(axis=0) ** 1.5)
+        return bool(abs(np.median(skew)) >= _MOST_SKEW)
 
     def statistics(self) -> Floats:
         """Return the evidence that each mean is positive, on the scale of `weights`."""
-        variance = self._variance()
         # A long lower tail makes a sample look both better and steadier than it is.
-        skew = np.maximum(-_ratio(self.cubes, self.scatter), 0)
-        widening = _SKEW_WEIGHT * skew * np.maximum(self.totals, 0)
-        squares = self.squares + (variance - self.scatter) + widening
+        widening = self._tail(-1) * np.maximum(self.totals, 0)
+        squares = self.squares + (self.variances - self.scatter) + widening
         return np.where(self.too_persistent, 0, _ratio(self.totals, np.sqrt(squares)))
 
     def weights(self) -> Floats:
@@ -57,25 +73,24 @@ class Moments:
         if room <= 0:
             return np.full_like(self.totals, -np.inf), np.full_like(self.totals, np.inf)
         squared, n = critical**2 / room, self.units.n
-        skew = _SKEW_WEIGHT * _ratio(self.cubes, self.scatter)
 
         def reach(side: int) -> Floats:
-            shift = squared * np.maximum(side * skew, 0) / 2
-            width = shift + np.sqrt(shift**2 + squared * self._variance())
+            shift = squared * self._tail(side) / 2
+            width = shift + np.sqrt(shift**2 + squared * self.variances)
             return (self.totals + side * np.where(self.too_persistent, np.inf, width)) / n
 
         return reach(-1), reach(1)
 
-    def _variance(self) -> Floats:
-        return self.scatter * self._inflation()
+    def _tail(self, side: int) -> Floats:
+        """Return by how much the variance grows for each unit that the total moves to `side`."""
+        skew = side * self._skew()
+        # A lucky series is the very one that hides its tail, so it gets at least the typical one.
+        evident = np.maximum(skew, np.median(skew)) - math.sqrt(6) / self.units.count
+        return np.maximum(evident, 0) * np.sqrt(self.scatter)
 
-    def _inflation(self) -> Any:
-        """Make up for the covariance between blocks, as if the pieces were an AR(1) series."""
-        pieces = self.units.per_block
-        if pieces == 1:
-            return 1.0
-        r = np.clip(self.persistence, 0, _MOST_PERSISTENCE)
-        return 1 / (1 - 2 * r * (1 - r**pieces) / (pieces * (1 - r**2)))
+    def _skew(self) -> Floats:
+        """Return the skewness of each total. It is about ``c ** -0.5`` for c rare events."""
+        return _ratio(self.cubes, self.scatter**1.5)
 
 
 def column_moments(units: Units) -> Moments:
@@ -130,14 +145,29 @@ def _moments(
     products: Callable[[Floats, Floats], Floats],
     cubes: Callable[[Floats], Floats],
 ) -> Moments:
-    blocks, residuals = units.blocks, units.centred().pieces
-    persistence = np.zeros_like(totals)
+    blocks, pieces = units.blocks, units.centred().pieces
+    residuals = units.in_blocks(pieces)
+    scatter = variances = products(residuals, residuals)
+    first = np.zeros_like(totals)
     if units.per_block > 1:
-        lagged = products(residuals[1:], residuals[:-1])
-        persistence = _ratio(lagged, products(residuals, residuals))
-    residuals = units.in_blocks(residuals)
-    squares, scatter = products(blocks, blocks), products(residuals, residuals)
-    return Moments(units, totals, squares, scatter, cubes(residuals), persistence)
+        own = products(pieces, pieces)
+        first, second = (_ratio(products(pieces[lag:], pieces[:-lag]), own) for lag in (1, 2))
+        variances = scatter * _inflation(units, np.clip(first, 0, _MOST_PERSISTENCE), second)
+    squares = products(blocks, blocks)
+    return Moments(units, totals, squares, scatter, cubes(residuals), first, variances)
+
+
+def _inflation(units: Units, first: Floats, second: Floats) -> Floats:
+    """Return a total's variance over its blocks', from the correlations of pieces at two lags."""
+    count, per_block = len(units.sizes), units.per_block
+    # Correlations are taken to be first * decay ** (lag - 1). Sums of AR(1) rows have about this
+    # decay. The second lag corrects it by one amount for all series, as it is noisy in each.
+    decay = first ** (2 - count / units.n)
+    decay += np.sum(first * (second - first * decay)) / (np.sum(first**2) + _DECAY_PRIOR / count)
+    decay = np.clip(decay, 0, _MOST_PERSISTENCE)
+    whole = 1 + 2 * first / (1 - decay)
+    between_blocks = 2 * first * (1 - decay**per_block) / (per_block * (1 - decay) ** 2)
+    return whole / (whole - between_blocks)
 
 
 def _ratio(top: Any, bottom: Floats) -> Floats:

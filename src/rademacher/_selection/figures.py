@@ -1,0 +1,107 @@
+"""The figures that a plan rests on, stated by the user or measured on a pilot table."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rademacher._arguments import check_non_negative, is_number
+from rademacher._errors import InputError
+from rademacher._kernels.fixed_point import TOP, Scale
+from rademacher._selection.contenders import Pairs
+from rademacher._selection.losses import Losses
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figures:
+    """What is expected of the best candidate and the runner-up, as losses in [0, 1]."""
+
+    binary: bool
+    # None where it was not stated.
+    mean: float | None
+    variance: float
+    gap: float | None
+    difference_variance: float
+    # The standard errors of `mean` and `gap`. A stated figure has none.
+    mean_error: float = 0.0
+    gap_error: float = 0.0
+
+
+def stated_figures(
+    mean: float | None,
+    gap: float | None,
+    scale: Scale,
+    *,
+    binary: bool | None,
+    std: Any,
+    correlation: Any,
+    disagreement: Any,
+) -> Figures:
+    """What is not stated is taken at its largest variance, with uncorrelated candidates."""
+    if binary is None:
+        binary = disagreement is not None or (std is None and scale == Scale(0, 1))
+    if (std if binary else disagreement) is not None:
+        raise InputError(
+            "Give disagreement for values that are only ever 0 or 1, and std for any others."
+        )
+    means = (0.5, 0.5) if mean is None else (mean, mean + (gap or 0))
+    if means[1] > 1:
+        raise InputError("That gap would put the runner-up outside the range. Give a smaller one.")
+    first, second = (loss * (1 - loss) for loss in means)
+    if std is not None:
+        largest = math.sqrt(first) * scale.width
+        if check_non_negative("std", std) > largest * (1 + 1e-9):
+            raise InputError(
+                f"Got std={std!r}, but values from {scale.low:g} to {scale.high:g} with that mean "
+                f"have at most {largest:.4g}. Correct it, or declare the true range."
+            )
+        first = second = (std / scale.width) ** 2
+    if disagreement is None:
+        shared = _within("correlation", 0 if correlation is None else correlation, -1, 1)
+        spread = max(first + second - 2 * shared * math.sqrt(first * second), 0)
+    elif correlation is None:
+        spread = _within("disagreement", disagreement, gap or 0, 1) - (gap or 0) ** 2
+    else:
+        raise InputError("Give one of disagreement and correlation: each fixes the other.")
+    return Figures(
+        binary=bool(binary), mean=mean, variance=first, gap=gap, difference_variance=spread
+    )
+
+
+def pilot_figures(pairs: Pairs, best: int, runner_up: int, gap: float | None) -> Figures:
+    """Measure the figures. A stated `gap` stands in for the pilot's."""
+    losses = pairs.losses
+    n, means = losses.sums.n, losses.means
+    mean = min(means[best] + _luck_of_the_best(losses), 1)
+    variance = float(losses.sums.variances()[best]) * n / (n - 1)
+    if losses.binary:
+        # Half an error more, so that a faultless pilot does not plan for a faultless candidate.
+        mean = (mean * n + 0.5) / (n + 1)
+        variance = mean * (1 - mean)
+    seen = 0.0 if runner_up in losses.leaders() else float(means[runner_up] - means[best])
+    squares = float(pairs.against(best).squares[runner_up])
+    spread = max(squares / n - seen**2, 0) * n / (n - 1)
+    return Figures(
+        binary=losses.binary,
+        mean=float(mean),
+        variance=variance,
+        gap=seen if gap is None else gap,
+        difference_variance=spread,
+        mean_error=math.sqrt(variance / n),
+        gap_error=math.sqrt(spread / n) if gap is None else 0.0,
+    )
+
+
+def _luck_of_the_best(losses: Losses) -> float:
+    """Estimate by how much picking flatters the best mean, by picking again under sign noise."""
+    noise = losses.sums.signed / (TOP * losses.sums.n)
+    draws = np.arange(len(noise))
+    gains = [-side * noise[draws, (losses.means + side * noise).argmin(axis=1)] for side in (-1, 1)]
+    return float(np.mean(gains))
+
+
+def _within(name: str, value: Any, low: float, high: float) -> float:
+    if not (is_number(value) and low <= value <= high):
+        raise InputError(f"Got {name}={value!r}; pass a number from {low:g} to {high:g}.")
+    return float(value)

@@ -1,0 +1,303 @@
+"""How many examples it takes to certify a target, or to tell the top two apart."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from rademacher._arguments import check_count, check_delta, check_range, is_number
+from rademacher._certificate.display import Displayable
+from rademacher._certificate.record import Direction
+from rademacher._errors import InputError
+from rademacher._kernels.fixed_point import Scale
+from rademacher._selection.contenders import measure_pairs
+from rademacher._selection.figures import Figures, pilot_figures, stated_figures
+from rademacher._selection.losses import count_tried
+from rademacher._selection.power import MOST_EXAMPLES, Certifying, Separating, examples_needed
+from rademacher._tables.randomness import Rng, seed_from
+from rademacher._tables.results import Results, as_results, refuse_time_order
+from rademacher._tables.table import Name
+
+_PILOT_DRAWS = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pilot:
+    """What a plan saw in its pilot table."""
+
+    n: int
+    unit: Literal["rows", "groups"]
+    best: Name
+    observed: float
+    runner_up: Name | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Plan(Displayable):
+    """The result of `plan`: an estimate that holds if its figures are true, and no guarantee."""
+
+    presenter: ClassVar[str] = "plan"
+
+    goal: Literal["certify", "separate"]
+    n: int
+    """How many new examples it takes: groups, if the pilot has groups."""
+    cautious_n: int | None
+    """The same if the pilot is off by one standard error. None if no size would then do."""
+    power: float
+    """The chance that `n` examples reach the goal: at least the one that was asked for."""
+    delta: float
+    candidates: int
+    binary: bool
+    direction: Direction | None
+    target: float | None
+    expected: float | None
+    """The best candidate's true mean, as planned for."""
+    gap: float | None
+    """How far the runner-up truly is behind, as planned for."""
+    std: float
+    """Of the best candidate's values, or to tell two apart, of their difference on a row."""
+    disagreement: float | None
+    """To tell two binary candidates apart: the share of rows on which they differ."""
+    pilot: Pilot | None
+    _goal: Certifying | Separating = field(compare=False)
+
+    def power_at(self, n: int) -> float:
+        """Return the chance that `n` examples reach the goal."""
+        return self._goal.power(check_count("n", n, minimum=2, maximum=10 * MOST_EXAMPLES))
+
+    @property
+    def curve(self) -> Mapping[int, float]:
+        """The power at sizes up to twice `n`."""
+        sizes = (max(2, math.ceil(self.n * step / 20)) for step in range(1, 41))
+        return {size: self.power_at(size) for size in dict.fromkeys(sizes)}
+
+    def __repr__(self) -> str:
+        return f"<Plan: {self.n:,} examples to {self.goal}, power {self.power:.3f}>"
+
+
+def plan(
+    *,
+    losses: Any = None,
+    scores: Any = None,
+    target: float | None = None,
+    gap: float | None = None,
+    expected_loss: float | None = None,
+    expected_score: float | None = None,
+    candidates: int | None = None,
+    power: float = 0.8,
+    delta: float = 0.05,
+    value_range: tuple[float, float] = (0, 1),
+    binary: bool | None = None,
+    std: float | None = None,
+    correlation: float | None = None,
+    disagreement: float | None = None,
+    groups: Any = None,
+    independent: bool = False,
+    rng: Rng = 0,
+) -> Plan:
+    """Work out how many new examples it takes to certify a target, or to tell the top two apart.
+
+    With a `target`, the goal is that `select` certifies it. Without one, the goal is that `compare`
+    rules out the runner-up. The figures come from a pilot table, or are stated.
+
+    Parameters
+    ----------
+    losses, scores : array or data frame
+        A pilot, with one row per example and one column per candidate.
+    target : float
+        The bound to certify: at most this loss, or at least this score.
+    gap : float
+        How far the runner-up truly is behind. By default, as far as in the pilot.
+    expected_loss, expected_score : float
+        Without a pilot: the best candidate's true mean.
+    candidates : int
+        How many there will be. By default as many as in the pilot, or else as few as can be.
+    power : float
+        The chance of reaching the goal.
+    delta, value_range, binary, groups, independent, rng
+        As in `select`. Stated figures are taken as binary in the range (0, 1), unless `std` is
+        given.
+    std : float
+        Without a pilot: the standard deviation of a candidate's values. By default the largest.
+    correlation, disagreement : float
+        Without a pilot: the correlation of the top two, by default 0, or for binary values the
+        share of rows on which they differ.
+
+    Examples
+    --------
+    >>> plan(expected_score=1, target=0.99).n  # 0.99 ** 299 < 0.05
+    299
+    """
+    delta, scale = check_delta(delta), Scale(*check_range(value_range))
+    if not (is_number(power) and 0 < power <= 0.9999):
+        raise InputError(f"Got power={power!r}; pass a chance from 0 to 0.9999, such as 0.8.")
+    spread = {"std": std, "correlation": correlation, "disagreement": disagreement}
+    stated = {"expected_loss": expected_loss, "expected_score": expected_score, **spread}
+    unit_gap = _check_gap(gap, target, scale)
+    fewest = count = 1 if target is not None else 2
+    pilot, higher = None, None
+    if losses is None and scores is None:
+        higher, mean = _stated_mean(expected_loss, expected_score, target, gap, scale)
+        figures = stated_figures(mean, unit_gap, scale, binary=binary, **spread)
+    else:
+        if given := [name for name, value in stated.items() if value is not None]:
+            raise InputError(f"The pilot supplies {given[0]}. Give a pilot, or state the figures.")
+        results = as_results(losses, scores, groups=groups, value_range=(scale.low, scale.high))
+        refuse_time_order(results.table.layout, independent=independent)
+        higher, count = results.higher_is_better, count_tried(None, results.table.layout)
+        pilot, figures = _measure(results, scale, binary, unit_gap, seed_from(rng))
+    if candidates is not None:
+        count = check_count("candidates", candidates, minimum=fewest, maximum=10**18)
+    request = _Request(scale, higher, count, float(power), delta, pilot)
+    return (
+        _to_separate(request, figures) if target is None else _to_certify(request, figures, target)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    scale: Scale
+    higher_is_better: bool | None
+    candidates: int
+    power: float
+    delta: float
+    pilot: Pilot | None
+
+    def in_units(self, loss: float) -> float:
+        step = self.scale.width * loss
+        return self.scale.high - step if self.higher_is_better else self.scale.low + step
+
+    def answer(self, goal: Certifying | Separating, cautious: Any, /, **fields: Any) -> Plan:
+        """`cautious` is the same goal with less favourable figures, or None if out of reach."""
+        n = examples_needed(goal, self.power)
+        if n is None:
+            raise InputError(
+                f"That would take more than {MOST_EXAMPLES:,} examples. Ask for a more modest "
+                "target, or a larger gap."
+            )
+        direction: Direction = "at least" if self.higher_is_better else "at most"
+        return Plan(
+            n=n,
+            cautious_n=n
+            if cautious == goal
+            else cautious and examples_needed(cautious, self.power),
+            power=goal.power(n),
+            delta=self.delta,
+            candidates=self.candidates,
+            binary=goal.binary,
+            direction=None if self.higher_is_better is None else direction,
+            std=math.sqrt(goal.variance) * self.scale.width,
+            pilot=self.pilot,
+            _goal=goal,
+            **fields,
+        )
+
+
+def _to_certify(request: _Request, figures: Figures, target: float) -> Plan:
+    limit = _as_loss("target", target, request.scale, bool(request.higher_is_better))
+    mean = figures.mean
+    assert mean is not None
+    if not mean < limit < 1:
+        source = ", once the luck of picking it is taken off" if request.pilot else ""
+        raise InputError(
+            f"The best candidate's true mean is expected at {request.in_units(mean):.4g}{source}. "
+            f"Got target={target!r}; pass a {'lower' if request.higher_is_better else 'higher'} "
+            "one, short of the end of the range. No sample can certify more than the truth."
+        )
+    goal = Certifying(
+        mean, figures.variance, figures.binary, limit, request.candidates, request.delta
+    )
+    worse = mean + figures.mean_error
+    return request.answer(
+        goal,
+        replace(goal, mean=worse) if worse < limit else None,
+        goal="certify",
+        target=float(target),
+        expected=request.in_units(mean),
+        gap=None,
+        disagreement=None,
+    )
+
+
+def _to_separate(request: _Request, figures: Figures) -> Plan:
+    pilot, gap = request.pilot, figures.gap
+    if pilot and pilot.runner_up is None:
+        raise InputError("The pilot has no two candidates that differ. Add one, or give a target.")
+    if pilot and not gap:
+        raise InputError(
+            f"{pilot.best!r} and {pilot.runner_up!r} tie on the pilot. Give the smallest gap that "
+            "would matter (--gap, or gap=)."
+        )
+    assert gap is not None
+    goal = Separating(
+        gap, figures.difference_variance, figures.binary, request.candidates, request.delta
+    )
+    narrower = gap - figures.gap_error
+    return request.answer(
+        goal,
+        replace(goal, gap=narrower) if narrower > 0 else None,
+        goal="separate",
+        target=None,
+        expected=None,
+        gap=gap * request.scale.width,
+        disagreement=goal.disagreement if goal.binary else None,
+    )
+
+
+def _measure(
+    results: Results, scale: Scale, binary: bool | None, gap: float | None, seed: int
+) -> tuple[Pilot, Figures]:
+    pairs = measure_pairs(results, scale, binary, seed=seed, draws=_PILOT_DRAWS)
+    losses, layout = pairs.losses, results.table.layout
+    best = losses.leaders()[0]
+    # A copy of the best is no rival to tell apart, so it comes last.
+    copies = pairs.against(best).squares == 0
+    runner_up = int(np.lexsort((losses.means, copies))[0])
+    pilot = Pilot(
+        n=losses.sums.n,
+        unit="groups" if results.grouped else "rows",
+        best=layout.names[best],
+        observed=float(losses.observed[best]),
+        runner_up=None if copies.all() else layout.names[runner_up],
+        notes=layout.notes,
+    )
+    return pilot, pilot_figures(pairs, best, runner_up, gap)
+
+
+def _check_gap(gap: Any, target: Any, scale: Scale) -> float | None:
+    if gap is None:
+        return None
+    if target is not None:
+        raise InputError("Give a target to certify, or a gap to detect: one plan has one goal.")
+    if not (is_number(gap) and 0 < gap <= scale.width):
+        raise InputError(f"Got gap={gap!r}; pass a number above 0 and at most {scale.width:g}.")
+    return float(gap) / scale.width
+
+
+def _stated_mean(
+    loss: Any, score: Any, target: Any, gap: Any, scale: Scale
+) -> tuple[bool | None, float | None]:
+    """Return whether higher is better, and the expected mean as a loss in [0, 1]."""
+    given = (loss is not None) + (score is not None)
+    if given == 2 or (gap is None and (target is None or given == 0)):
+        raise InputError(
+            "Give a pilot table, or a gap to detect (--gap, or gap=), or a target with the mean "
+            "that you expect (--target and --expected, or target= and one of expected_score= and "
+            "expected_loss=)."
+        )
+    if given == 0:
+        return None, None
+    higher = loss is None
+    return higher, _as_loss("the expected mean", score if higher else loss, scale, higher)
+
+
+def _as_loss(name: str, value: Any, scale: Scale, higher_is_better: bool) -> float:
+    if not (is_number(value) and scale.low <= value <= scale.high):
+        raise InputError(
+            f"Got {value!r} as {name}; pass a number from {scale.low:g} to {scale.high:g}, or "
+            "declare another range (--range LOW HIGH, or value_range=)."
+        )
+    return float(scale.high - value if higher_is_better else value - scale.low) / scale.width

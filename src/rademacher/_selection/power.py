@@ -1,0 +1,119 @@
+"""The chance that a sample of a given size reaches a goal, with losses rescaled to [0, 1]."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincc, ndtr
+
+from rademacher.bounds._betting import betting_p_value
+from rademacher.bounds._contenders_first import near_best_level
+from rademacher.bounds._paired import sign_test
+
+MOST_EXAMPLES = 10**10
+_DEVIATIONS = np.linspace(-5, 5, 1001)
+_PROBES = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Certifying:
+    """`select` bounds the best candidate's loss by `target`, when its true loss is `mean`."""
+
+    mean: float
+    variance: float
+    binary: bool
+    target: float
+    candidates: int
+    delta: float
+
+    def power(self, n: int) -> float:
+        # Whatever the other candidates do, the best one gets this much of delta.
+        level = self.delta if self.candidates == 1 else near_best_level(self.delta, self.candidates)
+        if not self.binary:
+            usual = self.delta / self.candidates
+            return _betting_power(self.mean, self.variance, n, self.target, level, usual)
+        too_many = _first(lambda errors: _at_most(errors, n, self.target) > level, -1, n)
+        return float(_at_most(too_many - 1, n, self.mean))
+
+
+@dataclass(frozen=True, slots=True)
+class Separating:
+    """`compare` rules out the runner-up, whose true loss is higher by `gap`."""
+
+    gap: float
+    # Of the difference between the two on one row.
+    variance: float
+    binary: bool
+    candidates: int
+    delta: float
+
+    @property
+    def disagreement(self) -> float:
+        """The share of rows on which two binary candidates differ."""
+        return min(max(self.variance + self.gap**2, self.gap), 1)
+
+    def power(self, n: int) -> float:
+        level = self.delta / (self.candidates - 1)
+        if not self.binary:
+            return _betting_power((1 - self.gap) / 2, self.variance / 4, n, 0.5, level, level)
+        rate = self.disagreement
+        reach = 6 * math.sqrt(n * rate * (1 - rate)) + 6
+        ends = max(n * rate - reach, 0), min(n * rate + reach, n)
+        # Every likely number of differing rows, or where those are many, the least of each range.
+        differing = np.unique(np.linspace(*ends, 128).round())
+        chances = np.diff(_at_most(differing - 1, n, rate), append=1)
+        # By Hoeffding's inequality, this many wins are enough, if there are so many rows.
+        enough = np.ceil(differing / 2 + np.sqrt(differing * math.log(1 / level) / 2))
+        wins = _first(
+            lambda wins: sign_test(wins, np.maximum(differing - wins, 0)) <= level,
+            differing // 2,
+            np.minimum(enough, differing) + 1,
+        )
+        return float(chances @ (1 - _at_most(wins - 1, differing, (1 + self.gap / rate) / 2)))
+
+
+def examples_needed(goal: Certifying | Separating, power: float) -> int | None:
+    """Return a size that has this power, as have those after it. None if it is out of reach."""
+    short, enough = 1, 2
+    while goal.power(enough) < power:
+        if enough == MOST_EXAMPLES:
+            return None
+        short, enough = enough, min(2 * enough, MOST_EXAMPLES)
+    while True:
+        n = int(_first(lambda size: goal.power(int(size)) >= power, short, enough))
+        # With whole counts the power dips now and then as the size grows.
+        later = np.unique(np.geomspace(1, n / 2 + 8, _PROBES).astype(np.int64)) + n
+        dips = [size for size in later.tolist() if goal.power(size) < power]
+        if not dips:
+            return n
+        short, enough = dips[-1], dips[-1] + 1
+        while goal.power(enough) < power:
+            short, enough = enough, 2 * enough - dips[-1]
+
+
+def _betting_power(
+    mean: float, variance: float, n: int, null: float, level: float, tuned_for: float
+) -> float:
+    """Take the sample mean as normal, and let an unlucky sample have a larger variance too."""
+    means = np.clip(mean + _DEVIATIONS * math.sqrt(variance / n), 0, 1)
+    room = means * (1 - means) / (mean * (1 - mean)) if 0 < mean < 1 else 1
+    variances = variance * np.maximum(room, 1 + np.maximum(_DEVIATIONS, 0) * math.sqrt(2 / n))
+    reached = betting_p_value(means, variances, n, null=null, tuned_for=tuned_for) <= level
+    return float(ndtr(_DEVIATIONS[reached].max())) if reached.any() else 0.0
+
+
+def _at_most(count: Any, n: Any, rate: float) -> Any:
+    """Return the binomial distribution function."""
+    inside = betaincc(np.maximum(count + 1, 1), np.maximum(n - count, 1), rate)
+    return np.where(count < 0, 0, np.where(count >= n, 1, inside))
+
+
+def _first(holds: Callable[[Any], Any], below: Any, above: Any) -> Any:
+    """Bisect for the first whole number at which `holds`, after `below` and at most `above`."""
+    while np.any(above - below > 1):
+        middle = (below + above + 1) // 2
+        found = holds(middle) | (middle == above)
+        below, above = np.where(found, below, middle), np.where(found, middle, above)
+    return above

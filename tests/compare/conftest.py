@@ -1,0 +1,17 @@
+import pytest
+
+from rademacher._tables.table import Block, Layout, StreamedTable
+
+
+@pytest.fixture
+def streamed():
+    """Return a function that serves an array a few rows at a time."""
+
+    def stream(values, rows):
+        def read():
+            starts = range(0, len(values), rows)
+            return (Block(values[start : start + rows], start) for start in starts)
+
+        return StreamedTable(Layout(range(values.shape[1]), "stream"), read)
+
+    return stream

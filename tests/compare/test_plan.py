@@ -1,0 +1,135 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import binom, multinomial
+
+import rademacher as rd
+
+TRIALS = 120
+
+
+def assert_delivers(successes, power):
+    assert successes >= binom.ppf(1e-3, TRIALS, power)
+
+
+def correlated_pair(rng, n, better, worse, shared):
+    """Binary candidates that use the same luck on a share of the rows."""
+    luck = rng.random((n, 2))
+    same = rng.random(n) < shared
+    luck[same, 1] = luck[same, 0]
+    return luck < (better, worse)
+
+
+def test_a_faultless_candidate_takes_the_size_that_the_formula_gives():
+    needed = math.ceil(math.log(0.01) / math.log(0.98))
+    assert rd.plan(expected_loss=0, target=0.02, delta=0.01).n == needed
+
+
+def test_the_power_to_certify_is_the_exact_binomial_one_and_lasts():
+    planned = rd.plan(expected_score=0.9, target=0.8)
+
+    def power(n):
+        allowed = np.flatnonzero(binom.cdf(np.arange(n), n, 0.2) <= 0.05).max()
+        return binom.cdf(allowed, n, 0.1)
+
+    assert planned.power == pytest.approx(power(planned.n))
+    assert power(planned.n - 1) < 0.8 <= min(map(power, range(planned.n, 2 * planned.n)))
+
+
+def test_the_power_to_separate_matches_an_enumeration_of_all_samples():
+    planned = rd.plan(gap=0.25, disagreement=0.35, candidates=3)
+    n = planned.n
+    counts = np.array([(w, d, n - w - d) for w in range(n + 1) for d in range(n + 1 - w)])
+    told_apart = binom.sf(counts[:, 0] - 1, n - counts[:, 2], 0.5) <= 0.025
+    assert planned.power == pytest.approx(
+        multinomial.pmf(counts, n, [0.3, 0.05, 0.65]) @ told_apart
+    )
+    assert planned.power_at(n - 1) < 0.8 <= planned.power
+
+
+@pytest.mark.parametrize("candidates", [1, 12])
+@pytest.mark.parametrize("std", [None, 0.2])
+def test_the_planned_size_lets_select_certify_the_target(candidates, std):
+    planned = rd.plan(expected_score=0.8, target=0.74, candidates=candidates, std=std)
+    rng, means = np.random.default_rng(0), np.array([0.8] + [0.7] * (candidates - 1))
+
+    def successes(n):
+        shape = (TRIALS, n, candidates)
+        # A beta law with these parameters has the standard deviation 0.2 at the mean 0.8.
+        tables = rng.beta(3 * means, 3 - 3 * means, shape) if std else rng.random(shape) < means
+        return sum(rd.select(scores=table, draws=1).certificate.bound >= 0.74 for table in tables)
+
+    assert_delivers(successes(planned.n), planned.power)
+    assert successes(planned.n // 3) < 0.7 * TRIALS
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_the_size_from_a_pilot_lets_compare_tell_the_top_two_apart(binary):
+    rng = np.random.default_rng(1)
+
+    def sample(n):
+        pair = correlated_pair(rng, n, 0.8, 0.75, 0.7)
+        return pair if binary else 0.7 * pair + 0.3 * rng.random((n, 1))
+
+    planned = rd.plan(scores=sample(50_000), candidates=10)
+    results = [rd.compare(scores=sample(planned.n), tried=10) for _ in range(TRIALS)]
+    successes = sum(ranking.contenders == (0,) for ranking in results)
+    assert_delivers(successes, 0.8)
+    assert successes < 0.95 * TRIALS
+
+
+def test_a_correlated_pilot_needs_far_fewer_examples():
+    rng = np.random.default_rng(2)
+    sizes = [
+        rd.plan(scores=correlated_pair(rng, 5000, 0.8, 0.75, shared), gap=0.05).n
+        for shared in (0, 0.9)
+    ]
+    assert sizes[0] == pytest.approx(rd.plan(expected_score=0.8, gap=0.05).n, rel=0.05)
+    assert sizes[1] < sizes[0] / 3
+
+
+def test_most_of_the_luck_of_a_pilot_s_winner_is_taken_off():
+    tables = np.random.default_rng(3).random((10, 300, 60)) < 0.8
+    plans = [rd.plan(scores=table, target=0.7) for table in tables]
+    luck = np.mean([planned.pilot.observed for planned in plans]) - 0.8
+    assert abs(np.mean([planned.expected for planned in plans]) - 0.8) < luck / 2.5
+    assert all(planned.cautious_n > planned.n for planned in plans)
+
+
+def test_a_copy_of_the_best_is_not_taken_for_the_runner_up():
+    pair = correlated_pair(np.random.default_rng(4), 500, 0.8, 0.6, 0)
+    assert rd.plan(scores=pair[:, [0, 0, 1]]).pilot.runner_up == 2
+
+
+def test_units_and_direction_do_not_change_the_size():
+    scores = rd.plan(expected_score=0.8, target=0.75, std=0.2)
+    losses = rd.plan(expected_loss=30, target=35, std=20, value_range=(10, 110))
+    assert (losses.n, losses.direction, scores.direction) == (scores.n, "at most", "at least")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "Give a pilot"),
+        ({"target": 0.8}, "expected_score"),
+        ({"expected_score": 0.8, "target": 0.9}, "lower"),
+        ({"expected_loss": 0.2, "target": 0.1}, "higher"),
+        ({"expected_score": 85, "target": 80}, "--range"),
+        ({"expected_score": 0.9, "target": 0.8, "gap": 0.1}, "one goal"),
+        ({"expected_score": 0.9, "target": 0.8, "std": 0.4}, "at most 0.3"),
+        ({"gap": 0}, "gap"),
+        ({"gap": 1e-7}, "more than"),
+        ({"gap": 0.1, "disagreement": 0.05}, "disagreement"),
+        ({"gap": 0.1, "disagreement": 0.2, "correlation": 0.5}, "one of"),
+        ({"gap": 0.1, "disagreement": 0.2, "std": 0.3}, "std for any others"),
+        ({"gap": 0.1, "power": 80}, "power"),
+        ({"gap": 0.1, "candidates": 1}, "candidates"),
+        ({"scores": [[1, 0], [0, 1]]}, "tie"),
+        ({"scores": [[1], [0]]}, "no two candidates"),
+        ({"scores": [[1, 0], [1, 1]], "std": 0.1}, "pilot supplies std"),
+    ],
+)
+def test_an_impossible_or_unclear_plan_is_refused(arguments, message):
+    with pytest.raises(rd.InputError, match=message):
+        rd.plan(**arguments)

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from rademacher._files.logs.documents import parse_json, read_document
 from rademacher._files.logs.finding import RESULTS_NAME, SAMPLES_NAME, Kind
 from rademacher._files.logs.harness_samples import TaskFacts, read_samples
-from rademacher._files.logs.run import Run
+from rademacher._files.logs.run import Reader, Run
 from rademacher._files.logs.settings import describe_settings
 
 # Parts of a task's configuration that name it or score it, and do not change the answers.
@@ -43,7 +43,7 @@ class _Results(Struct):
     fewshot_as_multiturn: Any = None
 
 
-def harness_runs(logs: Mapping[Path, Kind]) -> Iterator[Run]:
+def harness_runs(logs: Mapping[Path, Kind], group: str | None) -> Iterator[Run]:
     """Yield a run for each samples file. A results file stands for all the tasks that it lists."""
     batches: dict[tuple[Path, str], list[Path]] = defaultdict(list)
     for path, kind in logs.items():
@@ -56,17 +56,20 @@ def harness_runs(logs: Mapping[Path, Kind]) -> Iterator[Run]:
         summaries = [path for path in given if logs[path] is Kind.HARNESS_RESULTS]
         if summaries and not samples:
             samples = [path for path in beside if SAMPLES_NAME.fullmatch(path.name)]
-        paired = [path for path in beside if not SAMPLES_NAME.fullmatch(path.name)]
-        summary = next(iter(paired), None)
-        results = _read_results(summary)
-        runs = [_run_of(path, time, results) for path in samples]
-        yield from runs
+        paired = next((path for path in beside if not SAMPLES_NAME.fullmatch(path.name)), None)
+        results = _read_results(paired)
+        logged = set()
+        for path in samples:
+            task, model, own = _identify(path, results)
+            logged.add(task)
+            read = partial(read_samples, path, _facts(own, task), group)
+            yield _run(path, own, task, model, read)
         for path in summaries:
-            logged = {run.task for run in runs}
-            own = results if summary and path.name == summary.name else _read_results(path)
+            is_paired = paired is not None and path.name == paired.name
+            own = results if is_paired else _read_results(path)
             for task in own.configs:
-                if own is not results or task not in logged:
-                    yield _run(path, time, own, task, _folder_name(path), logged=False)
+                if not (is_paired and task in logged):
+                    yield _run(path, own, task, _folder_name(path), None)
 
 
 def _time_in(path: Path) -> str:
@@ -92,22 +95,20 @@ def _folder_name(path: Path) -> str:
     return path.absolute().parent.name.replace("__", "/")
 
 
-def _run_of(path: Path, time: str, results: _Results) -> Run:
+def _identify(path: Path, results: _Results) -> tuple[str, str, _Results]:
+    """Return a samples file's task, its model as far as its path tells, and its results."""
+    folder = _folder_name(path)
     if named := SAMPLES_NAME.fullmatch(path.name):
-        return _run(path, time, results, named["task"], _folder_name(path))
+        return named["task"], folder, results
     stem = re.sub(r"\.jsonl?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
     if tasks := [task for task in results.configs if stem.endswith(f"_{task}")]:
-        return _run(path, time, results, max(tasks, key=len), _folder_name(path))
+        return max(tasks, key=len), folder, results
     if stem.startswith("samples_"):
-        return _run(path, time, _Results(), stem.removeprefix("samples_"), _folder_name(path))
-    return _run(
-        path, time, _Results(), "unnamed", _folder_name(path) if stem == "samples" else stem
-    )
+        return stem.removeprefix("samples_"), folder, _Results()
+    return "unnamed", folder if stem == "samples" else stem, _Results()
 
 
-def _run(
-    path: Path, time: str, results: _Results, task: str, model: str, *, logged: bool = True
-) -> Run:
+def _run(path: Path, results: _Results, task: str, model: str, read: Reader | None) -> Run:
     """`model` is the name to use where the results give none."""
     config = results.configs.get(task, {})
     arguments = _model_arguments(results.config.model_args)
@@ -123,8 +124,20 @@ def _run(
         results.config.gen_kwargs if isinstance(results.config.gen_kwargs, dict) else {},
         {key: value for key, value in config.items() if key not in _NOT_SETTINGS},
     )
-    count = results.counts.get(task, _Count())
-    facts = TaskFacts(
+    return Run(
+        path=path,
+        model=results.model_name or str(arguments.get("pretrained", model)),
+        task=task,
+        aliases=_groups_of(task, results.group_subtasks),
+        time=_time_in(path),
+        settings=settings,
+        read=read,
+    )
+
+
+def _facts(results: _Results, task: str) -> TaskFacts:
+    config, count = results.configs.get(task, {}), results.counts.get(task, _Count())
+    return TaskFacts(
         filters=[str(entry.get("name")) for entry in _entries(config, "filter_list")],
         aggregations={
             str(entry.get("metric")): entry.get("aggregation")
@@ -134,15 +147,6 @@ def _run(
         reported=results.results.get(task, {}),
         evaluated=count.effective,
         dataset_size=count.original,
-    )
-    return Run(
-        path=path,
-        model=results.model_name or str(arguments.get("pretrained", model)),
-        task=task,
-        aliases=_groups_of(task, results.group_subtasks),
-        time=time,
-        settings=settings,
-        read=partial(read_samples, path, facts) if logged else None,
     )
 
 

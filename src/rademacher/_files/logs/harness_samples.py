@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,15 @@ from rademacher._files.logs.documents import (
     read_document,
     read_lines,
 )
-from rademacher._files.logs.run import NO_FILTER, UNKNOWN_CONTENT, Columns, ItemId, Metric, Samples
+from rademacher._files.logs.run import (
+    NO_FILTER,
+    UNKNOWN_CONTENT,
+    Columns,
+    ItemId,
+    Metric,
+    Samples,
+    group_label,
+)
 
 _NOT_METRICS = frozenset(
     {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
@@ -57,8 +65,9 @@ class _Filtered:
     contents: dict[ItemId, int] = field(default_factory=dict)
 
 
-def read_samples(path: Path, facts: TaskFacts) -> dict[str, Samples]:
+def read_samples(path: Path, facts: TaskFacts, group: str | None) -> dict[str, Samples]:
     by_filter: dict[str, _Filtered] = {}
+    groups: dict[ItemId, str | None] = {}
     unlabelled: Counter[ItemId] = Counter()
     for place, record in _records(path):
         item, name, metrics = _parts(record, place)
@@ -78,10 +87,17 @@ def read_samples(path: Path, facts: TaskFacts) -> dict[str, Samples]:
         for metric in metrics:
             filtered.columns.add(metric, len(filtered.contents), record.get(metric))
         filtered.contents[item] = _content(record)
+        if group:
+            groups[item] = group_label(record.get("doc"), group)
     if unlabelled and not facts.filters and len(by_filter) > 1 and NO_FILTER in by_filter:
         by_filter["1"] = by_filter.pop(NO_FILTER)
     check_count(len(by_filter) * (facts.evaluated or 0), MAX_SAMPLES, "samples", path)
-    return {name: _samples(name, filtered, facts) for name, filtered in by_filter.items()}
+    logs = {name: _samples(name, filtered, facts) for name, filtered in by_filter.items()}
+    if group:
+        for name, samples in logs.items():
+            labels = list(map(groups.get, samples.ids))
+            logs[name] = replace(samples, group_field=group, groups=labels)
+    return logs
 
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -13,7 +13,14 @@ from xxhash import xxh3_64_intdigest
 from rademacher._errors import InputError
 from rademacher._files.logs.documents import MAX_SAMPLES, check_count
 from rademacher._files.logs.inspect_schema import Aggregate, Log, Sample
-from rademacher._files.logs.run import UNKNOWN_CONTENT, Columns, ItemId, Metric, Samples
+from rademacher._files.logs.run import (
+    UNKNOWN_CONTENT,
+    Columns,
+    ItemId,
+    Metric,
+    Samples,
+    group_label,
+)
 
 # Correct, partly correct, incorrect, and no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -35,10 +42,23 @@ class _Answer(NamedTuple):
     content: int
     values: dict[str, Any]
     fault: str | None
+    group: str | None = None
 
 
-def read_samples(path: Path, log: Log, samples: Iterable[Sample]) -> Samples:
-    answers = _answers(path, log, samples)
+def cluster_field(log: Log) -> str | None:
+    """Return the metadata field by which the task clusters its standard error, if it does."""
+    figures = [figure for aggregate in _aggregates(log) for figure in aggregate.metrics.values()]
+    options: list[Any] = [figure.params | figure.options for figure in figures]
+    # A run that did not finish has no figures, but it lists the metrics that it would have had.
+    listed = [scorer.metrics for scorer in log.eval.scorers or ()] + [log.eval.metrics]
+    definitions = [entry for entries in listed if isinstance(entries, list) for entry in entries]
+    options += [entry.get("options") for entry in definitions if isinstance(entry, dict)]
+    fields = (option.get("cluster") for option in options if isinstance(option, dict))
+    return next((field for field in fields if isinstance(field, str)), None)
+
+
+def read_samples(path: Path, log: Log, samples: Iterable[Sample], group: str | None) -> Samples:
+    answers = _answers(path, log, samples, group)
     columns = Columns(path)
     # The metrics with a value other than a grade. Only grades say for themselves which way is up.
     ungraded: set[str] = set()
@@ -60,12 +80,14 @@ def read_samples(path: Path, log: Log, samples: Iterable[Sample]) -> Samples:
             for name, values in columns.arrays(len(answers)).items()
         },
         unusable=columns.unusable,
+        group_field=group,
+        groups=[answer.group for answer in answers] if group else (),
         trouble=", ".join(troubles) or None,
         dataset_size=log.eval.dataset.samples,
     )
 
 
-def _answers(path: Path, log: Log, samples: Iterable[Sample]) -> list[_Answer]:
+def _answers(path: Path, log: Log, samples: Iterable[Sample], group: str | None) -> list[_Answer]:
     planned, epochs = log.eval.dataset.sample_ids, range(1, (log.eval.config.epochs or 1) + 1)
     check_count(len(planned or "1") * (epochs.stop - 1), MAX_SAMPLES, "samples", path)
     sole_scorer = next((aggregate.name for aggregate in _aggregates(log)), "score")
@@ -73,7 +95,10 @@ def _answers(path: Path, log: Log, samples: Iterable[Sample]) -> list[_Answer]:
     answers = {}
     for count, sample in enumerate(samples, 1):
         check_count(count, MAX_SAMPLES, "samples", path)
-        answers[str(sample.id), sample.epoch] = _answer(sample, sole_scorer)
+        values, fault = _outcome(sample, sole_scorer)
+        answers[str(sample.id), sample.epoch] = _Answer(
+            sample.id, _content(sample), values, fault, group_label(sample.metadata, group)
+        )
     for item in planned or ():
         for epoch in epochs:
             if (str(item), epoch) not in answers:
@@ -87,9 +112,10 @@ def _answers(path: Path, log: Log, samples: Iterable[Sample]) -> list[_Answer]:
     return list(answers.values())
 
 
-def _answer(sample: Sample, sole_scorer: str) -> _Answer:
+def _outcome(sample: Sample, sole_scorer: str) -> tuple[dict[str, Any], str | None]:
+    """Return a sample's value under each metric, and why it has none, if the log says."""
     if sample.invalidation is not None:
-        return _Answer(sample.id, _content(sample), {}, "invalidated")
+        return {}, "invalidated"
     values: dict[str, Any] = {}
     scores = {sole_scorer: sample.score} if sample.score else sample.scores or {}
     for scorer, score in scores.items():
@@ -97,8 +123,7 @@ def _answer(sample: Sample, sole_scorer: str) -> _Answer:
             values |= {f"{scorer}/{key}": value for key, value in score.value.items()}
         else:
             values[scorer] = score.value
-    fault = "errored" if sample.error and not values else None
-    return _Answer(sample.id, _content(sample), values, fault)
+    return values, "errored" if sample.error and not values else None
 
 
 def _content(sample: Sample) -> int:

@@ -29,6 +29,7 @@ class Sample(Struct, gc=False):
     epoch: int = 1
     input: str | list[Message] = ""
     target: str | list[str] = ""
+    metadata: Any = None
     scores: dict[str, Score] | None = None
     # Version 1 had a single scorer.
     score: Score | None = None
@@ -54,6 +55,7 @@ class Config(Struct):
 class Scorer(Struct):
     name: str
     options: dict[str, Any] | None = None
+    metrics: Any = None
 
 
 class Spec(Struct):
@@ -67,6 +69,7 @@ class Spec(Struct):
     dataset: Dataset = field(default_factory=Dataset)
     config: Config = field(default_factory=Config)
     scorers: list[Scorer] | None = None
+    metrics: Any = None
 
 
 class Step(Struct):
@@ -79,13 +82,20 @@ class Plan(Struct):
     config: dict[str, Any] = {}
 
 
+class Figure(Struct):
+    value: Any = None
+    params: dict[str, Any] = {}
+    # The same, under its earlier name.
+    options: dict[str, Any] = {}
+
+
 class Aggregate(Struct):
     """What Inspect printed for one scorer, or for one key of its values."""
 
     name: str
     scorer: str | None = None
     params: dict[str, Any] = {}
-    metrics: dict[str, Score] = {}
+    metrics: dict[str, Figure] = {}
 
 
 class Results(Struct):

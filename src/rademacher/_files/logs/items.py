@@ -1,5 +1,6 @@
 """Matching the items of different runs, by id and by content."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,16 +18,39 @@ def match_items(
     """Return the item of each sample of each log, and notes on how they were matched."""
     if match == "content":
         return [_by_content(*log) for log in logs], ["Items were matched by content, not by id."]
-    labels: dict[tuple[str, ItemId], str] = {}
     items = [
-        [labels.setdefault((run.task, item), f"{run.task}/{item}") for item in samples.ids]
-        if pooled
-        else samples.ids
+        [sys.intern(f"{run.task}/{item}") for item in samples.ids] if pooled else samples.ids
         for run, samples in logs
     ]
     if match == "id":
         return items, ["Items were matched by id alone: their contents were not compared."]
-    return items, _check_copies(_agreed_contents(logs, items), source, pooled=pooled)
+    contents = _agreed_contents(logs, items)
+    # Where the log or the user names groups, those say which items belong together.
+    grouped = all(samples.group_field for _, samples in logs)
+    return items, [] if grouped else _check_copies(contents, source, pooled=pooled)
+
+
+def group_items(
+    logs: Sequence[tuple[Run, Samples]], items: Sequence[Sequence[ItemId]]
+) -> tuple[list[str], str] | tuple[None, None]:
+    """Return the group of each sample of all the logs, and the field that gave it."""
+    fields = [samples.group_field for _, samples in logs if samples.group_field]
+    if not fields:
+        return None, None
+    groups: dict[str, str] = {}
+    for (_, samples), own in zip(logs, items, strict=True):
+        for item, label in zip(own, samples.groups, strict=False):
+            if label is not None:
+                groups.setdefault(str(item), label)
+    for (run, samples), own in zip(logs, items, strict=True):
+        if samples.group_field and (lacking := [item for item in own if str(item) not in groups]):
+            raise InputError(
+                f"In {run.path}, {len(lacking):,} of {len(own):,} samples have no field "
+                f"{samples.group_field!r} to group them by, such as {lacking[0]!r}. Give --group a "
+                "field of every item's doc (lm-evaluation-harness) or metadata (Inspect)."
+            )
+    # A task that is pooled with clustered ones, and is not clustered itself, has groups of one.
+    return [groups.get(str(item)) or f"item {item}" for own in items for item in own], fields[0]
 
 
 def _by_content(run: Run, samples: Samples) -> list[str]:

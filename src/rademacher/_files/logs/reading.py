@@ -16,7 +16,7 @@ from rademacher._files.logs.choices import choose_column, choose_tasks
 from rademacher._files.logs.finding import Kind, find_logs
 from rademacher._files.logs.harness import harness_runs
 from rademacher._files.logs.inspect_logs import archive_run, json_run
-from rademacher._files.logs.items import match_items
+from rademacher._files.logs.items import group_items, match_items
 from rademacher._files.logs.run import NO_FILTER, ItemId, Metric, Run, Samples
 from rademacher._progress import track
 from rademacher._tables.cells import counted, listed
@@ -49,6 +49,7 @@ def read_logs(
     runs: str | None = None,
     match: str | None = None,
     by_task: bool = False,
+    group: str | None = None,
     missing: str | None = None,
     higher_is_better: bool | None = None,
     value_range: tuple[float, float] | None = None,
@@ -59,7 +60,7 @@ def read_logs(
     match = match and check_option("match", match, ("id", "content"))
     source = str(paths[0]) + (f" (with {len(paths) - 1:,} more)" if len(paths) > 1 else "")
     files, other_files = find_logs(paths)
-    lineup = Lineup.of(choose_tasks(list(_runs(files)), task, source), by_task=by_task)
+    lineup = Lineup.of(choose_tasks(list(_runs(files, group)), task, source), by_task=by_task)
     entries, superseded = lineup.entries(rerun_policy)
     with _also_asking(lineup.rerun_question(source) if lineup.repeated and not runs else None):
         columns, what = _columns(entries, filter, metric, source)
@@ -97,12 +98,12 @@ def _also_asking(question: str | None) -> Iterator[None]:
         raise InputError(question)
 
 
-def _runs(files: Mapping[Path, Kind]) -> Iterator[Run]:
-    yield from harness_runs(files)
+def _runs(files: Mapping[Path, Kind], group: str | None) -> Iterator[Run]:
+    yield from harness_runs(files, group)
     readers = {Kind.INSPECT_ARCHIVE: archive_run, Kind.INSPECT_JSON: json_run}
     for path, kind in track(files.items(), "Opening logs", len(files)):
         if kind in readers:
-            yield readers[kind](path)
+            yield readers[kind](path, group)
 
 
 def _columns(
@@ -160,6 +161,7 @@ def _pivot(
 ) -> MemoryTable:
     names = np.array([column.entry.candidate for column in columns], object)
     values = np.concatenate([column.metric.values for column in columns])
+    groups, field = group_items([(column.entry.run, column.samples) for column in columns], items)
     return pivot(
         np.fromiter(chain.from_iterable(items), object, len(values)),
         np.repeat(names, [len(own) for own in items]),
@@ -169,6 +171,8 @@ def _pivot(
         repeats=np.arange(len(values)),
         missing=missing,
         item_name="id",
+        groups=groups,
+        group_name=field,
     )
 
 

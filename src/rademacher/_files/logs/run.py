@@ -45,10 +45,17 @@ class Samples:
     metrics: Mapping[str, Metric]
     # Why each of the other metrics is not one number per item.
     unusable: Mapping[str, str] = field(default_factory=dict)
+    # The field that tells which items share a source, and its value for each sample that has it.
+    group_field: str | None = None
+    groups: Sequence[str | None] = ()
     # Why samples lack scores, where the log says.
     trouble: str | None = None
     # How many items the dataset has, where the log says.
     dataset_size: int | None = None
+
+
+# Returns a run's samples under each of its filters.
+Reader: TypeAlias = Callable[[], Mapping[str, Samples]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,8 +69,8 @@ class Run:
     time: str
     # What could make two runs of a model different candidates, most telling first.
     settings: Mapping[str, str]
-    # Reads the samples under each filter, once the run is chosen. None if it has no samples file.
-    read: Callable[[], Mapping[str, Samples]] | None
+    # Called only if the run is chosen. None where there is no samples file.
+    read: Reader | None
 
 
 def as_number(value: Any) -> float:
@@ -78,6 +85,11 @@ def as_number(value: Any) -> float:
         return float(value)
     except (ValueError, OverflowError):
         raise ValueError(f"the value {str(value)[:40]!r} is not a number") from None
+
+
+def group_label(fields: Any, name: str | None) -> str | None:
+    value = fields.get(name) if name and isinstance(fields, dict) else None
+    return None if value is None else repr(value)
 
 
 class Columns:

@@ -1,0 +1,183 @@
+import json
+import math
+from zipfile import ZipFile
+
+import pytest
+from logs.writers import (
+    FIXTURES,
+    columns,
+    header,
+    member,
+    notes,
+    read,
+    samples,
+    write_eval,
+    write_json,
+    write_zip,
+)
+from support import shared_data
+
+from rademacher import InputError
+
+LOGS = FIXTURES / "inspect"
+either_format = pytest.mark.parametrize(
+    ("write", "name"), [(write_eval, "m.eval"), (write_json, "m.json")]
+)
+
+
+def test_current_logs_in_both_formats_give_the_scores_that_the_mock_models_earned():
+    assert {entry.compress_type for entry in ZipFile(LOGS / "plain/a.eval").infolist()} == {93}
+    table = read(LOGS / "plain")
+    # The first model misses every fourth sum, and the second every other.
+    assert columns(table) == {"mockllm/a": [1, 1, 1, 0] * 2, "mockllm/b": [1, 0] * 4}
+    assert table.layout.higher_is_better is True
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "accuracy"),
+    [
+        ("data_arc_qwen.json", 3, 1 / 3),
+        ("data_arc_sonnet.json", 5, 1),
+        ("2025-02-11T15-18-04-05-00_popularity_mj7khqpMM4GBCfVQozKgzB.eval", 10, 0.8),
+        ("log_streaming.eval", 4, 0.75),
+    ],
+)
+def test_published_logs_give_the_accuracy_that_inspect_reported(name, rows, accuracy):
+    values = read(shared_data(f"harness/inspect/{name}")).block.values
+    assert (len(values), values.mean()) == (rows, pytest.approx(accuracy))
+
+
+def test_logs_of_old_versions_line_up_with_each_other():
+    table = read(LOGS / "old")
+    assert table.block.values.mean(axis=0).tolist() == [0.6, 0.6]
+    assert len(set(table.block.groups)) == 5
+
+
+def test_summaries_and_whole_samples_agree_on_the_content_of_long_messages_with_images():
+    assert read(LOGS / "chat").block.values.shape == (3, 2)
+
+
+@either_format
+def test_values_are_converted_as_inspect_converts_them(tmp_path, write, name):
+    given = ["C", "P", "I", "N", "yes", "True", "NO", "false", True, False, "0.25", 1, 0.75]
+    expected = [1, 0.5, 0, 0, 1, 1, 0, 0, 1, 0, 0.25, 1, 0.75]
+    assert columns(read(write(tmp_path / name, samples(given)))) == {"m": expected}
+
+
+@pytest.mark.parametrize("value", ["B", "c", "refused", [1, 0]])
+def test_a_value_that_inspect_would_count_as_zero_with_a_warning_is_refused(tmp_path, value):
+    with pytest.raises(InputError, match="not one number per item"):
+        read(write_json(tmp_path / "m.json", samples(["C", value])))
+
+
+def test_each_key_of_a_dict_is_a_metric_and_a_bare_nan_is_unscored():
+    with pytest.raises(InputError, match="--metric match\n  --metric parts/length\n"):
+        read(LOGS / "parts")
+    with pytest.raises(InputError, match="1 of 8 samples have no score"):
+        read(LOGS / "parts", metric="parts/right")
+    table = read(LOGS / "parts", metric="right", missing="drop")
+    assert table.block.values.mean(axis=0) == pytest.approx([6 / 7, 4 / 7])
+    assert table.layout.higher_is_better is None
+
+
+@either_format
+def test_of_duplicate_entries_the_last_counts(tmp_path, write, name):
+    rows = [*samples([math.nan, "C"]), {**samples(["I"])[0], "id": "1"}]
+    assert columns(read(write(tmp_path / name, rows))) == {"m": [0, 1]}
+
+
+def test_of_duplicate_members_the_last_counts_and_it_may_have_several_frames(tmp_path):
+    stale, fresh = samples("II"), samples("CI")
+    parts = [("summaries.json", stale), ("header.json", header(fresh)), ("summaries.json", fresh)]
+    members = [member(name, json.dumps(value).encode(), frames=3) for name, value in parts]
+    assert columns(read(write_zip(tmp_path / "m.eval", members))) == {"m": [1, 0]}
+
+
+def test_epochs_are_averaged_whatever_reducer_the_task_used():
+    table = read(LOGS / "epochs")
+    assert (len(set(table.block.groups)), table.block.values.mean()) == (8, 0.75)
+    assert "reports 1, which is not the mean of its samples, 0.75" in notes(table)
+
+
+def test_models_may_have_different_numbers_of_epochs():
+    table = read(LOGS / "epochs", LOGS / "plain/b.json")
+    assert table.block.values.mean(axis=0).tolist() == [0.75, 0.5]
+
+
+def test_clusters_that_the_task_declares_become_groups():
+    table = read(LOGS / "clustered", LOGS / "plain/b.json")
+    assert (table.layout.group_column, len(set(table.block.groups))) == ("passage", 4)
+
+
+@pytest.mark.parametrize(
+    ("folder", "message", "worst"),
+    [
+        ("errored", r"3 of 8 samples have no score \(3 errored\)", [1, 0, 1, 0, 0, 1, 0, 0]),
+        ("failed", r"4 of 8 .*'error', 2 errored, 2 not logged", [1, 1, 1, 0, 0, 0, 0, 0]),
+        ("edited", r"1 of 8 .*1 invalidated", [0, 0, 1, 0, 1, 1, 1, 0]),
+    ],
+)
+def test_samples_without_a_score_are_refused_with_counts_or_scored_worst(folder, message, worst):
+    with pytest.raises(InputError, match=message):
+        read(LOGS / folder)
+    assert columns(read(LOGS / folder, missing="worst")) == {"mockllm/a": worst}
+
+
+def test_a_killed_run_is_read_from_its_samples_and_its_plan(tmp_path):
+    rows = samples("CCCC")
+    start = {key: value for key, value in header(rows).items() if key != "status"}
+    parts = {"_journal/start.json": start, "samples/2_epoch_1.json": rows[1]}
+    members = [member(name, json.dumps(value).encode()) for name, value in parts.items()]
+    with pytest.raises(InputError, match=r"3 of 4 .*'started', 3 not logged"):
+        read(write_zip(tmp_path / "m.eval", members))
+
+
+def test_an_epoch_that_never_ran_is_a_gap(tmp_path):
+    path = write_json(tmp_path / "m.json", samples("CC"), status="cancelled", config={"epochs": 2})
+    assert read(path, missing="worst").block.values.mean() == 0.5
+
+
+def test_an_unfinished_run_that_does_not_list_its_items_is_always_refused(tmp_path):
+    path = write_json(tmp_path / "m.json", samples("CC"), status="cancelled", dataset={})
+    with pytest.raises(InputError, match="did not finish"):
+        read(path, missing="worst")
+
+
+def test_a_log_without_scores_is_refused_with_its_count():
+    with pytest.raises(InputError, match="0 of 8 samples were scored"):
+        read(LOGS / "nosamples")
+    [unscored] = shared_data("harness/inspect").glob("*dPiJ*")
+    with pytest.raises(InputError, match="0 of 10 samples were scored"):
+        read(unscored)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "values", "stated", "expected"),
+    [
+        ("f1", [0.5, 1.0], None, True),
+        ("match1", "CI", False, True),
+        ("perplexity", [2.5, 1.0], None, False),
+        ("verify", "CI", None, True),
+        ("jailbroken", "CI", False, False),
+        ("refusals", [True, False], None, None),
+    ],
+)
+def test_direction_is_known_for_standard_scorers_and_presumed_for_grades(
+    tmp_path, scorer, values, stated, expected
+):
+    path = write_json(tmp_path / "m.json", samples(values, scorer))
+    assert read(path, higher_is_better=stated).layout.higher_is_better is expected
+
+
+def test_a_later_version_of_the_format_is_refused(tmp_path):
+    path = write_json(tmp_path / "m.json", samples("CI"))
+    path.write_text(path.read_text().replace('"version": 2', '"version": 3'))
+    with pytest.raises(InputError, match="version 3"):
+        read(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_log_that_powershell_saved_reads_the_same(tmp_path, encoding):
+    original = LOGS / "parts/b.json"
+    (tmp_path / "b.json").write_text(original.read_text(), encoding=encoding)
+    assert columns(read(tmp_path, metric="match")) == columns(read(original, metric="match"))

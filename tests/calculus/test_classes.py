@@ -309,3 +309,10 @@ def test_a_curve_falls_as_the_root_of_n_and_ends_at_the_whole_sample():
     assert (sizes[0], sizes[-1]) == (16, 4000)
     assert [point.closed_form for point in measured.curve] == pytest.approx(5 / np.sqrt(sizes))
     assert measured.curve[-1].upper == measured.upper
+
+
+@pytest.mark.usefixtures("either_engine")
+def test_long_runs_of_one_sign_do_not_overflow_the_partial_sums():
+    X = np.arange(1000)[:, None]
+    signs = np.where(np.arange(1000) < np.array([[0], [127], [128], [700]]), 1, -1)
+    assert rd.Stumps().suprema(X, np.r_[signs, -signs]).tolist() == [1] * 8

@@ -135,7 +135,7 @@ def _derive(
         return step, sure
     if measurement.exact:
         mean, draws = measurement.mean_supremum(), len(measurement.widths)
-        inputs = {"mean_supremum": mean, "draws": draws} | risk
+        inputs: dict[str, Any] = {"mean_supremum": mean, "draws": draws} | risk
         return derivation.apply(
             rules.MONTE_CARLO_RADEMACHER, label, share=1, seed=seed, **inputs
         ), mean

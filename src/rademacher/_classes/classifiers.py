@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -60,17 +59,13 @@ class Stumps(Classifiers):
         )
 
     def _members(self, rows: Rows) -> Floats | None:
-        cuts = Cuts.of(rows.matrix)
-        if rows.n * cuts.patterns > MOST_LISTED_CELLS:
+        X = rows.matrix
+        # The count follows from the shape alone, so no value can change which rule applies.
+        if 2 * rows.n**2 * X.shape[1] > MOST_LISTED_CELLS:
             return None
-        halves = [np.ones((rows.n, 1))]
-        for first, last in pairwise(cuts.starts):
-            ranks = np.full(rows.n, rows.n)
-            ranks[cuts.rows[first:last]] = np.arange(last - first)
-            halves.append(
-                np.where(ranks[:, None] > np.flatnonzero(cuts.ends_tie[first:last]), 1, -1)
-            )
-        return np.hstack([*halves, *(-half for half in halves)])
+        X = X if isinstance(X, np.ndarray) else X.toarray()
+        above = np.where(X[:, None] > X, 1.0, -1.0).reshape(rows.n, -1)
+        return np.hstack([above, -above])
 
 
 @dataclass(frozen=True)

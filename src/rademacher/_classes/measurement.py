@@ -31,6 +31,8 @@ class Measurement:
     # The most by which rounding has lowered S, on each draw or on all.
     error: Any = 0.0
     exact: bool = True
+    # Whether the signs played no part, as for a class known only by its closed form.
+    is_constant: bool = False
     # Bounds sqrt(sum h_i**2) / n, where flipping sign i moves a width by at most 2 h_i / n.
     spread: float
     closed_form: float | None
@@ -41,13 +43,15 @@ class Measurement:
     @classmethod
     def by_formula(cls, closed_form: float, n: int, draws: int, *rules: str) -> "Measurement":
         """Stand for a class that has only a closed form."""
-        widths = np.full(draws, closed_form)
-        return cls(n=n, widths=widths, exact=False, spread=0, closed_form=closed_form, rules=rules)
-
-    @property
-    def is_constant(self) -> bool:
-        """Whether the signs played no part, as for a class known only by its closed form."""
-        return not self.exact and self.spread == 0
+        return cls(
+            n=n,
+            widths=np.full(draws, closed_form),
+            exact=False,
+            is_constant=True,
+            spread=0,
+            closed_form=closed_form,
+            rules=rules,
+        )
 
     def by(self, rule: str, **changes: Any) -> "Measurement":
         """Return what `rule` makes of this."""
@@ -61,6 +65,7 @@ class Measurement:
         return replace(
             self,
             exact=self.exact and other.exact,
+            is_constant=self.is_constant and other.is_constant,
             rules=(*self.rules, *other.rules, rule),
             assumptions=self.assumptions + other.assumptions,
             **changes,

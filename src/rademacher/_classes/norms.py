@@ -13,7 +13,7 @@ from rademacher._classes.signs import RandomSigns, Signs, draws_as_floats, per_d
 from rademacher._kernels.sparse import sparse_signed_sums
 from rademacher._kernels.threads import even_slices, map_threads
 from rademacher._kernels.undeclared import signed_sums
-from rademacher._tables.table import A, Block, Layout, MemoryTable, Table, Together, map_blocks
+from rademacher._tables.table import Block, Layout, MemoryTable, Table, Together, map_blocks
 from rademacher._tables.values import check_values
 from rademacher.bounds._numbers import Floats
 
@@ -69,7 +69,7 @@ def column_norms(rows: Rows) -> Floats:
     X = rows.features
     if isinstance(X, Table):
         return X.reduce(partial(_checked_squares, layout=X.layout)).norms()
-    return _Squares(X.shape[0], np.bincount(X.indices, X.data**2, X.shape[1])).norms()
+    return _Squares(X.shape[0], (X**2).sum(axis=0)).norms()
 
 
 def row_norms(rows: Rows, order: float) -> Floats:
@@ -86,6 +86,7 @@ def row_norms(rows: Rows, order: float) -> Floats:
 
 def _in_float64(rows: Rows, signs: Signs, order: float) -> Floats:
     X = rows.matrix
+    multiply: Callable[..., Floats]
     if isinstance(X, np.ndarray):
         lines, multiply, most = X.T.astype(np.float64), np.matmul, draws_as_floats(rows.n)
     else:
@@ -152,7 +153,7 @@ class _AlsoSquared(Table):
     def __init__(self, table: Table) -> None:
         self.layout, self._table = table.layout, table
 
-    def reduce(self, summarise: Callable[[Block], A]) -> A:
+    def reduce(self, summarise: Callable[[Block], Any]) -> Any:
         both = self._table.reduce(lambda block: Together((summarise(block), _Squares.of(block))))
         summary, self.squares = both.parts
         return summary

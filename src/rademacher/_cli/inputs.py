@@ -46,9 +46,15 @@ class _TableInput:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in skipped}
 
 
+@dataclass(frozen=True, kw_only=True)
+class _LargeTableInput(_TableInput):
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers then read the Parquet files."""
+
+
 @Parameter(name="*", group="Input")
 @dataclass(frozen=True, kw_only=True)
-class ResultsInput(_TableInput):
+class ResultsInput(_LargeTableInput):
     scores: bool = False
     """Higher values are better."""
     losses: bool = False
@@ -127,7 +133,7 @@ class ExamplesInput(_TableInput):
 
 @Parameter(name="*", group="Input")
 @dataclass(frozen=True, kw_only=True)
-class FeaturesInput(_TableInput):
+class FeaturesInput(_LargeTableInput):
     def read(self, path: Path) -> "Table":
         from rademacher._files.features import read_features
 

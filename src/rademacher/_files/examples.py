@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._files.formats import frame_reader
+from rademacher._files.formats import FrameReader
 from rademacher._files.options import ExamplesOptions, checked, choices_of
 from rademacher._tables.cells import (
     Column,
@@ -50,7 +50,7 @@ def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
 
     options = checked(options, ExamplesOptions)
     label, features = options.get("label"), options.get("features")
-    frame = joined(without_totals(frame_reader(path, options)(), label))
+    frame = joined(without_totals(FrameReader(path, options)(), label))
     if label is None:
         raise InputError(
             f"Name the column of {frame.source} to predict, with --label. Its columns are "

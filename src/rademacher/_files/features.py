@@ -1,17 +1,17 @@
 """A file of numeric features, as a table."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
-from rademacher._files.formats import frame_reader
+from rademacher._files.cluster import table_of, with_reading
+from rademacher._files.formats import FrameReader
 from rademacher._files.options import TableOptions, checked, choices_of
 from rademacher._tables.table import Table
-from rademacher._tables.wide import wide_table
 
 
-def read_features(path: Any, **options: Unpack[TableOptions]) -> Table:
+def read_features(
+    path: Any, *, scheduler: str | None = None, **options: Unpack[TableOptions]
+) -> Table:
     """Return a file's numeric columns, without its ids. A large file is streamed."""
     options = checked(options, TableOptions)
-    table = wide_table(frame_reader(path, options), choices_of(options), "feature")
-    table.layout = replace(table.layout, reading=options)
-    return table
+    table = table_of(FrameReader(path, options), choices_of(options), "feature", scheduler)
+    return with_reading(table, options, scheduler)

@@ -1,8 +1,7 @@
 """Telling a file's format from its first bytes, and reading it as frames."""
 
-import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.options import TableOptions
-from rademacher._files.source import Source, Text
+from rademacher._files.parts import ParquetFiles
+from rademacher._files.source import Source, Text, is_parquet, is_path
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import frame_of
 from rademacher._tables.numerals import Numerals
@@ -22,62 +22,72 @@ _OTHER_FORMATS = re.compile(
     rb"|\x80[\x02-\x05]|SQLite format|PAR1\x15|PK\x03\x04"
 )
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_FRAME = "the frame"
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
-def is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
+class FrameReader:
+    """Reads a path, Parquet files or a data frame from the start on each call."""
 
+    def __init__(
+        self,
+        data: Any,
+        options: TableOptions,
+        as_text: Collection[str | None] = (),
+        *,
+        percentage_points: bool = False,
+    ) -> None:
+        """`as_text` names further columns of labels, which are kept as written."""
+        self.data = (ParquetFiles.of([data]) or Source(Path(data))) if is_path(data) else data
+        self._options, self._percentage_points = options, percentage_points
+        self._labels = [
+            name for name in (options.get("id"), options.get("group"), *as_text) if name
+        ]
 
-def frame_reader(
-    data: Any,
-    options: TableOptions,
-    as_text: Collection[str | None] = (),
-    *,
-    percentage_points: bool = False,
-) -> Callable[[], Iterator[Frame]]:
-    """Return a function that reads a path, or a data frame, from the start. It yields some rows."""
-    labels = [name for name in (options.get("id"), options.get("group"), *as_text) if name]
-    source = Source(Path(data)) if is_path(data) else None
-
-    def read() -> Iterator[Frame]:
-        frames = _in_memory(data) if source is None else _in_file(source, options, labels)
-        name, empty = "the frame" if source is None else source.name, True
+    def __call__(self) -> Iterator[Frame]:
+        """Yield frames that have rows, and at least one."""
+        if isinstance(self.data, ParquetFiles):
+            name, frames = self.data.name, map(_within_limits, self.data.frames())
+        elif isinstance(self.data, Source):
+            name = self.data.name
+            frames = map(_within_limits, _by_format(self.data, self._options, self._labels))
+        else:
+            name, frames = _FRAME, map(_in_memory, [self.data])
+        empty = True
         for frame in filter(len, frames):
-            decimal = options.get("decimal") or frame.numerals.decimal
-            yield replace(frame, numerals=Numerals(decimal, percentage_points))
+            decimal = self._options.get("decimal") or frame.numerals.decimal
+            yield replace(frame, numerals=Numerals(decimal, self._percentage_points))
             empty = False
         if empty:
             refuse_empty(name)
 
-    return read
 
-
-def _in_memory(data: Any) -> Iterator[Frame]:
-    frame = frame_of(data, "the frame")
+def _in_memory(data: Any) -> Frame:
+    frame = frame_of(data, _FRAME)
     if frame is None:
         raise InputError(f"Got a {type(data).__name__} to read; pass a path or a data frame.")
-    yield frame
+    return frame
 
 
-def _in_file(source: Source, options: TableOptions, as_text: list[str]) -> Iterator[Frame]:
-    for frame in _by_format(source, options, as_text):
-        limits.check_columns(source.name, len(frame.names))
-        for cells in (frame.names, *(c.tolist() for c in frame.columns if c.dtype == object)):
-            texts = filter(str.__instancecheck__, cells)
-            if max(map(len, texts), default=0) > limits.MAX_CELL_CHARACTERS:
-                limits.refuse_long_cell(source.name)
-        yield frame
+def _within_limits(frame: Frame) -> Frame:
+    limits.check_columns(frame.source, len(frame.names))
+    for cells in (frame.names, *(c.tolist() for c in frame.columns if c.dtype.hasobject)):
+        texts = filter(str.__instancecheck__, cells)
+        if max(map(len, texts), default=0) > limits.MAX_CELL_CHARACTERS:
+            limits.refuse_long_cell(frame.source)
+    return frame
 
 
 def _by_format(source: Source, options: TableOptions, as_text: list[str]) -> Iterator[Frame]:
     with source.open() as file:
-        mark = file.read(5)
-    if mark.startswith(b"PAR1") and not mark[4:].decode("latin-1").isprintable():
+        parquet = is_parquet(file)
+        file.seek(0)
+        workbook = file.read(4) == b"PK\3\4"
+    if parquet:
         from rademacher._files.parquet import read_parquet
 
         return read_parquet(source)
-    if mark.startswith(b"PK\3\4"):
+    if workbook:
         from rademacher._files.workbook import read_workbook
 
         return read_workbook(source, options)

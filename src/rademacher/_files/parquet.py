@@ -1,6 +1,9 @@
 """Parquet, a batch of rows at a time, whatever the size of its row groups."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,55 +17,78 @@ from rademacher._tables.arrow import column_from_arrow
 from rademacher._tables.cells import NESTED, objects
 from rademacher._tables.frame import Frame, refuse_twin_names
 
-_BATCH_BYTES = 1 << 26
-_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 512, 1 << 20
+_BATCH_BYTES = 40 << 20
+_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 512, 1 << 19
 _BUFFER_BYTES = 1 << 16
 # Runs of one value take almost no room, so the cells are limited as well as the bytes.
 _CELLS_PER_BYTE = 8
 
 
-def read_parquet(source: Source) -> Iterator[Frame]:
+def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Iterator[Frame]:
+    with _opened(source) as (where, metadata):
+        schema = metadata.schema.to_arrow_schema()
+        names = schema.names
+        refuse_twin_names(source.name, names)
+        flat = {field.name: field.type for field in schema if not pa.types.is_nested(field.type)}
+        fitting = _BATCH_BYTES // max(1, sum(map(_bytes_to_decode, flat.values())))
+        batches = pq.ParquetFile(
+            where,
+            metadata=metadata,
+            # A dictionary keeps a long text from being copied for each row that repeats it.
+            read_dictionary=[name for name, kind in flat.items() if _is_text(kind)],
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+        ).iter_batches(
+            min(max(fitting, _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS),
+            row_groups,
+            None if len(flat) == len(names) else list(flat),
+        )
+        start, index = 0, _index_of(schema)
+        for batch in batches:
+            read = dict(zip(flat, map(column_from_arrow, batch.columns), strict=True))
+            unread = np.broadcast_to(objects([NESTED]), len(batch))
+            yield Frame(
+                source.name, names, [read.get(name, unread) for name in names], start, index
+            )
+            start += len(batch)
+
+
+def row_group_sizes(source: Source) -> list[int]:
+    with _opened(source) as (_, metadata):
+        return [group.num_rows for group in _row_groups(metadata)]
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
+    """Yield what pyarrow should read and its metadata, once that is known to be within limits."""
     with source.open() as stream:
         try:
-            yield from _frames(
-                source.path if source.is_file else stream, source.name, stream.seek(0, 2)
-            )
+            where = source.path if source.is_file else stream
+            metadata = pq.read_metadata(where)
+            _check_limits(metadata, source.name, stream.seek(0, os.SEEK_END))
+            yield where, metadata
         except InputError:
             raise
         except (pa.ArrowException, ValueError, OverflowError) as error:
             raise InputError(
-                f"Cannot read {source.name} as Parquet: {str(error).strip()[:200]} "
-                "Copy or export it again."
+                f"Cannot read {source.name} as Parquet: {str(error).strip(' .')[:200]}. Copy or "
+                "export it again."
             ) from None
 
 
-def _frames(where: Any, name: str, size: int) -> Iterator[Frame]:
-    metadata = pq.read_metadata(where)
-    _check_limits(metadata, name, size)
-    schema = metadata.schema.to_arrow_schema()
-    names, kinds = schema.names, schema.types
-    refuse_twin_names(name, names)
-    flat = {n: kind for n, kind in zip(names, kinds, strict=True) if not pa.types.is_nested(kind)}
-    # A dictionary keeps a long text from being copied for each row that repeats it.
-    texts = [n for n, kind in flat.items() if _is_text(kind)]
-    row_bytes = sum(
-        max(1, kind.bit_width // 8) if pa.types.is_primitive(kind) and kind != pa.null() else 64
-        for kind in flat.values()
-    )
-    batch_rows = min(max(_BATCH_BYTES // max(row_bytes, 1), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
-    start, index = 0, _index_of(schema)
-    with pq.ParquetFile(
-        where, metadata=metadata, read_dictionary=texts, buffer_size=_BUFFER_BYTES, pre_buffer=False
-    ) as file:
-        for batch in file.iter_batches(
-            batch_rows, columns=None if len(flat) == len(names) else list(flat)
-        ):
-            read = dict(zip(batch.schema.names, map(column_from_arrow, batch.columns), strict=True))
-            unread = np.broadcast_to(objects([NESTED]), len(batch))
-            yield Frame(name, names, [read.get(n, unread) for n in names], start, index)
-            start += len(batch)
+def _row_groups(metadata: Any) -> list[Any]:
+    return [metadata.row_group(position) for position in range(metadata.num_row_groups)]
 
 
+@cache
+def _bytes_to_decode(kind: Any) -> int:
+    """Parquet keeps small integers in four bytes, and text becomes Python objects."""
+    if pa.types.is_null(kind) or not pa.types.is_primitive(kind):
+        return 64
+    return max(4, kind.bit_width // 8)
+
+
+@cache
 def _is_text(kind: Any) -> bool:
     return kind in (
         pa.string(),
@@ -83,7 +109,7 @@ def _index_of(schema: Any) -> int | None:
 
 def _check_limits(metadata: Any, name: str, size: int) -> None:
     limits.check_columns(name, metadata.num_columns)
-    groups = [metadata.row_group(position) for position in range(metadata.num_row_groups)]
+    groups = _row_groups(metadata)
     cells = sum(abs(group.num_rows) for group in groups) * metadata.num_columns
     expanded = max(sum(abs(group.total_byte_size) for group in groups), cells // _CELLS_PER_BYTE)
     remedy = "If it is a real table, save it as CSV."

@@ -1,32 +1,39 @@
 """Per-example results of candidates, from files, logs or a data frame."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
 from rademacher._arguments import check_range
 from rademacher._errors import InputError
-from rademacher._files.formats import frame_reader, is_path
+from rademacher._files.cluster import table_of, with_reading
+from rademacher._files.formats import FrameReader
 from rademacher._files.logs import is_log, read_logs
 from rademacher._files.options import ResultsOptions, checked, choices_of
+from rademacher._files.parts import ParquetFiles
 from rademacher._files.records import read_records
+from rademacher._files.source import is_path
 from rademacher._tables.missing import Missing
 from rademacher._tables.table import Table
-from rademacher._tables.wide import wide_table
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
 _LONG_OPTIONS = ("item", "candidate", "value", "repeat")
-_COMMON_OPTIONS = ("missing", "higher_is_better", "value_range")
+_COMMON_OPTIONS = ("group", "missing", "higher_is_better", "value_range")
 
 
-def read_results(paths: Any, **options: Unpack[ResultsOptions]) -> Table:
+def read_results(
+    paths: Any, *, scheduler: str | None = None, **options: Unpack[ResultsOptions]
+) -> Table:
     """Read candidates' results, to pass to `select`, `compare` or `plan` as scores or losses.
 
     Parameters
     ----------
     paths : path, list of paths, or data frame
         CSV or JSON Lines (either may be gzipped), xlsx or Parquet, with "-" for standard input. Or
-        evaluation logs, or folders of them. A large file is streamed.
+        evaluation logs, or folders of them. Several Parquet files, or a folder of them, are one
+        table. A large file is streamed.
+    scheduler : str
+        The address of a Dask scheduler, whose workers then read Parquet from the same paths.
     id, group : str
         The columns that name each row, and that tell which rows share a source.
     ignore, keep : list of str
@@ -63,15 +70,17 @@ def read_results(paths: Any, **options: Unpack[ResultsOptions]) -> Table:
     sources = list(paths) if several else [paths]
     if not sources:
         raise InputError("Name a file of results, or - for standard input.")
+    file_per_candidate = "item" in options and "candidate" not in options
+    if not file_per_candidate and (files := ParquetFiles.of(sources)) is not None:
+        sources = [files]
     shaped = any(name in options for name in (*_LONG_OPTIONS, "truth"))
     if any(_is_log(source, shaped=shaped) for source in sources):
         _refuse_unused(options, {*options} - {*_LOG_OPTIONS, *_COMMON_OPTIONS}, "tables, not logs")
         table = read_logs(list(map(Path, sources)), **options)  # type: ignore[misc]
     else:
         _refuse_unused(options, _LOG_OPTIONS, "evaluation logs, not tables")
-        table = _read_table(sources, options)
-    table.layout = replace(table.layout, reading=options)
-    return table
+        table = _read_table(sources, options, scheduler)
+    return with_reading(table, options, scheduler)
 
 
 def _is_log(source: Any, *, shaped: bool) -> bool:
@@ -86,7 +95,7 @@ def _is_log(source: Any, *, shaped: bool) -> bool:
         return False
 
 
-def _read_table(sources: list[Any], options: ResultsOptions) -> Table:
+def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | None) -> Table:
     truth, loss = options.get("truth"), options.get("loss")
     if (truth is None) != (loss is None):
         raise InputError(
@@ -101,9 +110,7 @@ def _read_table(sources: list[Any], options: ResultsOptions) -> Table:
     missing = Missing(options.get("missing", "refuse"), higher_is_better, value_range)
     labels = [options.get("item"), options.get("candidate"), options.get("repeat")]
     points = value_range is not None and value_range[1] == 100
-    readers = [
-        frame_reader(source, options, labels, percentage_points=points) for source in sources
-    ]
+    readers = [FrameReader(source, options, labels, percentage_points=points) for source in sources]
     if any(name in options for name in _LONG_OPTIONS):
         _refuse_unused(options, ("id", "keep"), "tables with a column for each candidate")
         return read_records(readers, options, missing)
@@ -113,9 +120,9 @@ def _read_table(sources: list[Any], options: ResultsOptions) -> Table:
             "file holds one candidate, name their columns with --item and --value."
         )
     choices = choices_of(options, outcome=truth, text_is_data=loss == "error")
-    return wide_table(readers[0], choices, "candidate", loss=loss, missing=missing)
+    return table_of(readers[0], choices, "candidate", scheduler, loss=loss, missing=missing)
 
 
-def _refuse_unused(options: ResultsOptions, names: Any, purpose: str) -> None:
-    for name in sorted(options.keys() & names):
-        raise InputError(f"--{name.replace('_', '-')} is for {purpose}. Leave it out.")
+def _refuse_unused(options: ResultsOptions, names: Iterable[str], purpose: str) -> None:
+    if unused := options.keys() & names:
+        raise InputError(f"--{min(unused).replace('_', '-')} is for {purpose}. Leave it out.")

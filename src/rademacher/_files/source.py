@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import shutil
 import sys
 import tempfile
@@ -18,11 +19,21 @@ from charset_normalizer import from_bytes
 from rademacher._errors import InputError
 from rademacher._files import limits
 
-GZIP_MARK = b"\x1f\x8b"
+_GZIP_MARK = b"\x1f\x8b"
 _PIECE_BYTES = 1 << 23
 _PIPE_BYTES_IN_MEMORY = 1 << 26
 # A few names among many digits cannot tell more code pages apart than these.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_parquet(file: IO[bytes]) -> bool:
+    mark = file.read(5)
+    # A table's first column may be named PAR1 too.
+    return mark.startswith(b"PAR1") and mark[4:] < b" " and mark[4:] not in (b"\t", b"\r", b"\n")
 
 
 class Source:
@@ -73,7 +84,7 @@ class Source:
     def pieces(self, size: int | None = None) -> Iterator[bytes]:
         """Yield the bytes, decompressed if they are gzip."""
         with self.open() as file:
-            compressed = file.read(2) == GZIP_MARK
+            compressed = file.read(2) == _GZIP_MARK
             file.seek(0)
             stream = gzip.GzipFile(fileobj=file) if compressed else file
             while piece := stream.read(size or _PIECE_BYTES):

@@ -37,8 +37,11 @@ def column_of(cells: Sequence[Any]) -> Column:
     with suppress(OverflowError):
         if kinds == {bool} or kinds == {int}:
             return np.array(cells, dtype=bool if bool in kinds else np.int64)
-        if float in kinds and kinds <= {bool, int, float, type(None)}:
+        if kinds <= {bool, int, float, type(None)}:
             return np.array(cells, dtype=np.float64)
+    dates = bool(kinds) and kinds <= {datetime.date, datetime.datetime}
+    if dates and not any(getattr(cell, "tzinfo", None) for cell in cells):
+        return np.array(cells, dtype="M8[us]")
     nested = tuple(kind for kind in kinds if kind.__hash__ is None)
     return objects([NESTED if isinstance(c, nested) else c for c in cells] if nested else cells)
 
@@ -74,7 +77,7 @@ def read_numbers(column: Column, numerals: Numerals) -> tuple[Column, Mask]:
 def tidy(cell: Any) -> Any:
     """Return a cell without stray spaces and with accents composed, or None if it is empty."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip()) or None
+        return unicodedata.normalize("NFC", cell.strip().replace("\xa0", " ")) or None
     return None if isinstance(cell, float | np.floating) and np.isnan(cell) else cell
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError
 from rademacher._tables.cells import label_keys
 from rademacher._tables.frame import Frame
-from rademacher._tables.native import frame_of, is_pandas, vector_of
+from rademacher._tables.native import frame_of, is_pandas, matrix_of, vector_of
 from rademacher._tables.randomness import Keys
-from rademacher._tables.roles import Choices, group_keys
+from rademacher._tables.roles import choices_for, group_keys
 from rademacher._tables.table import Block, Layout, MemoryTable, Table, map_blocks, refuse_empty
 from rademacher._tables.wide import Conversion, wide_table
 
@@ -30,7 +29,9 @@ def as_table(data: Any, source: str, *, groups: Any = None, features: bool = Fal
     if type(data).__module__.startswith("dask"):
         from rademacher._tables.distributed import dask_table
 
-        return dask_table(data, source, groups=groups)
+        if _is_name(groups) and hasattr(data, "columns"):
+            return dask_table(data, source, groups, features=features)
+        data = dask_table(data, source, None, features=features)
     if not isinstance(data, Table) and (frame := frame_of(data, source)) is not None:
         if groups is not None and not _is_name(groups):
             labels = _matched(groups, data, frame)
@@ -38,22 +39,18 @@ def as_table(data: Any, source: str, *, groups: Any = None, features: bool = Fal
             groups = _GROUPS
         return _from_frame(frame, groups, features=features)
     if not isinstance(data, Table):
-        values = _matrix_of(data, source)
+        values = matrix_of(data, source)
         data = MemoryTable(Layout(range(values.shape[1]), source), Block(values))
-    return data if groups is None else with_groups(data, groups)
+    return data if groups is None else _with_groups(data, groups)
 
 
 def _from_frame(frame: Frame, group: Any, *, features: bool) -> Table:
     if len(frame.columns) == (frame.index is not None):
         refuse_empty(frame.source)
+    choices = choices_for(frame, group, features=features)
     if not features:
-        return wide_table(lambda: [frame], Choices(group=group, argument=True), "column")
-    numeric = [
-        name
-        for position, (name, column) in enumerate(zip(frame.names, frame.columns, strict=True))
-        if column.dtype.kind in "biuf" and position != frame.index and name != group
-    ]
-    conversion = Conversion.of(frame, Choices(group=group, keep=numeric, argument=True))
+        return wide_table(lambda: [frame], choices, "column")
+    conversion = Conversion.of(frame, choices)
     return MemoryTable(conversion.layout, conversion.block(frame))
 
 
@@ -86,7 +83,7 @@ def _order_of(series: Any, wanted: Keys) -> NDArray[np.intp] | None:
     return first[np.searchsorted(known, wanted)] if np.isin(wanted, known).all() else None
 
 
-def with_groups(table: Table, groups: Any) -> Table:
+def _with_groups(table: Table, groups: Any) -> Table:
     """Return a table whose rows carry a vector of groups."""
     source = table.layout.source
     if table.layout.group_column is not None or _is_name(groups):
@@ -129,35 +126,3 @@ def _check_length(n_groups: int, n_rows: int, source: str) -> None:
             f"Got {n_groups:,} group labels for the {n_rows:,} rows of {source}; pass one label "
             "for each row."
         )
-
-
-def _matrix_of(data: Any, source: str) -> NDArray[Any]:
-    """Return rows by columns of numbers. An array that is one already is not copied."""
-    if isinstance(data, str | PathLike):
-        raise InputError(
-            f"Got a path for {source}; pass a table, such as read_results({str(data)!r})."
-        )
-    try:
-        values = data.toarray() if hasattr(data, "toarray") else np.asanyarray(data)
-    except (ValueError, TypeError):
-        raise InputError(
-            f"{source} is not a table: its rows differ in length, or it is no array at all. Give "
-            "every example one value for each candidate."
-        ) from None
-    if values.ndim not in (1, 2):
-        raise InputError(
-            f"Got {source} of type {type(data).__name__} and shape {values.shape}; pass a table "
-            "with one row per example and one column per candidate."
-        )
-    if values.size == 0:
-        refuse_empty(source)
-    if np.ma.is_masked(values):
-        values = np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values)
-    values = np.asarray(values).reshape(len(values), -1)
-    if values.dtype.kind in "biuf":
-        usual = values.dtype.isnative and values.dtype.char not in "eg"
-        return values if usual else values.astype(np.float64)
-    if values.dtype.kind in "cmM":
-        raise InputError(f"{source} holds values of type {values.dtype}; pass real numbers.")
-    names = range(values.shape[1])
-    return Frame(source, names, [vector_of(column, source) for column in values.T]).matrix(names)

@@ -109,7 +109,7 @@ class Frame:
         first, last = columns[0], columns[-1]
         for start, matrix in self.matrices.items():
             if start <= first and last < start + matrix.shape[1] and last - first < len(columns):
-                return matrix[:, first - start : last - start + 1]
+                return as_kernel_type(matrix[:, first - start : last - start + 1])
         return side_by_side([self.numbers(column) for column in columns])
 
 
@@ -119,14 +119,22 @@ def loosely(name: Name) -> str:
 
 
 def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:
-    """Return columns of numbers as a matrix, at one byte a cell if they all fit."""
-    narrow = np.empty((len(columns), len(columns[0])), np.int8)
-    with np.errstate(invalid="ignore"):
-        for target, column in zip(narrow, columns, strict=True):
-            np.copyto(target, column, casting="unsafe")
-            if column.dtype.char not in "?b" and (target != column).any():
-                return np.array(columns, dtype=np.result_type(*{c.dtype for c in columns})).T
-    return narrow.T
+    """Return columns of numbers as a matrix, at one byte a cell if they hold only 0 and 1."""
+    dtype = np.result_type(*{column.dtype for column in columns})
+    if dtype.itemsize > 1:
+        ones = np.empty((len(columns), len(columns[0])), bool)
+        for target, column in zip(ones, columns, strict=True):
+            if np.count_nonzero(np.equal(column, 1, out=target)) != np.count_nonzero(column != 0):
+                break
+        else:
+            return ones.view(np.int8).T
+    return as_kernel_type(np.array(columns, dtype=dtype).T)
+
+
+def as_kernel_type(values: NDArray[Any]) -> NDArray[Any]:
+    """Return numbers as they are, unless they are half or long floats or in another byte order."""
+    usual = values.dtype.isnative and values.dtype.char not in "eg"
+    return values if usual else values.astype(np.float64)
 
 
 def joined(frames: Iterable[Frame]) -> Frame:

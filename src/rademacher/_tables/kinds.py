@@ -8,12 +8,17 @@ import numpy as np
 
 from rademacher._tables.cells import NESTED, Column, distinct, is_empty, read_numbers, tidy
 from rademacher._tables.frame import Frame
+from rademacher._tables.numerals import is_numeral
 from rademacher._tables.table import Name
 
 
 class Kind(Enum):
     NUMBERS = auto()
     CATEGORIES = auto()
+    # Numbers with a unit beside each, which would pass for categories or ids.
+    QUANTITIES = auto()
+    # Text that is mostly empty, or always the same.
+    REMARKS = auto()
     # Neither a name nor a value.
     EMPTY = auto()
     TIME = auto()
@@ -48,8 +53,8 @@ _ITEM_WORDS = {
 _DATE_WORDS = {"date", "datetime", "datum", "timestamp"}
 _PERIOD_WORDS = {"time", "year", "quarter", "month", "week", "day", "hour", "period"}
 _WORD = re.compile(r"#|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
-_NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
-_QUANTITY = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?\D{0,12}")
+_NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+_QUANTITY = re.compile(r"-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?:[.,]\d+| ) ?[^\d\s.,]{1,8}")
 _YEAR, _MONTH = (
     r"(?:1[6-9]|2[01])\d\d",
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?",
@@ -128,11 +133,13 @@ def _kind_of_text(column: Column, name: Name, *, leading: bool) -> Kind:
     unique = _count(column) >= 0.9 * len(column) and column[0] != NESTED
     if names_rows(name) and (unique or leading):
         return Kind.ID
-    if not unique:
-        return Kind.CATEGORIES
-    # Numbers with a unit seldom repeat either.
-    measured = all(_QUANTITY.fullmatch(str(cell).strip()[:100]) for cell in column[:20])
-    return Kind.NUMBERS if measured and not leading else Kind.UNIQUE_TEXT
+    words = [str(word) for word in map(tidy, column[:_SAMPLE]) if word is not None]
+    if len({*words}) > _ROWS_TO_JUDGE and all(_QUANTITY.fullmatch(word[:100]) for word in words):
+        return Kind.QUANTITIES
+    if unique:
+        return Kind.UNIQUE_TEXT
+    idle = len({*words}) == 1 or 2 * len(words) < len(column[:_SAMPLE])
+    return Kind.REMARKS if idle and not any(map(is_numeral, words)) else Kind.CATEGORIES
 
 
 def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:

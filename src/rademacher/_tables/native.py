@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from numbers import Integral
+from os import PathLike
 from typing import Any
 
 import narwhals as nw
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._tables.cells import Column, column_of, objects, shown
-from rademacher._tables.frame import Frame
+from rademacher._tables.frame import Frame, as_kernel_type
 from rademacher._tables.kinds import holds_times
-from rademacher._tables.table import Name
+from rademacher._tables.table import Name, refuse_empty
 
 # In a frame with fewer rows, copying its columns at once is quicker than viewing each.
 _ROWS_TO_VIEW = 5000
@@ -46,6 +47,37 @@ def frame_of(data: Any, source: str) -> Frame | None:
     return from_arrow(data, source)
 
 
+def matrix_of(data: Any, source: str) -> NDArray[Any]:
+    """Return rows by columns of numbers. An array that is one already is not copied."""
+    if isinstance(data, str | PathLike):
+        raise InputError(
+            f"Got a path for {source}; pass a table, such as read_results({str(data)!r})."
+        )
+    try:
+        values = data.toarray() if hasattr(data, "toarray") else np.asanyarray(data)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{source} is not a table: its rows differ in length, or it is no array at all. Give "
+            "every example one value for each candidate."
+        ) from None
+    if values.ndim not in (1, 2):
+        raise InputError(
+            f"Got {source} of type {type(data).__name__} and shape {values.shape}; pass a table "
+            "with one row per example and one column per candidate."
+        )
+    if values.size == 0:
+        refuse_empty(source)
+    if np.ma.is_masked(values):
+        values = np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values)
+    values = np.asarray(values).reshape(len(values), -1)
+    if values.dtype.kind in "biuf":
+        return as_kernel_type(values)
+    if values.dtype.kind in "cmM":
+        raise InputError(f"{source} holds values of type {values.dtype}; pass real numbers.")
+    names = range(values.shape[1])
+    return Frame(source, names, [vector_of(column, source) for column in values.T]).matrix(names)
+
+
 def is_pandas(data: Any) -> bool:
     return (pd := get_pandas()) is not None and isinstance(data, pd.DataFrame | pd.Series)
 
@@ -64,6 +96,8 @@ def vector_of(data: Any, what: str) -> Column:
         return _from_series(pd.Series(data, copy=False))
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         return _from_objects(objects(data))
+    if type(data).__module__.startswith("dask"):
+        return vector_of(data.compute(), what)
     frame = None if isinstance(data, np.ndarray) else frame_of(data, what)
     if frame is not None and len(frame.columns) == 1 + (frame.index is not None):
         return frame.columns[0]

@@ -33,8 +33,18 @@ class Choices:
     text_is_data: bool = False
     # Whether the source is an argument of a call, which has no options for its columns.
     argument: bool = False
-    # Whether groups come from elsewhere, so that the index may repeat.
-    grouped: bool = False
+
+
+def choices_for(frame: Frame, group: Name | None, *, features: bool) -> Choices:
+    """Return the choices for a frame passed to a call. Among `features`, all numbers are data."""
+    numeric = [
+        name
+        for position, name in enumerate(frame.names if features else ())
+        if frame.columns[position].dtype.kind in "biuf"
+        and position != frame.index
+        and name != group
+    ]
+    return Choices(group=group, keep=numeric, argument=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +114,7 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
     for column in kinds if features is None else features:
         _refuse_as_data(head, column, kinds[column], choices, wanted=features is not None)
     if id_column is None:
-        id_column = _choose_id(head, kinds, grouped=choices.grouped or group is not None)
+        id_column = _choose_id(head, kinds, grouped=group is not None)
     elif id_column == group:
         id_column = None
 
@@ -139,6 +149,8 @@ def _kinds(
         if kind is Kind.COUNTER and (choices.argument or not leading or choices.id is not None):
             kind = Kind.DOUBTFUL
         if kind is Kind.UNIQUE_TEXT and choices.text_is_data and len(head) < 12:
+            kind = Kind.CATEGORIES
+        if kind is Kind.REMARKS and choices.text_is_data:
             kind = Kind.CATEGORIES
         kinds[column] = kind
         leading = leading and kind in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
@@ -210,6 +222,12 @@ def _refuse_as_data(
         raise InputError(
             f"{head.source}: {head.title(column)} looks like {what}, which as data could give a "
             f"false guarantee. {remedy}. If it is real data, {_how_to_keep(choices)}."
+        )
+    if kind is Kind.QUANTITIES:
+        raise InputError(
+            f"{head.source}: {head.title(column)} holds numbers with a unit, such as "
+            f"{shown(head.columns[column][0])}. Remove the unit, or leave the column out "
+            f"(--ignore). If they are categories, {_how_to_keep(choices)}."
         )
     if kind not in (Kind.NUMBERS, Kind.CATEGORIES):
         return

@@ -23,7 +23,7 @@ _AFTER = (
 )
 _TOTAL = re.compile(rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}[ .:%]*", re.IGNORECASE)
 _STATISTIC = re.compile(rf"(?:{_OTHERS}|std\.? ?dev|standard deviation)[ .:%]*", re.IGNORECASE)
-_MOST_ROWS = 12
+MOST_ROWS_OF_TOTALS = 12
 _COLUMNS_TRIED = 16
 # Fewer rows than this add up to the next by chance.
 _LEAST_ROWS_ABOVE = 4
@@ -43,7 +43,7 @@ def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) ->
     for frame in frames:
         if held is None:
             held = frame
-        elif len(frame) <= _MOST_ROWS:
+        elif len(frame) <= MOST_ROWS_OF_TOTALS:
             held = joined([held, frame])
         else:
             earlier = earlier or dict.fromkeys(_columns_to_try(held), _Moments())
@@ -77,7 +77,7 @@ def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
     """Return the word that marks each closing row as one of totals, from the last row up."""
     texts = [c for i, c in enumerate(frame.columns) if c.dtype == object and i != outcome]
     words: list[str] = []
-    for row in range(len(frame) - 1, max(len(frame) - 1 - _MOST_ROWS, 0), -1):
+    for row in range(len(frame) - 1, max(len(frame) - 1 - MOST_ROWS_OF_TOTALS, 0), -1):
         # A word that also stands further up is a category.
         marks = (c[row] for c in texts if _is_mark(c[row]) and c[row] not in c[:row].tolist())
         if (word := next(marks, None)) is None:

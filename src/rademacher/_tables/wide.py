@@ -1,6 +1,7 @@
 """Frames with a row per example, as a table: in memory if small, and else in a stream of blocks."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -54,6 +55,15 @@ class Conversion:
         )
         return cls(layout, roles, loss, missing)
 
+    def unread_layout(self, noun: str, notes: Iterable[str]) -> Layout:
+        """Return the layout, with what can be said of a table before its rows have been read."""
+        size = f"{counted(len(self.layout.names), noun)}, a block of rows at a time"
+        said = reading_notes(self.roles, size, notes)
+        said.append("Any empty rows, and any rows of totals under the data, were left out.")
+        if self.missing is not None and self.missing.policy != "refuse":
+            said.append(self.missing.note(None, None))
+        return replace(self.layout, notes=tuple(said))
+
     def block(self, frame: Frame) -> Block:
         """Convert a frame whose `start` says where it lies in the source."""
         return self.convert(frame).block
@@ -82,8 +92,8 @@ class Conversion:
             place = self.layout.place(block.start + row, int(gaps[row].argmax()))
             stray = gaps[row].all() and " If the row is no example, remove it."
             raise InputError(
-                f"{place}: the value is missing (empty, or NaN). So are {gaps.sum():,} of the "
-                f"{gaps.size:,} in data rows {block.start + 1:,} to {block.start + len(gaps):,}. "
+                f"{place}: the value is missing (empty, or NaN). Data rows {block.start + 1:,} to "
+                f"{block.start + len(gaps):,} lack {gaps.sum():,} of their {gaps.size:,} values. "
                 f"{REMEDY}{stray or ''}"
             )
         rows = replace(rows, gaps=int(gaps.sum()), incomplete=int(incomplete.sum()))
@@ -132,20 +142,26 @@ def wide_table(
     else:
         return _in_memory(conversion, held, noun)
 
-    under_way = [chain([rows.block for rows in held], map(conversion.block, frames))]
+    under_way: list[Iterator[Block]] = [
+        chain([rows.block for rows in held], map(conversion.block, frames))
+    ]
 
     def blocks() -> Iterator[Block]:
         """Finish the pass that is under way, and read afresh for any other."""
-        if under_way:
-            return _renumbered(under_way.pop())
-        return _renumbered(map(conversion.block, without_totals(read(), choices.outcome)))
+        if not under_way:
+            under_way.append(map(conversion.block, without_totals(read(), choices.outcome)))
+        return _ahead(_renumbered(under_way.pop()))
 
-    columns = counted(len(conversion.layout.names), noun)
-    notes = reading_notes(conversion.roles, f"{columns}, a block of rows at a time", head.notes)
-    notes += ["Any empty rows, and any rows of totals under the data, were left out."]
-    if missing is not None and missing.policy != "refuse":
-        notes.append(missing.note(None, None))
-    return StreamedTable(replace(conversion.layout, notes=tuple(notes)), blocks)
+    return StreamedTable(conversion.unread_layout(noun, head.notes), blocks)
+
+
+def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Read each block while the one before it is being summed."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def _renumbered(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -1,0 +1,146 @@
+"""On worker processes, the answer is the in-memory one."""
+
+import json
+import os
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rademacher as rd
+
+distributed = pytest.importorskip("distributed")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+
+# One cluster serves the module, so its tests stay in one process.
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def results(kind):
+    reals = np.random.default_rng(0).random((3000, 12)) ** np.linspace(1, 2, 12)
+    return reals if kind == "real" else (reals > 0.5).astype(np.int8)
+
+
+def frame(kind="binary"):
+    return pd.DataFrame(results(kind), columns=[f"model_{column}" for column in range(12)])
+
+
+def figures(picked):
+    return picked.bounds, picked.contenders, picked.complexity, picked.certificate.fingerprints
+
+
+def selected(table, **options):
+    return figures(rd.select(losses=table, contenders=True, draws=100, **options))
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("kind", ["binary", "real"])
+@pytest.mark.parametrize("chunks", [(3000, 12), (137, 12), ((1, 0, 2000, 999), (5, 7))])
+def test_an_array_gives_one_answer_however_it_is_chunked(kind, chunks):
+    assert selected(da.from_array(results(kind), chunks)) == selected(results(kind))
+
+
+@pytest.mark.usefixtures("client")
+def test_a_filtered_array_has_its_rows_counted():
+    table = da.from_array(results("real"), (500, 12))
+    kept = results("real")[results("real")[:, 0] < 0.7]
+    assert selected(table[table[:, 0] < 0.7]) == selected(kept)
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("partitions", [1, 7])
+def test_a_frame_with_ids_gives_one_answer_in_any_order_and_partitions(partitions):
+    table = frame().assign(item=[f"q{row}" for row in range(3000)]).set_index("item")
+    shuffled = dd.from_pandas(table.sample(frac=1, random_state=0), partitions, sort=False)
+    assert selected(shuffled) == selected(table)
+
+
+@pytest.mark.usefixtures("client")
+def test_partitions_of_a_file_that_each_count_from_zero_are_no_repeated_ids(tmp_path):
+    frame().to_csv(tmp_path / "losses.csv", index=False)
+    assert selected(dd.read_csv(tmp_path / "losses.csv", blocksize=20_000)) == selected(frame())
+
+
+@pytest.mark.usefixtures("client")
+def test_groups_may_span_partitions():
+    groups = np.arange(3000) % 400
+    expected = selected(frame(), groups=groups)
+    assert selected(dd.from_pandas(frame().assign(source=groups), 5), groups="source") == expected
+    assert selected(dd.from_pandas(frame(), 5), groups=groups) == expected
+
+
+@pytest.mark.usefixtures("client")
+def test_compare_and_linear_complexities_take_dask_arrays():
+    table, spread = results("real"), da.from_array(results("real"), (700, 12))
+    assert (
+        rd.compare(losses=spread, baseline=0)
+        .to_frame()
+        .equals(rd.compare(losses=table, baseline=0).to_frame())
+    )
+    for ball in (rd.L2Ball(2.0), rd.L1Ball(1.0)):
+        here, there = rd.complexity(ball, table), rd.complexity(ball, spread)
+        assert (there.estimate, there.upper) == (here.estimate, here.upper)
+
+
+@pytest.mark.usefixtures("client")
+def test_bad_input_on_a_worker_is_named_by_its_place_in_the_whole():
+    table = results("real")
+    table[2500, 3] = 7
+    with pytest.raises(rd.InputError, match="data row 2,501, column 3"):
+        selected(da.from_array(table, (1000, 12)))
+    twice = frame().assign(item=[f"q{row % 2999}" for row in range(3000)]).set_index("item")
+    with pytest.raises(rd.InputError, match="data rows 1 and 3,000 have the same id"):
+        selected(dd.from_pandas(twice, 3, sort=False))
+
+
+def test_the_command_has_the_workers_read_a_parquet_file(client, command, tmp_path):
+    path = tmp_path / "losses.parquet"
+    frame().to_parquet(path, row_group_size=400)
+    here = json.loads(command("select", path, "--losses", "--json").out)
+    with distributed.get_task_stream(client) as stream:
+        outcome = command(
+            "select", path, "--losses", "--json", "--scheduler", client.scheduler.address
+        )
+    there = json.loads(outcome.out)
+    assert stream.data
+    for key in ("bound", "best", "n", "contenders", "fingerprints", "reading"):
+        assert there[key] == here[key]
+
+
+def test_a_scheduler_that_does_not_answer_is_named(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("rademacher._tables.distributed._CONNECT_SECONDS", 0.3)
+    frame().to_parquet(tmp_path / "losses.parquet")
+    with socket.socket() as ours:
+        # Bound by us and never listening, so nothing else can be at this address.
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        outcome = command("select", tmp_path / "losses.parquet", "--losses", "--scheduler", address)
+    assert outcome.status == 2
+    assert address in outcome.err
+
+
+@pytest.mark.usefixtures("client")
+def test_the_answer_survives_the_loss_of_a_worker(tmp_path):
+    died = tmp_path / "died"
+
+    def die_once(chunk, block_id=None):
+        if block_id[0] == 6 and not died.exists():
+            died.touch()
+            os._exit(1)
+        return chunk
+
+    table = da.from_array(results("real"), (300, 12)).map_blocks(die_once, meta=np.empty((0, 0)))
+    assert selected(table) == selected(results("real"))
+    assert died.exists()

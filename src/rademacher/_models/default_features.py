@@ -27,6 +27,7 @@ _NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-in
 # The one-hot columns, and the chosen words, each fill no more cells than this.
 _MOST_CELLS = 2 * 10**7
 _MOST_TARGET_ENCODED_CLASSES = 20
+_EMPTY_TO_PANDAS = {"#N/A", "#NA", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 
 
 def refuse_unusable(X: Any) -> None:
@@ -61,13 +62,15 @@ class Features:
     # Each with its number of distinct values.
     categories: dict[Any, int]
     prose: list[Any]
-    has_gaps: bool
+    # The categories that `pandas.read_csv` takes for an empty cell.
+    blank_words: list[str]
 
     @classmethod
     def of(cls, X: Any, classes: int) -> "Features":
         frame = pd.DataFrame(X)
         named = all(isinstance(name, str) for name in frame.columns)
         numbers, categories, prose = [], {}, []
+        blank_words: set[str] = set()
         for position, (name, column) in enumerate(frame.items()):
             key = name if named else position
             if _kind(column) != "string":
@@ -76,13 +79,14 @@ class Features:
                 prose.append(key)
             else:
                 categories[key] = column.nunique(dropna=False)
+                blank_words |= _EMPTY_TO_PANDAS.intersection(column.dropna().unique())
         return cls(
             rows=len(frame),
             classes=classes,
             numbers=numbers,
             categories=categories,
             prose=prose,
-            has_gaps=bool(frame.isna().any(axis=None)),
+            blank_words=sorted(blank_words),
         )
 
     @property
@@ -98,6 +102,8 @@ class Features:
     def preparation(self, scale: Scale, *, all_words: bool = False) -> Any:
         """Return the step that turns rows into numbers. With `all_words` they may be sparse."""
         steps = []
+        # A model must predict the same whether such a word reaches it as text or as NaN.
+        blanks = [_blank(word) for word in (np.nan, *self.blank_words)]
         if self.numbers:
             fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
             steps.append(("numbers", make_pipeline(fill, _scaler(scale)), self.numbers))
@@ -107,12 +113,12 @@ class Features:
                 max_categories=self._levels,
                 sparse_output=all_words,
             )
-            steps.append(("categories", make_pipeline(_blanks(), one_hot), list(self.categories)))
+            steps.append(("categories", make_pipeline(*blanks, one_hot), list(self.categories)))
         many = [key for key, count in self.categories.items() if count > self._levels]
         if many and self.classes <= _MOST_TARGET_ENCODED_CLASSES:
             target = "multiclass" if self.classes else "continuous"
             means = TargetEncoder(target_type="binary" if self.classes == 2 else target, cv=KFold())
-            steps.append(("many categories", make_pipeline(_blanks(), means, _scaler(scale)), many))
+            steps.append(("many categories", make_pipeline(*blanks, means, _scaler(scale)), many))
         for count, key in enumerate(self.prose, 1):
             steps.append((f"prose {count}", self._word_steps(all_words), [key]))
         return ColumnTransformer(steps, sparse_threshold=float(all_words))
@@ -120,7 +126,7 @@ class Features:
     def _word_steps(self, all_words: bool) -> Any:
         counts = TfidfVectorizer(max_features=30_000, sublinear_tf=True)
         # The vectoriser takes a vector, which a column named by itself provides.
-        steps = [_blanks(), ColumnTransformer([("words", counts, 0)], sparse_threshold=1.0)]
+        steps = [_blank(np.nan), ColumnTransformer([("words", counts, 0)], sparse_threshold=1.0)]
         if not all_words:
             steps.append(SelectKBest(f_classif if self.classes else f_regression, k=self._words))
         return make_pipeline(*steps)
@@ -149,8 +155,10 @@ def _is_prose(column: Any) -> bool:
     return bool(texts.str.count(r"\w\w+").mean() >= 3 and texts.nunique() > len(texts) / 4)
 
 
-def _blanks() -> Any:
-    return SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True)
+def _blank(spelling: Any) -> Any:
+    return SimpleImputer(
+        missing_values=spelling, strategy="constant", fill_value="", keep_empty_features=True
+    )
 
 
 def _scaler(scale: Scale) -> Any:

@@ -17,12 +17,13 @@ from rademacher._errors import InputError
 from rademacher._models.default_features import Features
 from rademacher._models.losses import Loss
 from rademacher._models.sample import Sample
+from rademacher._models.search_split import default_fold_count
 from rademacher._models.search_trials import Candidate
 
 # The search is sized for this many before the table is looked at.
-USUAL_COUNT = 14
-MOST_CLASSES = 1000
+USUAL_COUNT = 13
 
+_MOST_CLASSES = 1000
 _TREES = 100
 _FOREST_BYTES = 10**8
 
@@ -33,10 +34,11 @@ _Recipes: TypeAlias = Iterator[tuple[str, Any, Any]]
 def default_candidates(searched: Sample, loss: Loss) -> list[Candidate]:
     """Return the candidates for a table, judging from the rows of the search alone."""
     classes = len(pd.unique(searched.y)) if loss.is_error_rate else 0
-    if classes > MOST_CLASSES:
+    if classes > min(_MOST_CLASSES, max(len(searched.y) // 2, 20)):
         raise InputError(
-            f"The label has over {MOST_CLASSES:,} classes, the limit for the default models. If it "
-            "is a quantity, give the loss and its range, such as --loss absolute --range 0 100."
+            f"The label takes {classes:,} values in {len(searched.y):,} rows, too many to be "
+            f"classes (the default models take up to {_MOST_CLASSES:,}). If it is a quantity, give "
+            "the loss and its range, such as --loss absolute --range 0 100."
         )
     features = Features.of(searched.X, classes)
     by_median = isinstance(loss.kind, str) and loss.kind.endswith("absolute")
@@ -124,11 +126,17 @@ def _forests(features: Features) -> _Recipes:
 def _boosting(features: Features, by_median: bool) -> _Recipes:
     trees_per_round = features.classes if features.classes > 2 else 1
     # A tree costs a pass over the cells, and a search through every column's bins at each leaf.
-    work = trees_per_round * (features.width + 20) * (features.rows + 10_000)
-    rounds = min(int(1e10 / work), 500 if features.rows > 10_000 else 200)
-    if rounds < 50 and trees_per_round > 1:
+    work = trees_per_round * (features.width + 60) * (features.rows + 7_000)
+    budget = 4e9 * (1 + features.rows / 50_000) / default_fold_count(features.rows)
+    rounds = min(int(budget / work), 500 if features.rows > 10_000 else 200)
+    if rounds < 30:
         return
-    shared = {"max_iter": max(rounds, 50), "max_features": 0.5, "l2_regularization": 1.0}
+    shared = {
+        "max_iter": rounds,
+        "learning_rate": max(0.1, round(8 / rounds, 2)),
+        "max_features": 0.5,
+        "l2_regularization": 1.0,
+    }
     if features.classes:
         # Early stopping splits by class, which a class of one row would break.
         booster, shared = (
@@ -151,5 +159,7 @@ def _networks(features: Features) -> _Recipes:
     work = features.rows * (features.width + features.classes + 150)
     network = neural_network.MLPClassifier if features.classes else neural_network.MLPRegressor
     epochs = min(max(int(4e8 / work), 5), 60)
-    model = network((128, 64), alpha=0.01, learning_rate_init=0.002, max_iter=epochs)
+    model = network(
+        hidden_layer_sizes=(128, 64), alpha=0.01, learning_rate_init=0.002, max_iter=epochs
+    )
     yield "neural network", features.preparation("standard"), model

@@ -3,29 +3,32 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
-from sklearn.model_selection import ParameterGrid
+from sklearn.metrics import check_scoring
 from sklearn.utils import ClassifierTags, RegressorTags, column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._arguments import check_delta
-from rademacher._errors import InputError, NotCertifiableError
+from rademacher._errors import InputError
 from rademacher._models.default_features import refuse_unusable
 from rademacher._models.default_models import USUAL_COUNT, default_candidates
-from rademacher._models.fitted import model_name
-from rademacher._models.losses import Loss, as_loss
+from rademacher._models.losses import as_loss
 from rademacher._models.sample import Sample, as_sample
-from rademacher._models.search_certificate import check_per_class, held_out_certificate
+from rademacher._models.search_arguments import (
+    check_jobs,
+    check_labels,
+    check_per_class,
+    grid_candidates,
+    make_trainer,
+)
+from rademacher._models.search_certificate import held_out_certificate
 from rademacher._models.search_split import Shuffle, searched_units
-from rademacher._models.search_trials import Candidate, Trainer
-from rademacher._models.search_tuning import Tuned, tune
+from rademacher._models.search_tuning import tune
 from rademacher._tables.randomness import Rng, seed_from
 
 
@@ -144,8 +147,7 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             For the estimator's `fit`. One with a value for each row is split like the rows. The
             bound is on the unweighted loss, whatever weights the fit is given.
         """
-        if y is None:
-            raise InputError("CertifiedSearch requires y to be passed, but the target y is None.")
+        _refuse_in_standard_words(X, y)
         sample = as_sample(X, y, groups=groups, independent=self.independent)
         column_or_1d(y, warn=True)
         fit_sample(self, sample, fit_params)
@@ -197,18 +199,18 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str, Any]) -> None:
     """Fit `search` on rows that are already checked."""
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
-    given = _grid_candidates(search.estimator, search.param_grid)
+    given = grid_candidates(search.estimator, search.param_grid)
     loss = as_loss(search.loss, search.value_range, classifier=is_classifier(search))
-    per_class = check_per_class(search.per_class, loss)
-    _refuse_unsuitable(search, sample)
-    trainer = _trainer(search, sample, loss, seed, fit_params)
+    per_class, n_jobs = check_per_class(search.per_class, loss), check_jobs(search.n_jobs)
+    trainer = make_trainer(loss, search.scoring, seed, fit_params, sample, default_models=not given)
+    check_labels(sample, classifier=is_classifier(search))
+    if not given:
+        refuse_unusable(sample.X)
 
     shuffle = Shuffle.of(sample, seed)
     searched = sample.take(shuffle.first(searched_units(sample.n, len(given) or USUAL_COUNT)))
     candidates = given or default_candidates(searched, loss)
-    tuned = tune(
-        trainer, candidates, sample, shuffle, searched=searched, cv=search.cv, n_jobs=search.n_jobs
-    )
+    tuned = tune(trainer, candidates, sample, shuffle, searched, cv=search.cv, n_jobs=n_jobs)
     winner = candidates[tuned.index]
     search.certificate_ = held_out_certificate(
         tuned.model,
@@ -220,7 +222,7 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
         per_class=per_class,
         independent=bool(search.independent),
         best=winner.name,
-        notes=[*sample.notes, *_account(tuned, candidates, searched)],
+        notes=[*sample.notes, *tuned.notes],
     )
     search.best_estimator_, search.best_params_ = tuned.model, winner.params
     search.best_index_, search.cv_results_ = tuned.index, tuned.results
@@ -231,98 +233,9 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
     search.failures_ = tuned.failures
 
 
-def _grid_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
-    if estimator is None:
-        if param_grid:
-            raise InputError("Got a param_grid without an estimator. Give both, or neither.")
-        return []
-    try:
-        grid = list(ParameterGrid({} if param_grid is None else param_grid))
-        models = [clone(estimator).set_params(**clone(params, safe=False)) for params in grid]
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"Cannot build the candidates: {error}") from error
-    if not grid:
-        raise InputError("param_grid holds no candidate. To try the estimator as it is, pass {}.")
-    for model in models:
-        _refuse_unsuitable_model(model)
-    names = (", ".join(f"{name}={value!r}" for name, value in params.items()) for params in grid)
-    return [
-        Candidate(" ".join(name.split()) or model_name(estimator), params, model)
-        for name, params, model in zip(names, grid, models, strict=True)
-    ]
-
-
-def _refuse_unsuitable_model(model: Any) -> None:
-    if not (hasattr(model, "predict") and (is_classifier(model) or is_regressor(model))):
-        raise InputError(
-            f"{model_name(model)} is not a classifier or a regressor. Pass one, or a pipeline "
-            "that ends in one."
-        )
-    if get_tags(model).input_tags.pairwise:
-        raise NotCertifiableError(
-            "With a precomputed kernel or distance, the held-out rows would be among the "
-            "features. Pass the rows themselves, and the kernel by name or as a function."
-        )
-
-
-def _refuse_unsuitable(search: CertifiedSearch, sample: Sample) -> None:
-    if sample.n < 2:
-        raise InputError(
-            f"Got 1 sample: it takes some {sample.unit} to fit on and others to certify on. Give "
-            "more, and hundreds for a useful bound."
-        )
-    if is_classifier(search) and sample.y.dtype.kind == "f" and (sample.y % 1).any():
-        raise InputError(
-            "The labels are continuous, and a classifier needs classes. For regression, give the "
-            "loss and its range, such as --loss absolute --range 0 10, or a regressor with "
-            'loss="absolute", value_range=(0, 10).'
-        )
-    if search.estimator is None:
-        refuse_unusable(sample.X)
-
-
-def _trainer(
-    search: CertifiedSearch, sample: Sample, loss: Loss, seed: int, fit_params: Mapping[str, Any]
-) -> Trainer:
-    jobs, scoring = search.n_jobs, search.scoring
-    if not (jobs is None or (isinstance(jobs, Integral) and jobs != 0)):
-        raise InputError(f"Got n_jobs={jobs!r}; pass a number of jobs, or -1 for every core.")
-    if not (scoring is None or callable(scoring) or scoring in get_scorer_names()):
-        raise InputError(f"Got scoring={scoring!r}; pass one scorer, or one scorer's name.")
-    row_params = {
-        name: np.asarray(values)
-        for name, values in fit_params.items()
-        if (
-            len(values) if isinstance(values, list) else next(iter(getattr(values, "shape", ())), 0)
-        )
-        == len(sample.y)
-    }
-    return Trainer(
-        loss=loss,
-        scorer=get_scorer(scoring),
-        seed=seed,
-        row_params=row_params,
-        shared_params={name: value for name, value in fit_params.items() if name not in row_params},
-        default_models=search.estimator is None,
-    )
-
-
-def _account(tuned: Tuned, candidates: Sequence[Candidate], searched: Sample) -> list[str]:
-    winner, count = candidates[tuned.index].name, len(candidates)
-    notes = []
-    if count > 1:
-        notes.append(
-            f"Of {count:,} candidates, cross-validation on {searched.n:,} {searched.unit} chose: "
-            f"{winner}. The choice costs nothing, as it saw nothing that was held out."
-        )
-    notes.append(
-        f"The model was fitted on {tuned.trained:,} {searched.unit}. The certificate is for this "
-        "very model, and not for a refit on all the rows."
-    )
-    if tuned.failures:
-        shown = [f"{candidates[at].name} ({why})" for at, why in tuned.failures.items()][:3]
-        notes.append(
-            f"{len(tuned.failures):,} of {count:,} candidates failed in at least one fit, and "
-            f"ranked last: {'; '.join(shown)}{'; ...' * (len(tuned.failures) > len(shown))}"
-        )
-    return notes
+def _refuse_in_standard_words(X: Any, y: Any) -> None:
+    """scikit-learn's conventions fix the wording of these two refusals."""
+    if y is None:
+        raise InputError("CertifiedSearch requires y to be passed, but the target y is None.")
+    if (shape := getattr(X, "shape", ()))[1:] == (0,):
+        raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")

@@ -23,6 +23,7 @@ from rademacher._models.holdout import (
 )
 from rademacher._models.losses import Loss, as_loss
 from rademacher._models.sample import Sample, as_sample
+from rademacher._models.search_arguments import check_per_class
 from rademacher._models.search_split import Shuffle
 
 _NOT_SEEN_BEFORE = declared(
@@ -110,6 +111,8 @@ def recompute_fit(
     The search is not repeated, so its account of itself (`best` and `notes`) is carried over, and
     nothing shows again that the model never saw the held-out rows.
     """
+    if isinstance(getattr(model, "certificate_", None), Certificate):
+        model = model.best_estimator_
     settings = dict(certificate.settings)
     if settings.keys() != _SETTINGS:
         raise InputError(f"The settings of a fit certificate are {', '.join(sorted(_SETTINGS))}.")
@@ -122,15 +125,6 @@ def recompute_fit(
     return held_out_certificate(
         model, sample, loss, best=certificate.best, notes=certificate.notes, **settings
     )
-
-
-def check_per_class(per_class: Any, loss: Loss) -> bool:
-    if per_class and not loss.is_error_rate:
-        raise InputError(
-            "Bounds for each class go with a classifier's error rate. Leave out per_class "
-            "(--per-class), or the loss."
-        )
-    return bool(per_class)
 
 
 def _measure(model: Any, rows: Sample, loss: Loss) -> tuple[NDArray[Any], NDArray[np.float64]]:

@@ -80,15 +80,18 @@ def trained_units(
     return min(np.linspace(searched, most, 25).astype(int).tolist(), key=forecast)
 
 
+def default_fold_count(units: int) -> int:
+    """Return how many of five folds to run. One fold of a large table tells enough."""
+    return 5 if units < 5_000 else 3 if units < 25_000 else 1
+
+
 def make_folds(cv: Any, searched: Sample, *, stratify: bool) -> list[Fold]:
     """Return the training and test rows of each fold, in the search rows' random order."""
     if hasattr(cv, "get_n_splits"):
         return _folds_of_splitter(cv, searched)
     n = searched.n
     if cv is None:
-        parts = 5
-        # One fold of a large table is measured more exactly than all five of a small one.
-        count = 5 if n < 5_000 else 3 if n < 25_000 else 1
+        parts, count = 5, default_fold_count(n)
     elif isinstance(cv, list | tuple):
         raise InputError(
             "cv cannot be a list of splits, as it would reach into the rows that are held out. "

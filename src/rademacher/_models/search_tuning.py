@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rademacher._errors import InputError
+from rademacher._models.fitted import listed
 from rademacher._models.sample import Sample
 from rademacher._models.search_split import THINNING, Fold, Shuffle, make_folds, trained_units
 from rademacher._models.search_trials import (
@@ -32,6 +33,7 @@ class Tuned:
     refit_time: float
     # By the candidate's index.
     failures: dict[int, str]
+    notes: list[str]
 
 
 def tune(
@@ -39,8 +41,8 @@ def tune(
     candidates: Sequence[Candidate],
     sample: Sample,
     shuffle: Shuffle,
-    *,
     searched: Sample,
+    *,
     cv: Any,
     n_jobs: int | None,
 ) -> Tuned:
@@ -68,6 +70,8 @@ def tune(
         except Exception as error:
             errors[index] = error
             continue
+        failures = {at: _reason(errors[at]) for at in sorted(errors)}
+        notes = _account(winner, len(candidates), searched, trained)
         return Tuned(
             model=model,
             index=index,
@@ -75,7 +79,8 @@ def tune(
             results=results,
             folds=len(folds),
             refit_time=time.perf_counter() - started,
-            failures={at: _reason(errors[at]) for at in sorted(errors)},
+            failures=failures,
+            notes=notes + _account_of_failures(candidates, failures),
         )
     first = min(errors)
     if not isinstance(errors[first], ValueError):
@@ -109,3 +114,25 @@ def _reason(error: Exception) -> str:
     first_line = str(error).strip().partition("\n")[0]
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return f"{kind}{first_line:.200}"
+
+
+def _account(winner: Candidate, count: int, searched: Sample, trained: int) -> list[str]:
+    chosen = (
+        f"Of {count:,} candidates, cross-validation on {searched.n:,} {searched.unit} chose "
+        f"{winner.name!r}. The choice costs nothing, as it saw nothing that was held out."
+    )
+    fitted = (
+        f"The model was fitted on {trained:,} {searched.unit}. The certificate is for this very "
+        "model, and not for a refit on all the rows."
+    )
+    return [chosen, fitted] if count > 1 else [fitted]
+
+
+def _account_of_failures(candidates: Sequence[Candidate], failures: dict[int, str]) -> list[str]:
+    if not failures:
+        return []
+    return [
+        f"{len(failures):,} of {len(candidates):,} candidates failed at least once: "
+        f"{listed(candidates[at].name for at in failures)}. The first gave: "
+        f"{next(iter(failures.values()))}"
+    ]

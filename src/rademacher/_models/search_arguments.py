@@ -1,0 +1,125 @@
+"""The arguments of a search, checked before anything is fitted."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import get_tags
+
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._models.fitted import model_name
+from rademacher._models.losses import Loss
+from rademacher._models.sample import Sample, as_rows
+from rademacher._models.search_trials import Candidate, Trainer
+
+_LONGEST_VALUE = 80
+
+
+def grid_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
+    """Return a candidate for each point of the grid, or none if there is no estimator."""
+    if estimator is None:
+        if param_grid:
+            raise InputError("Got a param_grid without an estimator. Give both, or neither.")
+        return []
+    try:
+        grid = list(ParameterGrid({} if param_grid is None else param_grid))
+        models = [clone(estimator).set_params(**clone(params, safe=False)) for params in grid]
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"Cannot build the candidates: {error}") from error
+    if not grid:
+        raise InputError("param_grid holds no candidate. To try the estimator as it is, pass {}.")
+    for model in models:
+        _refuse_unsuitable(model)
+    return [
+        Candidate(_name(params) or model_name(model), params, model)
+        for params, model in zip(grid, models, strict=True)
+    ]
+
+
+def _name(params: Mapping[str, Any]) -> str:
+    # A function's repr holds its address, which differs from run to run.
+    texts = (getattr(value, "__name__", None) or str(value) for value in params.values())
+    return ", ".join(
+        f"{name}={' '.join(text.split()):.{_LONGEST_VALUE}}"
+        for name, text in zip(params, texts, strict=True)
+    )
+
+
+def _refuse_unsuitable(model: Any) -> None:
+    if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model))):
+        raise InputError(
+            f"{model_name(model)} is not a scikit-learn classifier or regressor. Pass one, or a "
+            "pipeline that ends in one. A class of your own needs BaseEstimator, and "
+            "ClassifierMixin or RegressorMixin before it."
+        )
+    if get_tags(model).input_tags.pairwise:
+        raise NotCertifiableError(
+            "With a precomputed kernel or distance, the held-out rows would be among the "
+            "features. Pass the rows themselves, and the kernel by name or as a function."
+        )
+
+
+def check_labels(sample: Sample, *, classifier: bool) -> None:
+    if sample.n < 2:
+        raise InputError(
+            f"Got 1 sample: it takes some {sample.unit} to fit on and others to certify on. Give "
+            "more, and hundreds for a useful bound."
+        )
+    if classifier and sample.y.dtype.kind == "f" and (sample.y % 1).any():
+        raise InputError(
+            "The labels are continuous, and a classifier needs classes. For regression, give the "
+            "loss and its range, such as --loss absolute --range 0 10, or a regressor with "
+            'loss="absolute", value_range=(0, 10).'
+        )
+    if classifier and len(classes := pd.unique(sample.y).tolist()) == 1:
+        raise InputError(
+            f"Every label is {classes[0]!r:.60}, and with one class there is nothing to learn. "
+            "Check that the labels are the right column."
+        )
+
+
+def check_per_class(per_class: Any, loss: Loss) -> bool:
+    if per_class and not loss.is_error_rate:
+        raise InputError(
+            "Bounds for each class go with a classifier's error rate. Leave out per_class "
+            "(--per-class), or the loss."
+        )
+    return bool(per_class)
+
+
+def check_jobs(n_jobs: Any) -> int | None:
+    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
+        raise InputError(f"Got {n_jobs!r} jobs; pass a whole number, or -1 for one per core.")
+    return None if n_jobs is None else int(n_jobs)
+
+
+def make_trainer(
+    loss: Loss,
+    scoring: Any,
+    seed: int,
+    fit_params: Mapping[str, Any],
+    sample: Sample,
+    *,
+    default_models: bool,
+) -> Trainer:
+    if not (scoring is None or callable(scoring) or scoring in get_scorer_names()):
+        raise InputError(f"Got scoring={scoring!r}; pass one scorer, or one scorer's name.")
+    by_row = {name for name, value in fit_params.items() if _length(value) == len(sample.y)}
+    return Trainer(
+        loss=loss,
+        scorer=get_scorer(scoring),
+        seed=seed,
+        row_params={name: as_rows(fit_params[name]) for name in by_row},
+        shared_params={name: fit_params[name] for name in fit_params.keys() - by_row},
+        default_models=default_models,
+    )
+
+
+def _length(value: Any) -> int | None:
+    if isinstance(value, list | tuple):
+        return len(value)
+    return next(iter(getattr(value, "shape", ())), None)

@@ -1,0 +1,81 @@
+"""`rademacher fit`, from a file to a model and a certificate that others can use."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rademacher import Certificate
+from rademacher._cli.fit import _destinations
+from rademacher._models.storage import load_model
+
+
+def labelled_rows(seed):
+    """A table sorted by class, with a row number that would give the class away."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"size": rng.normal(size=120), "kind": rng.choice(["a", "b", ""], 120)})
+    frame["label"] = np.where(frame["size"] + rng.normal(size=120) > 0, "yes", "no")
+    frame.loc[::9, "size"] = np.nan
+    return frame.sort_values("label").set_index(pd.RangeIndex(1, 121, name="row"))
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labelled_rows(seed=0).to_csv("rows.csv")
+    return pd.read_csv("rows.csv")
+
+
+def test_a_label_is_all_it_needs_and_what_it_saves_can_be_used_and_checked(command, rows):
+    outcome = command("fit", "rows.csv", "--label", "label")
+    assert outcome.status == 0
+    assert "95% confidence" in outcome.out
+    assert "rows.skops" in outcome.err
+    model, certificate = load_model("rows.skops"), Certificate.load("rows.cert.json")
+    assert model.feature_names_in_.tolist() == ["size", "kind"]
+    assert (model.predict(rows) == rows["label"]).mean() > 0.5
+    assert certificate.bound > 0.25
+
+    assert command("check", "rows.cert.json", "rows.csv", "--model", "rows.skops").status == 0
+    labelled_rows(seed=1).to_csv("fresh.csv")
+    options = ("--label", "label", "--sample", "holdout")
+    assert command("certify", "rows.skops", "fresh.csv", *options).status == 0
+    rows.loc[0, "label"] = "yes"
+    rows.to_csv("edited.csv", index=False)
+    assert command("check", "rows.cert.json", "edited.csv", "--model", "rows.skops").status == 1
+
+
+def test_a_regression_prints_one_object_and_fails_a_requirement_that_it_misses(command, rows):
+    rows.assign(label=rows["size"].fillna(0).abs()).to_csv("rows.csv", index=False)
+    options = ("--loss", "absolute", "--range", 0, 5, "--json", "--require", 0.01)
+    outcome = command("fit", "rows.csv", "--label", "label", *options, "--out-model", "m.skops")
+    printed = json.loads(outcome.out)
+    assert outcome.status == 1
+    assert printed["observed"] < printed["bound"] == Certificate.load("m.cert.json").bound < 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "--label"),
+        (("--label", "label", "--loss", "absolute"), "--range"),
+        (("--label", "label", "--jobs", 0), "jobs"),
+        (("--label", "label", "--out-model", "rows.csv"), "already an input"),
+        (("--label", "label", "--out", "absent/c.json"), "no folder"),
+    ],
+)
+def test_bad_options_are_refused_and_nothing_is_written(command, rows, options, message):
+    outcome = command("fit", "rows.csv", *options)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert [path.name for path in Path().iterdir()] == ["rows.csv"]
+
+
+def test_an_earlier_result_is_overwritten_only_when_it_is_named(rows):
+    Path("rows.cert.json").touch()
+    table = Path("data/rows.csv.gz")
+    assert _destinations(table, None, None) == (Path("rows-2.skops"), Path("rows-2.cert.json"))
+    named = Path("rows.cert.json")
+    assert _destinations(table, None, named) == (Path("rows.skops"), named)

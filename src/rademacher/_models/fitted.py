@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
+from rademacher._models.sample import split_off_groups
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
@@ -36,14 +37,23 @@ def check_model(model: Any) -> None:
 
 def model_name(model: Any) -> str:
     """Name a model by the estimator that makes its predictions."""
-    inner = getattr(model, "best_estimator_", model)
-    return model_name(inner[-1]) if isinstance(inner, Pipeline) else type(inner).__name__
+    inner = getattr(model, "best_estimator_", getattr(model, "regressor_", None))
+    if inner is not None:
+        return model_name(inner)
+    return model_name(model[-1]) if isinstance(model, Pipeline) else type(model).__name__
 
 
 def feature_names(model: Any) -> list[str] | None:
     """Return the columns of the frame that the model was fitted on, if it was."""
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else list(names)
+
+
+def match_rows(model: Any, X: Any, groups: Any) -> tuple[Any, Any]:
+    """Return `match_columns` and the groups. A column of groups stays only if the model uses it."""
+    others, labels = split_off_groups(X, groups)
+    used = isinstance(groups, str) and groups in (feature_names(model) or ())
+    return match_columns(model, X if used else others), labels
 
 
 def match_columns(model: Any, X: Any) -> Any:

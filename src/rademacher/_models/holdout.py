@@ -108,9 +108,10 @@ def per_class_claims(
 
 
 def usefulness_warnings(bound: float, sample: Sample, loss: Loss, remedy: str) -> list[str]:
-    """Say so if `bound` is vacuous, or no better than always guessing the commonest class."""
+    """Say so if `bound` is no better than always guessing the commonest class, and what helps."""
     if bound >= loss.value_range[1]:
-        return [f"This bound is vacuous: it says no more than the range of the loss. {remedy}"]
+        # Every display of a vacuous certificate already says that it is.
+        return [f"The bound rules nothing out. {remedy}"]
     if not loss.is_error_rate:
         return []
     codes, labels = pd.factorize(sample.y)

@@ -49,10 +49,7 @@ class Loss:
 
     def of(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
         """Return each row's loss, or refuse one outside the range."""
-        if self.is_error_rate:
-            same_type = y.dtype.kind == predicted.dtype.kind
-            return (y != (predicted if same_type else predicted.astype(object))).astype(np.float64)
-        losses = self._values(y, predicted)
+        losses = self.unchecked(y, predicted)
         low, high = self.value_range
         outside = ~((losses >= low) & (losses <= high))
         if outside.any():
@@ -65,7 +62,11 @@ class Loss:
             )
         return losses
 
-    def _values(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
+    def unchecked(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
+        """Return each row's loss, whether or not it is in the range."""
+        if self.is_error_rate:
+            same_type = y.dtype.kind == predicted.dtype.kind
+            return (y != (predicted if same_type else predicted.astype(object))).astype(np.float64)
         if not isinstance(self.kind, str):
             losses = np.asarray(self.kind(y, predicted), dtype=np.float64)
             if losses.shape != y.shape:

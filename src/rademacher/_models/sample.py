@@ -13,11 +13,9 @@ from scipy import sparse
 from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._models.digests import joint_digests, row_digests
+from rademacher._tables.digests import joint_digests, refuse_copies, row_digests
 from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.randomness import Keys, keys_of, positions, row_uniforms
-
-_MOST_REPEATED = 0.25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,7 +104,7 @@ def as_sample(
         reading=reading or {},
     )
     if not independent:
-        if timed or _is_timed(X) or _is_timed(y):
+        if timed or is_timed(X) or is_timed(y):
             raise NotCertifiableError(
                 "The rows are indexed by time, and a guarantee needs independent rows. For a time "
                 "series, give each model's per-row losses to the block bootstrap (compare "
@@ -118,15 +116,34 @@ def as_sample(
     return sample
 
 
-def refuse_copies(copies: int, rows: int, of_what: str) -> None:
-    """Refuse more repeated rows than independent draws usually give."""
-    if copies > _MOST_REPEATED * rows:
-        raise NotCertifiableError(
-            f"{copies:,} of the {rows:,} rows repeat {of_what}. Copies are not fresh evidence, and "
-            "would give a false guarantee. Remove rows that were copied, or say which rows share "
-            "a source (--group COLUMN, or groups=). If they are independent draws that happen to "
-            "be equal, declare it with --independent, or independent=True."
-        )
+def refuse_counters(sample: Sample) -> None:
+    """Refuse a row number among the features that gives the labels away, as in a sorted table."""
+    X, n = sample.X, len(sample.y)
+    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2 or n < 30:
+        return
+    frame = pd.DataFrame(X, copy=False)
+    head = frame.iloc[:30].select_dtypes("number")
+    whole = (head.to_numpy(np.float64, na_value=np.nan) % 1 == 0).all(axis=0)
+    for name in head.columns[whole & ~head.columns.duplicated(keep=False)]:
+        values = frame[name].to_numpy(np.float64, na_value=np.nan)
+        # Independent whole numbers this crowded would collide, but for a chance of e^-10.
+        crowded = np.ptp(values) < n * (n - 1) / 20 and (values % 1 == 0).all()
+        if crowded and len(np.unique(values)) == n and _comes_in_runs(sample.y[values.argsort()]):
+            raise NotCertifiableError(
+                f"Column {name!r} looks like a row number, and the labels follow it. A model can "
+                "learn that here and be useless on new rows. Leave the column out, or make it the "
+                "frame's index. If it is a real feature, declare that with independent=True."
+            )
+
+
+def _comes_in_runs(labels: NDArray[Any]) -> bool:
+    """Say whether neighbours agree far more often than they would in a random order."""
+    codes, distinct = pd.factorize(labels)
+    if len(distinct) > len(codes) / 2 and labels.dtype.kind in "iuf":
+        codes = (labels > np.median(labels)).astype(np.intp)
+    by_chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
+    excess = np.mean(codes[1:] == codes[:-1]) - by_chance
+    return bool(excess > 4 * np.sqrt(by_chance * (1 - by_chance) / len(codes)))
 
 
 def as_rows(X: Any) -> Any:
@@ -198,7 +215,7 @@ def _index_of(data: Any) -> Any:
     return data.index if isinstance(data, pd.DataFrame | pd.Series) else None
 
 
-def _is_timed(data: Any) -> bool:
+def is_timed(data: Any) -> bool:
     index = _index_of(data)
     if index is None:
         return False

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rademacher._errors import NotCertifiableError
 from rademacher._tables.randomness import Keys, keys_of, mix, positions, row_states
 
 _CELLS_AT_ONCE = 1 << 15
+_MOST_REPEATED = 0.25
 
 
 def row_digests(X: Any) -> Keys:
@@ -39,6 +41,17 @@ def joint_digests(*parts: Keys) -> Keys:
     for part in parts[1:]:
         joined = mix(joined) + part
     return joined
+
+
+def refuse_copies(copies: int, rows: int, of_what: str) -> None:
+    """Refuse more repeated rows than independent draws usually give."""
+    if copies > _MOST_REPEATED * rows:
+        raise NotCertifiableError(
+            f"{copies:,} of the {rows:,} rows repeat {of_what}. Copies are not fresh evidence, and "
+            "would give a false guarantee. Remove rows that were copied, or say which rows share "
+            "a source (--group COLUMN, or groups=). If they are independent draws that happen to "
+            "be equal, declare it with --independent, or independent=True."
+        )
 
 
 def _combine(columns: list[Any]) -> Keys:

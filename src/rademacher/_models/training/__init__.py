@@ -1,0 +1,1 @@
+"""Bounds on a fitted model from the very rows that it was fitted on."""

@@ -1,0 +1,132 @@
+"""The anchor: a model like the user's, fitted on the first part of the rows alone."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import SVC, LinearSVC
+
+from rademacher._certificate.record import Choice
+from rademacher._certificate.rules.arithmetic import ONE_OF
+from rademacher._certificate.rules.models import INTEGER
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.pipelines import kind_of, kinds_in
+
+FAMILY_OF = {
+    "LogisticRegression": "logistic",
+    "LogisticRegressionCV": "logistic",
+    "SGDClassifier": "logistic",
+    "Perceptron": "logistic",
+    "PassiveAggressiveClassifier": "logistic",
+    "LinearSVC": "squared hinge",
+    "RidgeClassifier": "ridge",
+    "RidgeClassifierCV": "ridge",
+    "LinearDiscriminantAnalysis": "discriminant",
+    "SVC": "hinge",
+    "NuSVC": "hinge",
+}
+# Roughly what turns each family's scores into log odds.
+_TO_LOG_ODDS = {"logistic": 1, "squared hinge": 3, "ridge": 4, "discriminant": 1, "hinge": 2}
+_SCALINGS = ("standard", "range", "none")
+_STRONGEST = 16
+# The ridge on the intercept, on the scale of log odds. The anchor itself leaves it free.
+INTERCEPT_PENALTY = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """All that the anchor takes from the user's model, which may have been tuned on any row."""
+
+    family: str = "logistic"
+    scaling: str = "standard"
+    # C is ten to half this power.
+    strength: int = 0
+    balanced: bool = False
+
+    @property
+    def log_odds(self) -> float:
+        return _TO_LOG_ODDS[self.family]
+
+    @property
+    def penalty(self) -> float:
+        """Return the ridge on the anchor's weights, once its scores are log odds."""
+        return 10 ** (-self.strength / 2) / self.log_odds**2
+
+    def choices(self) -> tuple[Choice, ...]:
+        usual = ONE_OF.choose("whether the anchor is the usual one", count=2)
+        if self == Recipe():
+            return (usual,)
+        kinds = len(_TO_LOG_ODDS) * len(_SCALINGS) * 2
+        return (
+            usual,
+            ONE_OF.choose("the anchor's loss, scaling and class weights", count=kinds),
+            INTEGER.choose("the anchor's C", index=self.strength),
+        )
+
+    def fit(self, rows: Any, labels: NDArray[np.intp], **kernel: Any) -> Any:
+        """Fit on at least two classes."""
+        C = 10 ** (self.strength / 2)
+        weights = "balanced" if self.balanced else None
+        if self.family == "hinge":
+            # Badly scaled rows can keep libsvm busy for hours.
+            kernel = kernel or {"kernel": "linear"}
+            anchor = SVC(C=C, class_weight=weights, max_iter=20 * len(labels), **kernel)
+        elif self.family == "squared hinge":
+            anchor = LinearSVC(C=C, class_weight=weights, random_state=0)
+        elif self.family == "ridge":
+            anchor = RidgeClassifier(alpha=1 / C, class_weight=weights)
+        elif self.family == "discriminant" and _suits_discriminant(rows):
+            anchor = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
+        else:
+            anchor = LogisticRegression(C=C, class_weight=weights)
+        if sparse.issparse(rows):
+            # libsvm and liblinear take only narrow indices.
+            rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+        with warnings.catch_warnings():
+            # An anchor that has not converged gives a bound that is just as valid.
+            warnings.simplefilter("ignore")
+            return anchor.fit(rows, labels)
+
+
+def recipe_of(steps: list[Any]) -> Recipe:
+    """Return the recipe nearest to the user's own."""
+    final, kinds = steps[-1], kinds_in(steps)
+    family = FAMILY_OF[kind_of(final)]
+    if kinds & {"StandardScaler", "RobustScaler"} or family == "discriminant":
+        scaling = "standard"
+    else:
+        scaling = "range" if kinds & {"MinMaxScaler", "MaxAbsScaler"} else "none"
+    half_decades = 2 * math.log10(min(max(_strength_of(final), 1e-30), 1e30))
+    strength = min(max(round(half_decades), -_STRONGEST), _STRONGEST)
+    return Recipe(family, scaling, strength, getattr(final, "class_weight", None) == "balanced")
+
+
+def spread_over(contest: Contest, known: NDArray[np.bool_], fitted: Any) -> Any:
+    """Lay the anchor's outputs (last axis) out as the model's, with zero for classes it lacks."""
+    outputs = np.zeros((*fitted.shape[:-1], contest.outputs))
+    if contest.duels:
+        outputs[..., contest.duels_among(known)] = fitted
+    else:
+        two = np.concatenate([fitted, -fitted], axis=-1) / 2 if known.sum() == 2 else fitted
+        outputs[..., known] = two
+    return outputs
+
+
+def _strength_of(final: Any) -> float:
+    if hasattr(final, "C_"):
+        return float(np.median(final.C_))
+    if kind_of(final).startswith("Ridge"):
+        return 1 / max(float(np.median(getattr(final, "alpha_", None) or final.alpha)), 1e-30)
+    if kind_of(final) == "NuSVC":
+        return float(abs(final.dual_coef_).max())
+    return float(final.C) if kind_of(final) in ("LogisticRegression", "LinearSVC", "SVC") else 1.0
+
+
+def _suits_discriminant(rows: Any) -> bool:
+    return not sparse.issparse(rows) and rows.shape[0] > 2 * rows.shape[1] + 100

@@ -1,0 +1,83 @@
+"""How a classifier's scores decide among its classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._errors import NotCertifiableError
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """Either the class with the highest score wins, or each pair of classes has a duel.
+
+    Duels are in the order (0, 1), (0, 2), ..., and a positive score favours the first of the two.
+    Two classes always make one duel. Classes are named by their positions.
+    """
+
+    classes: int
+    duels: bool
+
+    @property
+    def outputs(self) -> int:
+        """The number of scores for each row."""
+        return self.classes * (self.classes - 1) // 2 if self.duels else self.classes
+
+    def pairs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        first, second = np.triu_indices(self.classes, 1)
+        return first, second
+
+    def duel_table(self) -> NDArray[np.intp]:
+        """Return the position of the duel between each two classes."""
+        table = np.zeros((self.classes, self.classes), np.intp)
+        table[self.pairs()] = np.arange(self.outputs)
+        return table + table.T
+
+    def duels_among(self, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        first, second = self.pairs()
+        return known[first] & known[second]
+
+    def rivals(self, labels: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return, for each label, all the other classes."""
+        others = np.arange(self.classes - 1)
+        return others + (others >= labels[:, None])
+
+    def margins(self, scores: Floats, labels: NDArray[np.intp]) -> Floats:
+        """Return each row's lead over each rival. If all are positive, its label wins."""
+        rivals, own = self.rivals(labels), labels[:, None]
+        if self.duels:
+            return _along(scores, self.duel_table()[own, rivals]) * np.sign(rivals - own)
+        return _along(scores, own) - _along(scores, rivals)
+
+    def deviations(self, variances: Floats, labels: NDArray[np.intp]) -> Floats:
+        """Return each margin's standard deviation, given independent noise on the scores."""
+        rivals, own = self.rivals(labels), labels[:, None]
+        variances = np.broadcast_to(variances, (len(labels), self.outputs))
+        if self.duels:
+            return np.sqrt(_along(variances, self.duel_table()[own, rivals]))
+        return np.sqrt(_along(variances, own) + _along(variances, rivals))
+
+    def confirm(self, scores: Floats, predicted: NDArray[np.intp], rounding: Any) -> None:
+        """Refuse a model whose `predicted` classes are not the clear winners by `scores`."""
+        if self.duels:
+            wins = np.zeros((len(scores), self.classes), np.intp)
+            for duel, (first, second) in enumerate(zip(*self.pairs(), strict=True)):
+                wins[:, first] += scores[:, duel] > rounding
+                wins[:, second] += scores[:, duel] < -rounding
+            upset = (wins.max(axis=1) == self.classes - 1) & (wins.argmax(axis=1) != predicted)
+        else:
+            upset = _along(scores, predicted[:, None])[:, 0] < scores.max(axis=1) - 2 * rounding
+        upset |= (predicted < 0) | ~np.isfinite(scores).all(axis=1)
+        if upset.any():
+            raise NotCertifiableError(
+                f"On {upset.sum():,} rows the model's predict method disagrees with its fitted "
+                "weights, so a bound on those weights would not be about this model. Certify it "
+                'on fresh rows, with sample="holdout" (--sample holdout).'
+            )
+
+
+def _along(values: Floats, columns: NDArray[np.intp]) -> Floats:
+    return np.take_along_axis(values, columns, axis=1)

@@ -1,0 +1,158 @@
+"""A linear classifier and its rows, in the coordinates of the raw columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from rademacher._certificate.record import Choice
+from rademacher._certificate.rules.models import SUBSET
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.matrices import dense, numeric_columns, row_squares
+from rademacher._models.training.pipelines import MISSING, Additive, fold, key_of, refuse
+from rademacher.bounds._numbers import Floats
+
+# Enough for a model that computes in single precision.
+_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design:
+    """Scores are ``numbers @ slopes + tokens @ token_weights + intercept``.
+
+    A token is a pair of a column and a value: a category, or a gap in a numeric column. Of the
+    endless possible tokens, only those in the rows or in the model's tables are listed.
+    """
+
+    contest: Contest
+    # A gap is 0 here.
+    numbers: Any
+    tokens: Any
+    slopes: Floats
+    token_weights: Floats
+    intercept: Floats
+    # For each token, the position in `numbers` of the column whose gap it marks, or else -1.
+    gap_of: NDArray[np.intp]
+    # The price of reading the columns as the model does.
+    choices: tuple[Choice, ...]
+
+    def scores(self) -> Floats:
+        return self.numbers @ self.slopes + self.tokens @ self.token_weights + self.intercept
+
+    def squared_lengths(self) -> Floats:
+        """Return each row's squared length, counting the intercept's constant feature."""
+        return row_squares(self.numbers) + row_squares(self.tokens) + 1
+
+    def squared_norm(self) -> float:
+        parts = (self.slopes, self.token_weights, self.intercept)
+        return float(sum(np.sum(part**2) for part in parts))
+
+    def rounding(self) -> Floats:
+        """Return how far the model's own arithmetic may move each row's scores."""
+        sizes = abs(self.numbers) @ np.abs(self.slopes).max(axis=1)
+        sizes += self.tokens @ np.abs(self.token_weights).max(axis=1)
+        return _ROUNDING * (sizes + np.abs(self.intercept).max())
+
+
+def linear_rule(steps: list[Any]) -> tuple[Contest, Additive]:
+    """Return the scores of a pipeline that ends in a linear classifier."""
+    final = steps[-1]
+    slopes = np.atleast_2d(dense(final.coef_)).T
+    intercept = np.zeros(slopes.shape[1]) + final.intercept_
+    classes = len(final.classes_)
+    if classes == 2:
+        # scikit-learn's single score favours the second class.
+        slopes, intercept = -slopes, -intercept
+    contest = Contest(classes, duels=classes == 2 or hasattr(final, "support_vectors_"))
+    return contest, fold(steps[:-1], Additive(slopes, intercept))
+
+
+def designs_of(contest: Contest, rule: Additive, X: Any) -> list[Design]:
+    """Lay out every numeric column, which is free, and also the used ones alone, if affordable."""
+    used = rule.slopes.any(axis=1)
+    used[[*rule.tables]] = True
+    spare = ~used & _holds_numbers(X)
+    if spare.any() and not sparse.issparse(X):
+        spare[spare] = np.isfinite(numeric_columns(X, np.flatnonzero(spare))).all(axis=0)
+    price = SUBSET.function(len(used), int((~used).sum()))
+    both = spare.mean() > 0.1 and used.any() and price < 30 + X.shape[0] / 10
+    return [_design(contest, rule, X, kept) for kept in [used | spare, used][: 1 + both]]
+
+
+def _holds_numbers(X: Any) -> NDArray[np.bool_]:
+    """Say for each column whether its type is numeric."""
+    kinds = X.dtypes if hasattr(X, "iloc") else [X.dtype]
+    return np.broadcast_to([kind.kind in "biuf" for kind in kinds], X.shape[1])
+
+
+def _design(contest: Contest, rule: Additive, X: Any, kept: NDArray[np.bool_]) -> Design:
+    """Lay out the `kept` columns, which must include all that the rule uses."""
+    categorical = np.isin(np.arange(len(kept)), [*rule.categorical])
+    numeric = np.flatnonzero(kept & ~categorical)
+    numbers = numeric_columns(X, numeric)
+    if sparse.issparse(X) and (rule.categorical or np.isnan(numbers.data).any()):
+        refuse("The rows are sparse, and hold gaps or categories.")
+    tokens = _Tokens(rule, X.shape[0])
+    if not sparse.issparse(X):
+        gaps = np.isnan(numbers)
+        marked = gaps.any(axis=0) | np.isin(numeric, [*rule.tables])
+        for position in np.flatnonzero(marked):
+            tokens.add(numeric[position], [MISSING], np.where(gaps[:, position], 0, -1), position)
+        numbers = np.where(gaps, 0, numbers) if gaps.any() else numbers
+    for column in sorted(rule.categorical):
+        tokens.add(column, *_categories(X.iloc[:, column] if hasattr(X, "iloc") else X[:, column]))
+    recoded = kept & (categorical == _holds_numbers(X))
+    return Design(
+        contest=contest,
+        numbers=numbers,
+        tokens=tokens.matrix(),
+        slopes=rule.slopes[numeric],
+        token_weights=np.reshape(tokens.weights, (-1, contest.outputs)),
+        intercept=rule.intercept,
+        gap_of=np.array(tokens.gap_of, dtype=np.intp),
+        choices=(
+            SUBSET.choose("columns left out", count=len(kept), size=int((~kept).sum())),
+            SUBSET.choose(
+                "columns not read by their type", count=len(kept), size=int(recoded.sum())
+            ),
+        ),
+    )
+
+
+def _categories(column: Any) -> tuple[list[Any], NDArray[np.intp]]:
+    values = np.asarray(column, dtype=object)
+    codes, distinct = pd.factorize(values)
+    keys, absent = distinct.tolist(), np.flatnonzero(codes < 0)
+    if len(absent):
+        # An encoder tells None from NaN, which pandas takes for one and the same.
+        codes[absent] = [len(keys) + (key_of(value) is MISSING) for value in values[absent]]
+        keys += [None, MISSING]
+    return keys, codes
+
+
+class _Tokens:
+    """Collects the tokens, column by column, in an order that the rows' order does not affect."""
+
+    def __init__(self, rule: Additive, rows: int) -> None:
+        self._rule, self._rows = rule, rows
+        self._places = [np.zeros((2, 0), np.intp)]
+        self.weights: list[Floats] = []
+        self.gap_of: list[int] = []
+
+    def add(self, column: int, keys: list[Any], codes: NDArray[np.intp], gap_of: int = -1) -> None:
+        """Add a column whose rows hold `keys[codes]`, or no token where the code is -1."""
+        table, nothing = self._rule.tables.get(column, {}), np.zeros_like(self._rule.intercept)
+        ordered = sorted({*keys, *table}, key=repr)
+        place = {key: len(self.weights) + at for at, key in enumerate(ordered)}
+        rows = np.flatnonzero(codes >= 0)
+        self._places.append(np.stack([rows, np.array([place[key] for key in keys])[codes[rows]]]))
+        self.weights += [table.get(key, nothing) for key in ordered]
+        self.gap_of += [gap_of] * len(ordered)
+
+    def matrix(self) -> Any:
+        rows, columns = np.hstack(self._places)
+        shape = (self._rows, len(self.weights))
+        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)

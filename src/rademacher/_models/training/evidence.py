@@ -1,0 +1,118 @@
+"""From a model and an anchor in common coordinates to all that the smoothing bound needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from rademacher._certificate.record import Choice
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.geometry import Geometry, Spectrum
+from rademacher._models.training.matrices import cells
+from rademacher._models.training.split import Split
+from rademacher.bounds._numbers import Floats
+
+# The first part understates how near the boundary, and how spread out, other rows will be. These
+# three make up for it. Like every constant that shapes the prior, they are fixed for all data.
+_SOFTENING = 0.7
+_CURVATURE_FLOOR = 0.05
+_RIDGE_FACTOR = 2.0
+# Multiplications that a geometry may always spend.
+_FREE_WORK = 2e9
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evidence:
+    """What the second part of a split says about the model. Arrays have one entry per row."""
+
+    split: Split
+    # The model's lead over each rival, in standard deviations of the noise.
+    margins: Floats
+    # None where there is no anchor that classifies.
+    anchor_wrong: NDArray[np.bool_] | None
+    spectrum: Spectrum
+    # What was read from the model to build the anchor and the prior.
+    choices: tuple[Choice, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Coordinates:
+    """Rows and weights in a basis that the first part fixes. Weights have a column per score."""
+
+    first: Any
+    second: Any
+    model: Floats
+    anchor: Floats
+    # The anchor's ridge on each coordinate, for scores on the scale of log odds.
+    penalty: Floats
+    # Outside that basis: the squared length of each row of the second part, the three products
+    # of `Spectrum`, and the ridge.
+    outside_lengths: Floats
+    outside_products: Floats
+    outside_penalty: float
+
+
+def gather(
+    contest: Contest,
+    split: Split,
+    space: Coordinates,
+    *,
+    model_scores: Floats,
+    anchor_scores: tuple[Floats, Floats],
+    choices: tuple[Choice, ...],
+) -> Evidence:
+    """`model_scores` are on the second part, and `anchor_scores` (log odds) on both parts."""
+    labels = split.second_labels
+    curvatures = _curvatures(contest, split, anchor_scores[0])
+    rank, apart = _affordable(space, contest.outputs)
+    if not apart:
+        curvatures = curvatures.mean(axis=1, keepdims=True)
+    outside_precision = space.outside_penalty * _RIDGE_FACTOR
+    outside = space.outside_products[None] * outside_precision
+    variances, spectra = [], [Spectrum(np.zeros(1), np.zeros(1), outside)]
+    for output, curvature in enumerate(curvatures.T):
+        geometry = Geometry(space.first, curvature, space.penalty * _RIDGE_FACTOR, rank)
+        shared = slice(output, output + 1) if apart else slice(None)
+        variances.append(geometry.variances(space.second))
+        spectra.append(geometry.spectrum(space.model[:, shared], space.anchor[:, shared]))
+    noise = np.column_stack(variances) + space.outside_lengths[:, None] / outside_precision
+    leads = contest.margins(anchor_scores[1], labels)
+    return Evidence(
+        split=split,
+        margins=contest.margins(model_scores, labels) / contest.deviations(noise, labels),
+        anchor_wrong=((leads <= 0) & split.known[contest.rivals(labels)]).any(axis=1),
+        spectrum=Spectrum.joined(spectra),
+        choices=choices,
+    )
+
+
+def _curvatures(contest: Contest, split: Split, scores: Floats) -> Floats:
+    """Weigh each row of the first part, for each score, by its nearness to the boundary."""
+    scores = scores * _SOFTENING
+    if contest.duels:
+        fights = np.logical_or(*(split.first_labels[:, None] == side for side in contest.pairs()))
+        curvatures = expit(scores) * expit(-scores) * fights
+    else:
+        chances = softmax(np.where(split.known, scores, -np.inf), axis=1)
+        curvatures = chances * (1 - chances)
+    return curvatures + _CURVATURE_FLOOR * curvatures.mean()
+
+
+def _affordable(space: Coordinates, outputs: int) -> tuple[int, bool]:
+    """Return the rank of a geometry, and whether each score gets its own.
+
+    Of the second part only the number of rows counts, as its values must not shape the prior.
+    """
+    rows, width = space.first.shape
+    touched = cells(space.first) * (1 + space.second.shape[0] / rows)
+    # A sparse product runs at a small fraction of the speed of a dense one.
+    per_direction = touched * (16 if sparse.issparse(space.first) else 1)
+    allowance = _FREE_WORK + 100 * touched * outputs**0.5
+    full = per_direction * width + 5 * width**3
+    if full <= allowance:
+        return width, outputs * (full + 3e6 + 200 * touched) <= allowance
+    rank = min(allowance / (3 * per_direction), (allowance / (20 * width)) ** 0.5, rows, width - 1)
+    return max(int(rank), 1), False

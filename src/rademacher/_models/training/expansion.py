@@ -1,0 +1,103 @@
+"""A support vector machine's scores, computed in blocks so that no large kernel matrix is held."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.matrices import dense, row_squares, scale_columns
+from rademacher.bounds._numbers import Floats
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kernel:
+    """``exp(-|z - z'|^2)`` or ``(<z, z'> + offset)^degree``, at ``z = factors (x - centre)``."""
+
+    factors: Floats
+    centre: Floats
+    # None for the Gaussian kernel.
+    degree: int | None = None
+    offset: float = 0.0
+
+    def scaled(self, rows: Any) -> Any:
+        return scale_columns(rows - self.centre if self.centre.any() else rows, self.factors)
+
+    def between(self, left: Any, right: Any) -> Floats:
+        """Return the kernel matrix of two sets of `scaled` rows."""
+        values = dense(left @ right.T)
+        if self.degree is not None:
+            return (values + self.offset) ** self.degree
+        values *= 2
+        values -= row_squares(left)[:, None]
+        values -= row_squares(right)
+        # The floor keeps exp out of its slow, subnormal range.
+        return np.exp(np.clip(values, -700, 0, out=values), out=values)
+
+    def diagonal(self, rows: Any) -> Floats:
+        if self.degree is None:
+            return np.ones(rows.shape[0])
+        return (row_squares(self.scaled(rows)) + self.offset) ** self.degree
+
+    def apply(self, rows: Any, points: Any, weights: Floats) -> Floats:
+        """Return the kernel matrix of `rows` and `points`, times `weights`."""
+        rows, points = self.scaled(rows), self.scaled(points)
+        step = max(_CELLS_AT_ONCE // max(points.shape[0], 1), 64)
+        starts = range(0, rows.shape[0], step)
+        return np.vstack([self.between(rows[at : at + step], points) @ weights for at in starts])
+
+    def svc_arguments(self) -> dict[str, Any]:
+        """Return the arguments with which an SVC on `scaled` rows has this kernel."""
+        if self.degree is None:
+            return {"kernel": "rbf", "gamma": 1.0}
+        return {"kernel": "poly", "gamma": 1.0, "degree": self.degree, "coef0": self.offset}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Expansion:
+    """One score for each duel: a weighted sum of a kernel at `points`, plus an intercept."""
+
+    contest: Contest
+    # In libsvm's layout: grouped by class, with a row of weights for each rival of that class.
+    points: Any
+    weights: Floats
+    ends: NDArray[np.intp]
+    intercept: Floats
+
+    @classmethod
+    def of(cls, svm: Any, points: Any) -> "Expansion":
+        """`points` are the support vectors of `svm`, in any coordinates."""
+        classes = len(svm.classes_)
+        # With two classes scikit-learn turns the sign, to favour the second.
+        sign = -1 if classes == 2 else 1
+        ends = np.concatenate([[0], np.cumsum(svm.n_support_)])
+        points = sparse.csr_array(points) if sparse.issparse(points) else points
+        weights = sign * dense(svm.dual_coef_)
+        return cls(Contest(classes, duels=True), points, weights, ends, sign * svm.intercept_)
+
+    def _by_class(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+        table = self.contest.duel_table()
+        for label, (start, stop) in enumerate(pairwise(self.ends)):
+            if stop > start:
+                yield slice(start, stop), np.delete(table[label], label)
+
+    def values(self, kernel: Kernel, rows: Any) -> Floats:
+        """Return the scores of `rows`, without the intercept."""
+        scores = np.zeros((rows.shape[0], self.contest.outputs))
+        for own, duels in self._by_class():
+            scores[:, duels] += kernel.apply(rows, self.points[own], self.weights[:, own].T)
+        return scores
+
+    def inner(self, values: Floats) -> float:
+        """Return the inner product with the functions that take these values at `points`."""
+        terms = (self.weights[:, own].T * values[own, duels] for own, duels in self._by_class())
+        return float(sum(term.sum() for term in terms))
+
+    def squared_norm(self, kernel: Kernel) -> float:
+        return max(self.inner(self.values(kernel, self.points)), 0.0)

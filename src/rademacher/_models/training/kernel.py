@@ -1,0 +1,189 @@
+"""The evidence for a support vector machine with a Gaussian or a polynomial kernel."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rademacher._certificate.record import Choice
+from rademacher._certificate.rules.models import DECIMAL, INTEGER, OFFSETS
+from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
+from rademacher._models.training.evidence import Coordinates, Evidence, gather
+from rademacher._models.training.expansion import Expansion, Kernel
+from rademacher._models.training.geometry import products_of
+from rademacher._models.training.matrices import (
+    column_means,
+    column_spreads,
+    dense,
+    row_squares,
+    scale_columns,
+)
+from rademacher._models.training.pipelines import refuse
+from rademacher._models.training.rescaling import Rescaling, rescaling_of
+from rademacher._models.training.split import Split
+from rademacher.bounds._numbers import Floats
+
+_LANDMARKS = 400
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Machine:
+    """A fitted machine as a function of the raw columns."""
+
+    rescaling: Rescaling
+    gamma: float
+    kernel: Kernel
+    expansion: Expansion
+    # On every row, without the intercept.
+    values: Floats
+
+    def scores(self) -> Floats:
+        return self.values + self.expansion.intercept
+
+    def rounding(self) -> float:
+        return 1e-4 * (1 + float(np.abs(self.values).mean()))
+
+    def exact_price(self) -> tuple[Choice, ...]:
+        """Pay for every constant in the kernel by its digits."""
+        scaler, kernel = self.rescaling, self.kernel
+        shifted = kernel.degree is not None and scaler.shifts.any()
+        scaled = bool(shifted or (scaler.factors != 1).any())
+        choices = [
+            scaler.choice,
+            DECIMAL.choose("the kernel's gamma", value=self.gamma),
+            INTEGER.choose("whether the columns are scaled", index=int(scaled)),
+        ]
+        if scaled:
+            choices.append(
+                DECIMAL.choose("the scaler's factors", value=tuple(scaler.factors.tolist()))
+            )
+        if kernel.degree is not None:
+            constants = (kernel.offset, *(scaler.shifts.tolist() if scaled else ()))
+            choices.append(INTEGER.choose("the kernel's degree", index=kernel.degree))
+            choices.append(DECIMAL.choose("coef0 and any shifts", value=constants, signed=True))
+        return tuple(choices)
+
+
+def machine_of(steps: list[Any], X: Any) -> Machine:
+    svm = steps[-1]
+    if svm.kernel not in ("rbf", "poly") or (svm.kernel == "poly" and svm.coef0 < 0):
+        refuse(
+            "The kernel must be linear, rbf, or poly with coef0 of at least 0, since others are "
+            "not known to be positive semidefinite and fixed beforehand."
+        )
+    if not svm._gamma > 0:
+        refuse("The kernel's gamma is 0.")
+    scaler = rescaling_of(steps, X)
+    if sparse.issparse(scaler.rows):
+        points = sparse.csr_array(svm.support_vectors_)[:, scaler.positions]
+    else:
+        points = dense(svm.support_vectors_)[:, scaler.positions] - scaler.shifts
+    points = scale_columns(points, 1 / scaler.factors)
+    factors = np.sqrt(svm._gamma) * scaler.factors
+    if svm.kernel == "poly":
+        kernel = Kernel(factors, -scaler.shifts / scaler.factors, int(svm.degree), float(svm.coef0))
+    else:
+        kernel = Kernel(factors, _centre(points))
+    expansion = Expansion.of(svm, points)
+    values = expansion.values(kernel, scaler.rows)
+    gamma = float(svm._gamma)
+    return Machine(rescaling=scaler, gamma=gamma, kernel=kernel, expansion=expansion, values=values)
+
+
+def _centre(rows: Any) -> Floats:
+    """A Gaussian kernel ignores its centre, but computes more exactly about the rows' mean."""
+    return np.zeros(rows.shape[1]) if sparse.issparse(rows) else column_means(rows)
+
+
+def nearby_gaussian(
+    machine: Machine, first: Any, scaling: str
+) -> tuple[Kernel, float, tuple[Choice, ...]]:
+    """Return a cheaply described kernel, the machine's squared norm in its space, and the price.
+
+    Its widths are those that a scaler fitted on the first part would give, moved by whole steps.
+    """
+    spreads, width = column_spreads(first, scaling), first.shape[1]
+    variance = np.sum((column_spreads(first, "standard") / spreads) ** 2)
+    expected = -np.log(spreads**2 * variance)
+    gammas = machine.kernel.factors**2
+    # With this step, rounding all the widths raises the squared norm by about a tenth.
+    step = min(0.5, 1.5 / np.sqrt(width))
+    excess = (np.log(gammas) - expected) / step
+    common = round(4 * float(np.median(excess)))
+    offsets = np.rint(excess - common / 4)
+    nearby = np.exp(expected + step * (common / 4 + offsets))
+    ratios = gammas / nearby
+    inflation = np.exp(-np.sum(np.log(ratios * (2 - ratios))) / 2)
+    blurred = replace(machine.kernel, factors=np.sqrt(gammas / (2 - ratios)))
+    moved = tuple(offsets[offsets != 0].tolist())
+    choices = (
+        machine.rescaling.choice,
+        INTEGER.choose("the kernel's width, rounded", index=common),
+        OFFSETS.choose("each column's width, rounded", count=width, offsets=moved),
+    )
+    norm = inflation * machine.expansion.squared_norm(blurred)
+    return Kernel(np.sqrt(nearby), _centre(first)), norm, choices
+
+
+def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
+    rows, contest = machine.rescaling.rows, machine.expansion.contest
+    first, second = rows[split.first], rows[split.second]
+    if machine.kernel.degree is None:
+        kernel, norm, choices = nearby_gaussian(machine, first, recipe.scaling)
+    else:
+        kernel, choices = machine.kernel, machine.exact_price()
+        norm = machine.expansion.squared_norm(kernel)
+    values, intercept, cross, own = _anchor(machine, kernel, recipe, split)
+    landmarks = split.first[:_LANDMARKS]
+    basis = _orthonormal(kernel, rows[landmarks])
+    model, anchor = basis.T @ machine.values[landmarks], basis.T @ values[landmarks]
+    first, second = (kernel.apply(part, rows[landmarks], basis) for part in (first, second))
+    # Differences lose digits, so each total is raised well past that loss.
+    totals = np.array([norm * (1 + 1e-7), cross, own * (1 + 1e-7)])
+    space = Coordinates(
+        first=np.column_stack([first, np.ones(len(first))]),
+        second=np.column_stack([second, np.ones(len(second))]),
+        model=np.vstack([model, machine.expansion.intercept]),
+        anchor=np.vstack([anchor, intercept]),
+        penalty=np.append(np.full(len(model), recipe.penalty), INTERCEPT_PENALTY),
+        outside_lengths=np.maximum(kernel.diagonal(rows[split.second]) - row_squares(second), 0),
+        outside_products=totals - products_of(model.ravel(), anchor.ravel()),
+        outside_penalty=recipe.penalty,
+    )
+    return gather(
+        contest,
+        split,
+        space,
+        model_scores=machine.scores()[split.second],
+        anchor_scores=(values[split.first] + intercept, values[split.second] + intercept),
+        choices=choices + recipe.choices(),
+    )
+
+
+def _anchor(
+    machine: Machine, kernel: Kernel, recipe: Recipe, split: Split
+) -> tuple[Floats, Floats, float, float]:
+    """Return its values on all rows, its intercept, and its products with the model and itself."""
+    rows, contest = machine.rescaling.rows, machine.expansion.contest
+    if split.known.sum() < 2:
+        return np.zeros_like(machine.values), np.zeros(contest.outputs), 0.0, 0.0
+    svm = recipe.fit(kernel.scaled(rows[split.first]), split.first_labels, **kernel.svc_arguments())
+    support = split.first[svm.support_]
+    fitted = Expansion.of(svm, rows[support])
+    fitted = replace(fitted, weights=fitted.weights * recipe.log_odds)
+    values = fitted.values(kernel, rows)
+    return (
+        spread_over(contest, split.known, values),
+        spread_over(contest, split.known, fitted.intercept * recipe.log_odds),
+        fitted.inner(machine.values[support][:, contest.duels_among(split.known)]),
+        fitted.inner(values[support]),
+    )
+
+
+def _orthonormal(kernel: Kernel, landmarks: Any) -> Floats:
+    """Return weights on the landmarks that make orthonormal functions, one column for each."""
+    scaled = kernel.scaled(landmarks)
+    sizes, directions = np.linalg.eigh(kernel.between(scaled, scaled))
+    sound = sizes > 1e-6 * sizes.max()
+    return directions[:, sound] / np.sqrt(sizes[sound])

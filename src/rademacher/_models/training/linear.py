@@ -1,0 +1,97 @@
+"""The evidence for a linear classifier."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
+from rademacher._models.training.design import Design, linear_rule
+from rademacher._models.training.evidence import Coordinates, Evidence, gather
+from rademacher._models.training.geometry import products_of
+from rademacher._models.training.matrices import (
+    column_means,
+    column_spreads,
+    dense,
+    scale_columns,
+    side_by_side,
+)
+from rademacher._models.training.split import Split
+from rademacher.bounds._numbers import Floats
+
+
+class _Frame:
+    """Coordinates fitted to the first part: its own scaler, and the tokens that occur in it."""
+
+    def __init__(self, design: Design, split: Split, scaling: str) -> None:
+        self._design = design
+        numbers, tokens = design.numbers[split.first], design.tokens[split.first]
+        self.seen = column_means(tokens) > 0
+        self._gaps = np.flatnonzero(design.gap_of >= 0)
+        self._centre = np.zeros(numbers.shape[1])
+        if not sparse.issparse(numbers):
+            present = np.ones(numbers.shape[1])
+            present[design.gap_of[self._gaps]] -= column_means(tokens)[self._gaps]
+            self._centre = column_means(numbers) / np.maximum(present, 1e-9)
+        self._spreads = column_spreads(self._centred(split.first), scaling)
+
+    def _centred(self, rows: Any) -> Any:
+        numbers = self._design.numbers[rows]
+        if sparse.issparse(numbers):
+            return numbers
+        numbers -= self._centre
+        if len(self._gaps):
+            present = 1 - dense(self._design.tokens[rows][:, self._gaps])
+            numbers[:, self._design.gap_of[self._gaps]] *= present
+        return numbers
+
+    def rows(self, rows: Any) -> Any:
+        """Return these rows in the new coordinates, where a gap stands at its column's mean."""
+        scaled = scale_columns(self._centred(rows), 1 / self._spreads)
+        return side_by_side(scaled, self._design.tokens[rows][:, self.seen])
+
+    def model(self) -> tuple[Floats, Floats]:
+        """Return the model's weights on `rows` and a constant, and on tokens that are not seen."""
+        design = self._design
+        tokens, gapped = design.token_weights.copy(), design.gap_of[self._gaps]
+        tokens[self._gaps] -= self._centre[gapped, None] * design.slopes[gapped]
+        intercept = design.intercept + self._centre @ design.slopes
+        inside = np.vstack([design.slopes * self._spreads[:, None], tokens[self.seen], intercept])
+        return inside, tokens[~self.seen]
+
+
+def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
+    contest, frame = design.contest, _Frame(design, split, recipe.scaling)
+    first, second = frame.rows(split.first), frame.rows(split.second)
+    model, outside = frame.model()
+    anchor = np.zeros_like(model)
+    if split.known.sum() > 1 and first.shape[1]:
+        _, fitted = linear_rule([recipe.fit(first, split.first_labels)])
+        weights = np.nan_to_num(np.vstack([fitted.slopes, fitted.intercept]), posinf=0, neginf=0)
+        anchor = spread_over(contest, split.known, weights * recipe.log_odds)
+    if not contest.duels:
+        # Adding the same function to every class's score changes no margin.
+        model, outside = (
+            w - w[:, split.known].mean(axis=1, keepdims=True) for w in (model, outside)
+        )
+        anchor[:, split.known] -= anchor[:, split.known].mean(axis=1, keepdims=True)
+    first, second = (side_by_side(rows, np.ones((rows.shape[0], 1))) for rows in (first, second))
+    unseen = design.tokens[split.second][:, ~frame.seen]
+    space = Coordinates(
+        first=first,
+        second=second,
+        model=model,
+        anchor=anchor,
+        penalty=np.append(np.full(len(model) - 1, recipe.penalty), INTERCEPT_PENALTY),
+        outside_lengths=unseen @ np.ones(unseen.shape[1]),
+        outside_products=products_of(outside.ravel(), np.zeros(outside.size)),
+        outside_penalty=recipe.penalty,
+    )
+    return gather(
+        contest,
+        split,
+        space,
+        model_scores=second @ model + unseen @ outside,
+        anchor_scores=(first @ anchor, second @ anchor),
+        choices=design.choices + recipe.choices(),
+    )

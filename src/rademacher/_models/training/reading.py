@@ -1,0 +1,67 @@
+"""Which theorem's kind of classifier a fitted model is, confirmed against its predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._certificate.record import Choice
+from rademacher._certificate.rules.models import USUAL
+from rademacher._errors import InputError
+from rademacher._models.fitted import class_positions, listed
+from rademacher._models.sample import Sample
+from rademacher._models.training.anchor import FAMILY_OF
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.design import Design, designs_of, linear_rule
+from rademacher._models.training.kernel import Machine, machine_of
+from rademacher._models.training.pipelines import kind_of, refuse, unroll
+from rademacher._models.training.stumps import Vote, vote_of
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reading:
+    """A model as mathematics, with its rows."""
+
+    steps: list[Any]
+    contest: Contest
+    # For a linear model, one or two ways to lay out its columns.
+    body: list[Design] | Machine | Vote
+    scores: Floats
+    labels: NDArray[np.intp]
+
+    def kind(self) -> Choice:
+        """Price the kind, as several may have been tried: linear, Gaussian, polynomial, vote."""
+        return USUAL.choose("kind of model", usual=isinstance(self.body, list), others=3)
+
+
+def read_model(model: Any, sample: Sample, predicted: NDArray[Any]) -> Reading:
+    steps = unroll(model)
+    final = steps[-1]
+    if kind_of(final) not in (*FAMILY_OF, "AdaBoostClassifier"):
+        refuse(
+            f"A {type(final).__name__} is not one of scikit-learn's own linear classifiers, SVC, "
+            "NuSVC or AdaBoost on stumps."
+        )
+    if len(final.classes_) < 2:
+        refuse("The model knows a single class.")
+    labels = class_positions(sample.y, final.classes_)
+    if (labels < 0).any():
+        raise InputError(
+            f"The model never saw the labels {listed(dict.fromkeys(sample.y[labels < 0]))}, so "
+            'these are not its training rows. For fresh rows use sample="holdout".'
+        )
+    body: list[Design] | Machine | Vote
+    if kind_of(final) == "AdaBoostClassifier":
+        body = vote_of(steps, sample.X)
+        contest, scores, rounding = body.contest, body.scores(), 1e-9
+    elif getattr(final, "kernel", "linear") != "linear":
+        body = machine_of(steps, sample.X)
+        contest, scores, rounding = body.expansion.contest, body.scores(), body.rounding()
+    else:
+        contest, rule = linear_rule(steps)
+        body = designs_of(contest, rule, sample.X)
+        scores, rounding = body[0].scores(), body[0].rounding()  # type: ignore[assignment]
+    contest.confirm(scores, class_positions(predicted, final.classes_), rounding)
+    return Reading(steps=steps, contest=contest, body=body, scores=scores, labels=labels)

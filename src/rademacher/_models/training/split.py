@@ -1,0 +1,67 @@
+"""The training rows in two parts: the first shapes the prior, and the second gives the bound."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._certificate.record import Choice
+from rademacher._certificate.rules.models import INTEGER, SUBSET
+from rademacher._models.sample import Sample
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Split:
+    """Positions of rows, each part in an order set by its own values alone."""
+
+    first: NDArray[np.intp]
+    second: NDArray[np.intp]
+    first_labels: NDArray[np.intp]
+    second_labels: NDArray[np.intp]
+    # Which of the model's classes occur in the first part. Rows of any other count as errors.
+    known: NDArray[np.bool_]
+    # For each row of the second part, the position of its group, or of itself.
+    units: NDArray[np.intp]
+    grouped: bool
+    choices: tuple[Choice, ...]
+
+    @property
+    def n(self) -> int:
+        return int(self.units.max()) + 1
+
+    def weights(self) -> Floats:
+        """Return each row's share in a mean over the units of the second part."""
+        return 1 / (self.n * np.bincount(self.units)[self.units])
+
+
+def first_share(index: int) -> float:
+    """Return the share of the rows in the first part: its odds double with each step."""
+    return 1 / (1 + 2.0 ** (0.5 - index))
+
+
+def split_rows(
+    sample: Sample, labels: NDArray[np.intp], classes: int, seed: int, index: int
+) -> Split | None:
+    """Toss a coin for each row or group. Return None if that leaves a part empty."""
+    in_first = sample.uniforms(seed, "anchor") < first_share(index)
+    if in_first.all() or not in_first.any():
+        return None
+    order = np.lexsort((sample.keys, labels, sample.digests))
+    first, second = order[in_first[order]], order[~in_first[order]]
+    known = np.bincount(labels[first], minlength=classes) > 0
+    unseen = int((~known).sum())
+    return Split(
+        first=first,
+        second=second,
+        first_labels=labels[first],
+        second_labels=labels[second],
+        known=known,
+        units=np.unique(sample.keys[second], return_inverse=True)[1],
+        grouped=sample.grouped,
+        choices=(
+            INTEGER.choose("share of the rows behind the anchor", index=index),
+            # The whole of a set of any size: these weights sum to 1 over the sizes.
+            SUBSET.choose("number of classes that those rows lack", count=unseen, size=unseen),
+        ),
+    )

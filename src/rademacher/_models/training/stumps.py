@@ -1,0 +1,117 @@
+"""The evidence for AdaBoost on stumps: a short list of stumps, and a weight on each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._certificate.rules.models import INTEGER, UNORDERED
+from rademacher._models.fitted import class_positions
+from rademacher._models.training.contest import Contest
+from rademacher._models.training.evidence import Evidence
+from rademacher._models.training.geometry import Spectrum, products_of
+from rademacher._models.training.matrices import dense
+from rademacher._models.training.pipelines import kind_of, refuse
+from rademacher._models.training.rescaling import Rescaling, rescaling_of
+from rademacher._models.training.split import Split
+from rademacher.bounds._numbers import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Stump:
+    """Votes for class `below` where its input is at most `threshold`, and else for `above`."""
+
+    column: int
+    threshold: float
+    below: int
+    above: int
+    weight: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Vote:
+    contest: Contest
+    rescaling: Rescaling
+    stumps: list[Stump]
+
+    def column(self, stump: Stump) -> Floats:
+        return dense(self.rescaling.rows[:, [stump.column]]).ravel()
+
+    def is_below(self, stump: Stump, values: Floats) -> NDArray[np.bool_]:
+        factor, shift = self.rescaling.factors[stump.column], self.rescaling.shifts[stump.column]
+        # A tree reads its input in single precision.
+        return (values * factor + shift).astype(np.float32) <= np.float64(stump.threshold)
+
+    def scores(self) -> Floats:
+        """Return each class's share of the votes."""
+        votes = np.zeros((self.rescaling.rows.shape[0], self.contest.classes))
+        for stump in self.stumps:
+            below = self.is_below(stump, self.column(stump))
+            votes[:, stump.below] += stump.weight * below
+            votes[:, stump.above] += stump.weight * ~below
+        return votes
+
+
+def vote_of(steps: list[Any], X: Any) -> Vote:
+    booster = steps[-1]
+    trees = ("DecisionTreeClassifier", "ExtraTreeClassifier")
+    if any(kind_of(tree) not in trees or tree.get_depth() > 1 for tree in booster.estimators_):
+        refuse("This AdaBoostClassifier boosts something other than trees of depth 1.")
+    weights = booster.estimator_weights_[: len(booster.estimators_)]
+    if weights.min() < 0 or not weights.sum() > 0:
+        refuse("This AdaBoostClassifier has weights that are not positive.")
+    rescaling = rescaling_of(steps, X)
+    column_of, stumps = np.argsort(rescaling.positions), []
+    for tree, weight in zip(booster.estimators_, weights / weights.sum(), strict=True):
+        nodes = tree.tree_
+        leaves = [nodes.children_left[0], nodes.children_right[0]] if nodes.max_depth else [0, 0]
+        sides = class_positions(
+            tree.classes_[nodes.value[leaves, 0].argmax(axis=1)], booster.classes_
+        )
+        column = int(column_of[max(nodes.feature[0], 0)])
+        stumps.append(Stump(column, nodes.threshold[0], int(sides[0]), int(sides[1]), weight))
+    return Vote(Contest(len(booster.classes_), duels=False), rescaling, stumps)
+
+
+def stump_evidence(vote: Vote, split: Split, fineness: int) -> Evidence:
+    """Name each threshold by the two cuts around it, which are quantiles of the first part."""
+    levels = np.linspace(0, 1, 2 ** (6 + fineness))
+    weights: dict[tuple[int, int, int, int], float] = {}
+    columns: dict[int, tuple[Floats, Floats]] = {}
+    for stump in vote.stumps:
+        if stump.column not in columns:
+            values = vote.column(stump)
+            cuts = np.unique(np.quantile(values[split.first], levels, method="nearest"))
+            columns[stump.column] = values[split.second], cuts
+        cell = int(vote.is_below(stump, columns[stump.column][1]).sum())
+        name = (stump.column, cell, stump.below, stump.above)
+        weights[name] = weights.get(name, 0.0) + stump.weight
+    own, rivals = split.second_labels[:, None], vote.contest.rivals(split.second_labels)
+    leads, variances = np.zeros(rivals.shape), np.zeros(rivals.shape)
+    for (column, cell, *sides), weight in weights.items():
+        values, cuts = columns[column]
+        low, high = np.concatenate([[-np.inf], cuts, [np.inf]])[cell : cell + 2]
+        below, above = ((own == side).astype(np.int8) - (rivals == side) for side in sides)
+        # Between the two cuts a row could go either way, and gets the worse.
+        gain = np.minimum(
+            np.where((values < high)[:, None], below, 1),
+            np.where((values > low)[:, None], above, 1),
+        )
+        leads += weight * gain
+        variances += gain**2
+    count, equal = len(weights), np.ones(len(weights))
+    options = vote.rescaling.rows.shape[1] * (len(levels) + 1) * vote.contest.classes**2
+    return Evidence(
+        split=split,
+        margins=leads / np.sqrt(np.where(variances > 0, variances, np.nan)),
+        anchor_wrong=None,
+        spectrum=Spectrum(
+            np.array([count]), np.ones(1), products_of(np.array([*weights.values()]), equal)[None]
+        ),
+        choices=(
+            vote.rescaling.choice,
+            INTEGER.choose("number of cuts in each column", index=fineness),
+            UNORDERED.choose("the stumps", options=options, size=count),
+        ),
+    )

@@ -1,0 +1,93 @@
+"""A deterministic classifier's error, through Gaussian noise on its weights.
+
+Proof: docs/rules/smoothing.md.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from rademacher._arguments import check_count
+from rademacher._errors import InputError
+from rademacher.bounds._numbers import as_floats, round_up
+
+
+class Form(NamedTuple):
+    """A loss for noisy weights whose mean is at least 1 wherever the model itself errs."""
+
+    # A row is "low" if its standardised margin is at most a threshold. Which of the two applies
+    # depends on whether the anchor is right on that row.
+    right_threshold: float
+    wrong_threshold: float
+    # The loss where the anchor is wrong and the row is not low.
+    floor: float
+    # This much is taken off wherever the anchor is wrong, and bounded through the anchor instead.
+    anchor_weight: float
+
+    def payouts(self) -> tuple[Any, Any, Any]:
+        """Return the loss if right and low, if wrong and low, and if wrong and not low."""
+        wrong_high = self.floor - self.anchor_weight
+        wrong_low = wrong_high + (1 - self.floor) / ndtr(self.wrong_threshold)
+        return 1 / ndtr(self.right_threshold), wrong_low, wrong_high
+
+
+def excess_limit(
+    form: Form, tilt: Any, anchor_wrong: Any, right_low: Any, wrong_low: Any, budget: Any
+) -> Any:
+    """Bound the model's error less `form.anchor_weight` times the anchor's. Arrays broadcast."""
+    payouts = form.payouts()
+    stake = -np.expm1(-tilt) / np.maximum(payouts[0], payouts[1])
+    shares = (right_low, wrong_low, anchor_wrong - wrong_low)
+    payoff = sum(
+        share * np.log1p(-stake * paid) for share, paid in zip(shares, payouts, strict=True)
+    )
+    return -np.expm1(payoff - budget) / stake
+
+
+def smoothing_bound(
+    anchor_limit: float,
+    anchor_wrong: float,
+    right_low: float,
+    wrong_low: float,
+    divergence: float,
+    *,
+    form: ArrayLike,
+    tilt: float,
+    n: int,
+    nats: float,
+) -> float:
+    """Return an upper limit on the error rate of the model itself, not of a noisy copy.
+
+    Parameters
+    ----------
+    anchor_limit : float
+        An upper limit on the anchor's true error rate.
+    anchor_wrong : float
+        The share of the `n` rows on which the anchor is wrong.
+    right_low, wrong_low : float
+        At least the share of rows that are low under the noise and on which the anchor is right,
+        and wrong.
+    divergence : float
+        At least the Kullback-Leibler divergence of the noisy weights from the prior.
+    form, tilt
+        The four numbers of a `Form`, and the boldness of the bet.
+    nats : float
+        ``ln(1 / delta)``, plus the price of every choice made on these rows.
+    """
+    numbers = as_floats("form", form, -3, 6)
+    if numbers.shape != (4,) or not (0 <= numbers[2] <= 1 and 0 <= numbers[3] <= 1):
+        raise InputError(f"Got {form=}; pass two thresholds, then two numbers from 0 to 1.")
+    shape, wrong = Form(*numbers), as_floats("anchor_wrong", anchor_wrong, 0, 1)
+    cost = as_floats("divergence", divergence, 0) + as_floats("nats", nats, 0)
+    excess = excess_limit(
+        shape,
+        as_floats("tilt", tilt, 1e-6, 20),
+        wrong,
+        as_floats("right_low", right_low, 0, 1),
+        np.minimum(as_floats("wrong_low", wrong_low, 0, 1), wrong),
+        cost / check_count("n", n),
+    )
+    through_anchor = shape.anchor_weight * as_floats("anchor_limit", anchor_limit, 0, 1)
+    return float(round_up(through_anchor) + round_up(excess) + 1e-12)

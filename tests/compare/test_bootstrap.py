@@ -110,7 +110,7 @@ def test_few_differing_items_give_the_exact_sign_test():
 
 @pytest.mark.parametrize("kind", ["independent", "autocorrelated", "heavy", "skewed"])
 def test_each_statement_holds_about_its_level_and_a_real_lead_is_found(kind):
-    rng, trials, delta, failures, found = np.random.default_rng(5), 150, 0.1, np.zeros(4), 0
+    rng, trials, delta, failures, found = np.random.default_rng(5), 600, 0.1, np.zeros(4), 0
     settings = {"block": "auto" if kind == "autocorrelated" else None, "delta": delta, "draws": 199}
     for trial in range(trials):
         table = noise(kind, rng)
@@ -124,7 +124,7 @@ def test_each_statement_holds_about_its_level_and_a_real_lead_is_found(kind):
         )
         table[:, 0] += 4 / np.sqrt(300)
         found += 0 in bootstrap(table, baseline=np.zeros(300), **settings).better_than_baseline
-    assert failures.min() >= 3
+    assert failures.min() >= delta * trials / 3
     assert failures.max() <= most_failures(trials, delta)
     assert found > 0.75 * trials
 
@@ -196,7 +196,7 @@ def test_one_crash_that_all_series_share_is_not_refused():
 
 
 def test_a_very_wide_table_falls_back_on_a_union_that_is_no_bolder(monkeypatch):
-    table = graded(width=40) * 1.0 + np.linspace(0, 0.3, 40)
+    table = graded(width=40) + np.linspace(0, 0.3, 40)
     full = bootstrap(table)
     kept, (low, high) = set(full.contenders), full.differences[0]
     monkeypatch.setattr(evidence, "ALL_PAIRS_LIMIT", 10)

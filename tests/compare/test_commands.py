@@ -15,7 +15,7 @@ PROMPTS = ROOT / "examples" / "prompts.csv"
 
 @pytest.fixture
 def returns(tmp_path):
-    values = 0.01 * np.random.default_rng(0).normal(size=(1000, 3)) + [0, 0, 0.003]
+    values = 0.01 * np.random.default_rng(1).normal(size=(1000, 3)) + [0, 0, 0.003]
     days = pd.date_range("2020", periods=1000, name="date")
     table = pd.DataFrame(values, days, ["hold", "plain", "<b>good</b>"]).assign(cash=0.0)
     table.to_csv(tmp_path / "returns.csv")

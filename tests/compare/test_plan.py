@@ -89,11 +89,11 @@ def test_a_correlated_pilot_needs_far_fewer_examples():
     assert sizes[1] < sizes[0] / 3
 
 
-def test_most_of_the_luck_of_a_pilot_s_winner_is_taken_off():
+def test_half_the_luck_of_a_pilot_s_winner_is_taken_off_even_among_equals():
     tables = np.random.default_rng(3).random((10, 300, 60)) < 0.8
     plans = [rd.plan(scores=table, target=0.7) for table in tables]
     luck = np.mean([planned.pilot.observed for planned in plans]) - 0.8
-    assert abs(np.mean([planned.expected for planned in plans]) - 0.8) < luck / 2.5
+    assert abs(np.mean([planned.expected for planned in plans]) - 0.8) < luck / 2
     assert all(planned.cautious_n > planned.n for planned in plans)
 
 

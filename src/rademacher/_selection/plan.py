@@ -201,7 +201,7 @@ def _to_certify(request: _Request, figures: Figures, target: float) -> Plan:
     mean = figures.mean
     assert mean is not None
     if not mean < limit < 1:
-        source = ", once the luck of picking it is taken off" if request.pilot else ""
+        source = ", after an allowance for luck" if request.pilot else ""
         raise InputError(
             f"The best candidate's true mean is expected at {request.in_units(mean):.4g}{source}. "
             f"Got target={target!r}; pass a {'lower' if request.higher_is_better else 'higher'} "

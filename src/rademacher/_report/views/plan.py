@@ -87,7 +87,7 @@ def _figures(plan: Plan) -> Iterator[str]:
             f"{short(pilot.best)} at {pilot.observed:.4g}{rival}."
         )
     if plan.goal == "certify":
-        luck = ", once the luck of the pilot is taken off" if pilot else ""
+        luck = ", after an allowance for the luck of being picked" if pilot else ""
         yield f"The best candidate's true mean is {plan.expected:.4g}{luck}."
     else:
         yield f"The runner-up is truly behind by {plan.gap:.4g}."

@@ -1,0 +1,169 @@
+"""`compare` against arch, for speed, level and power, and whether planned sizes deliver."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from arch.bootstrap import MCS, SPA, StepM
+from arch.data import sp500
+from scipy.signal import lfilter
+
+import rademacher as rd
+from benchmarks.harness import best_seconds, print_table, run_process
+
+ROWS, COLUMNS, TRIALS, DRAWS = 500, 10, 500, 199
+# In standard errors: the lead of the one better candidate, when power is measured.
+LEAD = 2.8
+KINDS = ("independent", "heavy-tailed", "skewed", "autocorrelated", "volatility clusters")
+
+bootstrap = partial(rd.compare, method="bootstrap")
+
+
+def main() -> None:
+    print_table(["Call, 1,000 draws", "Block", "arch (s)", "Ours (s)", "Ratio", "Target"], speed())
+    print_table(["Whole process", "Seconds", "Peak MB", "Target"], large_tables())
+    print(f"Rates in {TRIALS} samples of {ROWS} x {COLUMNS}, as ours / arch's. Delta is 0.05.\n")
+    header = ["Data", "False 'better'", "Finds the better", "Set loses a best", "Set drops worse"]
+    print_table(header, map(level_and_power, KINDS))
+    print_table(["Moving-average rules on the S&P 500", "Ours", "arch"], moving_averages())
+    print_table(["Plan, for a power of 0.8", "Examples", "Planned", "Simulated"], plans())
+
+
+def speed() -> Iterator[list[object]]:
+    rng = np.random.default_rng(0)
+    losses, baseline = rng.normal(size=(2500, 500)), rng.normal(size=2500)
+    few = np.ascontiguousarray(losses[:, :100])
+    against = partial(bootstrap, losses=losses, baseline=baseline)
+    calls = [
+        ("SPA, 2,500 x 500", partial(SPA, baseline, losses), against, "p_value", 500),
+        ("StepM, 2,500 x 500", partial(StepM, baseline, losses), against, "p_values", 500),
+        (
+            "MCS, 2,500 x 100",
+            partial(MCS, few, 0.05),
+            partial(bootstrap, losses=few),
+            "contenders",
+            5,
+        ),
+    ]
+    for name, theirs, ours, answer, target in calls:
+        slow = best_seconds(lambda build=theirs: build(seed=0).compute(), 1, warm_up=False)
+        # arch's default block is 50 here.
+        for block in (50, "auto", None):
+            fast = best_seconds(lambda f=ours, b=block, a=answer: getattr(f(block=b), a))
+            yield [name, block or "none", slow, fast, slow / fast, f"{target}x"]
+
+
+def large_tables() -> Iterator[list[object]]:
+    real, bits = "random({}, np.float32)", "integers(0, 2, {}, np.uint8)"
+    cases = [
+        ("Confidence set", real, (2500, 2000), "bootstrap", "1,000 MB"),
+        ("Bootstrap, tall", real, (1_000_000, 100), "bootstrap", ""),
+        ("Bootstrap, wide", real, (200, 100_000), "bootstrap", ""),
+        ("Guaranteed, 0/1, tall", bits, (1_000_000, 300), "guaranteed", ""),
+        ("Guaranteed, 0/1, wide", bits, (1000, 100_000), "guaranteed", ""),
+        ("Guaranteed, real", real, (50_000, 1000), "guaranteed", ""),
+    ]
+    for name, make, shape, method, target in cases:
+        program = (
+            "import numpy as np, rademacher as rd;"
+            f"table = np.random.default_rng(0).{make.format(shape)};"
+            f"print(rd.compare(scores=table, method={method!r}))"
+        )
+        label = f"{name}, {shape[0]:,} x {shape[1]:,}"
+        yield [label, *run_process([sys.executable, "-c", program]), target]
+
+
+def simulate(kind: str, rng: np.random.Generator) -> np.ndarray:
+    """Return correlated columns with a mean of 0 and a long-run variance of 1."""
+    shape = (ROWS + 100, COLUMNS + 1)
+    if kind == "heavy-tailed":
+        shocks = rng.standard_t(3, shape) / np.sqrt(3)
+    else:
+        shocks = 1 - rng.exponential(size=shape) if kind == "skewed" else rng.normal(size=shape)
+    values = np.sqrt(0.8) * shocks[:, 1:] + np.sqrt(0.2) * shocks[:, :1]
+    if kind == "autocorrelated":
+        values = lfilter([0.5], [1, -0.5], values, axis=0)
+    if kind == "volatility clusters":
+        log_volatility = lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], rng.normal(size=shape[0]))
+        values *= np.exp(0.6 * log_volatility - 0.36)[:, None]
+    return values[100:]
+
+
+def level_and_power(kind: str) -> list[object]:
+    rng, zeros = np.random.default_rng(KINDS.index(kind)), np.zeros(ROWS)
+    block = "auto" if kind in KINDS[3:] else None
+    rates = np.zeros((4, 2))
+    for trial in range(TRIALS):
+        equal = simulate(kind, rng)
+        unequal = equal + LEAD / np.sqrt(ROWS) * (np.arange(COLUMNS) == 0)
+        ours = partial(bootstrap, block=block, draws=DRAWS, rng=trial)
+        for row, table in enumerate((equal, unequal)):
+            steps = StepM(zeros, -table, reps=DRAWS, seed=trial)
+            confidence_set = MCS(-table, 0.05, DRAWS, seed=trial)
+            steps.compute()
+            confidence_set.compute()
+            try:
+                ranking = ours(scores=table, baseline=zeros)
+                better, worse = ranking.better_than_baseline, ours(scores=table).surely_worse
+            except rd.NotCertifiableError:
+                better = worse = ()
+            for side, (found, dropped) in enumerate(
+                [(better, worse), (steps.superior_models, confidence_set.excluded)]
+            ):
+                rates[row, side] += 0 in found if row else len(found) > 0
+                rates[2 + row, side] += len(dropped) / (COLUMNS - 1) if row else len(dropped) > 0
+    return [kind, *(f"{ours:.3f} / {theirs:.3f}" for ours, theirs in rates / TRIALS)]
+
+
+def moving_averages() -> Iterator[list[object]]:
+    price = sp500.load()["Adj Close"]
+    market = price.pct_change()
+    signals = {
+        f"ma_{fast}_{slow}": (price.rolling(fast).mean() > price.rolling(slow).mean()).shift()
+        for fast in (1, 2, 5, 10, 20)
+        for slow in (25, 50, 75, 100, 150, 200, 250)
+    }
+    rules = pd.DataFrame(signals).iloc[251:].astype(float).mul(market.iloc[251:], axis=0)
+    for name, baseline in {
+        "buy and hold": market.iloc[251:],
+        "cash": 0 * market.iloc[251:],
+    }.items():
+        ranking = bootstrap(scores=rules, baseline=baseline)
+        steps = StepM(-baseline, -rules, seed=0)
+        steps.compute()
+        yield [f"p-value against {name}", ranking.p_value, float(steps.spa.pvalues["consistent"])]
+        yield [f"Beat {name}", len(ranking.better_than_baseline), len(steps.superior_models)]
+    confidence_set = MCS(-rules, 0.05, seed=0)
+    confidence_set.compute()
+    kept = bootstrap(scores=rules).contenders
+    yield [f"In the confidence set, of {rules.shape[1]}", len(kept), len(confidence_set.included)]
+
+
+def plans() -> Iterator[list[object]]:
+    rng = np.random.default_rng(0)
+
+    def sample(n: int, means: np.ndarray, *, binary: bool) -> np.ndarray:
+        shape = (n, len(means))
+        return rng.random(shape) < means if binary else rng.beta(3 * means, 3 - 3 * means, shape)
+
+    def certified(table: np.ndarray) -> bool:
+        return rd.select(scores=table, draws=1).certificate.bound >= 0.75
+
+    def separated(table: np.ndarray) -> bool:
+        return 1 not in rd.compare(scores=table).contenders
+
+    goals: dict[str, tuple[dict[str, float], Callable[[np.ndarray], bool]]] = {
+        "Certify 0.75": ({"target": 0.75}, certified),
+        "Tell 0.8 from 0.75": ({"gap": 0.05}, separated),
+    }
+    for name, (goal, reached) in goals.items():
+        for count in (2, 20):
+            means = np.array([0.8, 0.75, *[0.7] * (count - 2)])
+            for binary in (True, False):
+                std = None if binary else 0.21
+                planned = rd.plan(expected_score=0.8, candidates=count, std=std, **goal)
+                tables = (sample(planned.n, means, binary=binary) for _ in range(TRIALS))
+                label = f"{name}, {count} candidates, {'0/1' if binary else 'fractions'}"
+                yield [label, planned.n, planned.power, float(np.mean([*map(reached, tables)]))]

@@ -61,7 +61,6 @@ def test_forgeries_that_are_consistent_pass_from_the_file_and_fail_with_the_data
     for forged, place in [
         (sealed(flattering, fingerprints=certificate.fingerprints), "bound"),
         (sealed(certificate, contenders=("a", "b")), "contenders"),
-        (sealed(certificate, premises=certificate.premises[1:]), "premises"),
         (sealed(certificate, quantity="accuracy on every task"), "quantity"),
         (sealed(certificate, complexity=0.001), "complexity"),
     ]:
@@ -70,12 +69,22 @@ def test_forgeries_that_are_consistent_pass_from_the_file_and_fail_with_the_data
         assert f"again: {place} is" in failure.statement
 
 
-def test_another_versions_words_are_not_compared_and_the_result_says_so(certificate, table):
-    older = sealed(certificate, library_version="0.0.1", premises=certificate.premises[1:])
-    result = rd.check(older, table)
+def test_a_premise_left_out_fails_or_if_another_version_made_it_is_listed(certificate, table):
+    dropped, *kept = certificate.premises
+    shortened = sealed(certificate, premises=tuple(kept))
+    assert dropped.statement in statements(rd.check(shortened, table), "failed")
+    older = rd.check(sealed(shortened, library_version="0.0.1"), table)
+    assert older.recomputed
+    assert dropped.statement in statements(older, "declared")
+
+
+def test_a_premise_checked_on_rows_that_are_not_given_is_only_declared(rows):
+    X, y = rows
+    model = LogisticRegression().fit(X[:200], y[:200])
+    certificate = rd.certify(model, X[190:], y[190:], sample="holdout", training_rows=X[:200])
+    result = rd.check(certificate, X[190:], y[190:], model=model)
     assert result.recomputed
-    assert "premises" not in statements(result, "verified")
-    assert "version 0.0.1" in statements(result, "declared")
+    assert "10 of the 210 rows repeat a training row" in statements(result, "declared")
 
 
 def test_the_command_reads_files_as_the_job_did_and_lists_how(command, table, tmp_path):
@@ -104,7 +113,7 @@ def test_groups_in_memory_are_given_again(table):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"groups": "a"}, {"scores": "/etc/hosts"}, {"draws": "many"}, {"rng": [1, 2]}]
+    "setting", [{"groups": "a"}, {"scores": "other.csv"}, {"draws": "many"}, {"rng": [1, 2]}]
 )
 def test_only_listed_settings_of_the_right_type_reach_the_job(certificate, table, setting):
     [failure] = rd.check(
@@ -117,8 +126,8 @@ def test_a_costly_setting_and_an_unlisted_reading_option_are_refused(certificate
     with pytest.raises(rd.InputError, match="past the limit"):
         rd.check(sealed(certificate, settings=certificate.settings | {"draws": 10**6}), table)
     table.to_csv(tmp_path / "table.csv")
-    with pytest.raises(rd.InputError, match="unknown option 'paths'"):
-        rd.check(sealed(certificate, reading={"paths": "other.csv"}), tmp_path / "table.csv")
+    with pytest.raises(rd.InputError, match="unknown option 'scheduler'"):
+        rd.check(sealed(certificate, reading={"scheduler": None}), tmp_path / "table.csv")
 
 
 @pytest.mark.parametrize(
@@ -127,6 +136,7 @@ def test_a_costly_setting_and_an_unlisted_reading_option_are_refused(certificate
         {"sample": "holdout", "per_class": True},
         {"sample": "train"},
         {"sample": "train", "method": "margin"},
+        {"sample": "train", "method": "logistic", "weight_radius": 9, "feature_radius": 9},
     ],
 )
 def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, options):
@@ -137,7 +147,7 @@ def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, optio
     other = rd.check(certificate, X, y, model=LogisticRegression(C=0.5).fit(X, y))
     assert [failure.topic for failure in other.failures] == ["model"]
     assert [f.topic for f in rd.check(certificate, X + 0.001, y, model=model).failures] == ["data"]
-    assert not rd.check(sealed(certificate, n=certificate.n - 1))
+    assert not rd.check(sealed(certificate, n=certificate.n // 20))
     with pytest.raises(rd.InputError, match="--model"):
         rd.check(certificate, X, y)
 

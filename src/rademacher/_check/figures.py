@@ -73,9 +73,10 @@ def confirm_headline(certificate: Certificate) -> str:
     partly = certificate.settings.get("sample") == "train"
     _confirm_sample(stated, certificate.n, "the headline", partly=partly)
     require_equal("The range", certificate.value_range, stated.value_range)
+    counted = "count no more than n examples" if partly else "count n examples"
     return (
-        "The bound, its direction, the observed value and n agree with the steps, and the bound "
-        "is derived through links from steps that spend delta."
+        "The bound, its direction and the observed value are those of the last step. It follows "
+        f"through links from steps that spend delta, and that {counted}."
     )
 
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,6 +12,9 @@ from rademacher._certificate.record import Certificate
 from rademacher._check.findings import MismatchError
 from rademacher._check.settings import settings_of
 from rademacher._errors import InputError
+
+if TYPE_CHECKING:
+    from rademacher._files.examples import Examples
 
 _Job = Callable[[], Certificate]
 
@@ -66,19 +69,20 @@ def _select(certificate: Certificate, given: Given, settings: dict[str, Any]) ->
 
 
 def _certify(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
-    from rademacher._models.certify import certify
+    from rademacher._models.certify import certify, certify_examples
 
-    model, X, y, groups = _model_and_rows(certificate, given)
-    return partial(certify, model, X, y, groups=groups, **{"sample": None} | settings)
+    model, rows = _model_and_rows(certificate, given)
+    if given.in_files:
+        return partial(certify_examples, model, rows, **settings)
+    return partial(certify, model, rows.X, rows.y, groups=rows.groups, **settings)
 
 
 def _fit(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
     from rademacher._models.search_certificate import recompute_fit
 
-    model, X, y, groups = _model_and_rows(certificate, given)
+    model, rows = _model_and_rows(certificate, given)
     recipe = msgspec.structs.replace(certificate, settings=settings)
-    model = getattr(model, "best_estimator_", model) if hasattr(model, "certificate_") else model
-    return partial(recompute_fit, recipe, model, X, y, groups=groups)
+    return partial(recompute_fit, recipe, model, rows.X, rows.y, groups=rows.groups)
 
 
 def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
@@ -95,8 +99,8 @@ def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> 
 _JOBS = {"select": _select, "certify": _certify, "fit": _fit, "class": _class}
 
 
-def _model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, Any, Any, Any]:
-    from rademacher._files.examples import read_examples
+def _model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, "Examples"]:
+    from rademacher._files.examples import Examples, read_examples
     from rademacher._files.options import ExamplesOptions, checked
     from rademacher._models.fitted import check_model, feature_names
     from rademacher._models.storage import load_model
@@ -109,7 +113,8 @@ def _model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, Any, A
     model = load_model(given.model) if isinstance(given.model, str | os.PathLike) else given.model
     check_model(model)
     if not given.in_files:
-        return model, given.data[0], given.data[1], given.groups
+        X, y = given.data
+        return model, Examples(X, y, given.groups, timed=False, notes=(), reading={})
     options = {**(certificate.reading or {"features": feature_names(model)}), **given.reading}
     rows = read_examples(given.data[0], **checked(options, ExamplesOptions))
-    return model, rows.X, rows.y, rows.groups if given.groups is None else given.groups
+    return model, rows if given.groups is None else replace(rows, groups=given.groups)

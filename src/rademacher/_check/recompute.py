@@ -13,10 +13,11 @@ from rademacher._version import __version__
 
 # Fitting and linear algebra differ by more than the last digit between machines.
 _TOLERANCE = 1e-6
-# These say where the data lay and who read them, or follow from the rest.
-_UNCOMPARED = {"library_version", "notes", "reading", "settings", "fingerprints", "digest"}
-# A later version may word these better.
-_WORDS = {"premises", "warnings", "label", "what"}
+# These say where the data lay and who read them, or are confirmed on their own.
+_UNCOMPARED = {"library_version", "notes", "reading", "settings", "digest"}
+_UNCOMPARED |= {"fingerprints", "premises", "warnings"}
+# Another version may word these differently.
+_LABELS = {"label", "what"}
 
 
 def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding]:
@@ -30,30 +31,8 @@ def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding
     yield from matches
     if all(match.status == "verified" for match in matches):
         yield examine("inputs", _confirm_same, certificate, again)
+        yield from _premises(certificate, again)
         yield from _still_declared(certificate, given)
-
-
-def _still_declared(certificate: Certificate, given: Given) -> Iterator[Finding]:
-    if certificate.library_version != __version__:
-        yield Finding(
-            "premises",
-            "declared",
-            f"The premises and warnings are as version {certificate.library_version:.30} wrote "
-            "them. Check with that version to verify their words.",
-        )
-    if certificate.job == "fit":
-        yield Finding(
-            "search",
-            "declared",
-            "The model was chosen and fitted without the held-out rows. The search is not run "
-            "again, so this rests on its maker's word.",
-        )
-    if certificate.settings.get("empirical_risk") is not None:
-        yield Finding("observed", "declared", "The observed loss was stated by the user.")
-    if given.in_files and certificate.reading:
-        # They can leave out columns or rows, so the person checking has to see them.
-        options = ", ".join(f"{name}={value!r:.200}" for name, value in certificate.reading.items())
-        yield Finding("reading", "declared", f"These are the right options to read by: {options}.")
 
 
 def _confirm_fingerprint(certificate: Certificate, again: Certificate, role: str) -> str:
@@ -70,8 +49,10 @@ def _confirm_fingerprint(certificate: Certificate, again: Certificate, role: str
 
 
 def _confirm_same(certificate: Certificate, again: Certificate) -> str:
-    same_version = certificate.library_version == __version__
-    skipped = set() if same_version else _WORDS
+    skipped, advice = set(), ""
+    if certificate.library_version != __version__:
+        skipped = _LABELS
+        advice = f" Version {certificate.library_version:.30} made it: try checking with that one."
     saved, fresh = (
         {name: value for name, value in msgspec.to_builtins(one).items() if name not in _UNCOMPARED}
         for one in (certificate, again)
@@ -79,33 +60,59 @@ def _confirm_same(certificate: Certificate, again: Certificate) -> str:
     low, high = certificate.value_range
     # Near zero a relative tolerance is none, so there it is taken of the range.
     floor = 1e-3 * _TOLERANCE * min(high - low, 1)
-    versions = f" Version {certificate.library_version:.30} made it: try checking with that one."
-    for place, strays in _differences(saved, fresh, "", skipped, floor):
-        raise MismatchError(
-            f"The data do not give this certificate again: {place} {strays}."
-            + ("" if same_version else versions)
-        )
+    for difference in _differences(saved, fresh, "", skipped, floor):
+        raise MismatchError(f"The data do not give this certificate again: {difference}.{advice}")
     same = "inputs, steps" + ", contenders" * bool(certificate.contenders)
-    same += ", premises" * same_version
     return f"Run again on these data, the job gives the same {same} and bounds."
 
 
-def _differences(
-    saved: Any, fresh: Any, place: str, skipped: set[str], floor: float
-) -> Iterator[tuple[str, str]]:
+def _differences(saved: Any, fresh: Any, at: str, skipped: set[str], floor: float) -> Iterator[str]:
     if saved == fresh:
         return
     if isinstance(saved, dict) and isinstance(fresh, dict):
         for name in saved | fresh:
             if name not in skipped:
-                inner = f"{place}.{name:.60}".lstrip(".")
+                inner = f"{at}.{name:.60}".lstrip(".")
                 yield from _differences(saved.get(name), fresh.get(name), inner, skipped, floor)
     elif isinstance(saved, tuple) and isinstance(fresh, tuple) and len(saved) == len(fresh):
-        for at, pair in enumerate(zip(saved, fresh, strict=True)):
-            yield from _differences(pair[0], pair[1], f"{place}[{at}]", skipped, floor)
+        for index, pair in enumerate(zip(saved, fresh, strict=True)):
+            yield from _differences(pair[0], pair[1], f"{at}[{index}]", skipped, floor)
     elif not (
-        isinstance(fresh, float)
-        and isinstance(saved, float)
+        isinstance(saved, float)
+        and isinstance(fresh, float)
         and math.isclose(saved, fresh, rel_tol=_TOLERANCE, abs_tol=floor)
     ):
-        yield place, f"is {saved!r:.100}, and they give {fresh!r:.100}"
+        yield f"{at} is {saved!r:.100}, and they give {fresh!r:.100}"
+
+
+def _premises(certificate: Certificate, again: Certificate) -> Iterator[Finding]:
+    """Require every premise and warning that the job gives now, and point out any beyond them."""
+    lacking = [p.statement for p in again.premises if p not in certificate.premises]
+    lacking += [warning for warning in again.warnings if warning not in certificate.warnings]
+    if not lacking:
+        statement = "Each premise and warning that the job gives is in the certificate."
+        yield Finding("premises", "verified", statement)
+    for statement in lacking:
+        if certificate.library_version == __version__:
+            yield Finding("premises", "failed", f"The certificate leaves this out: {statement}")
+        else:
+            yield Finding("premise", "declared", f"{statement} (As this version words it.)")
+    for premise in certificate.premises:
+        if premise.status == "checked" and premise not in again.premises:
+            yield Finding("premise", "declared", f"{premise.statement} (Checked by its maker.)")
+
+
+def _still_declared(certificate: Certificate, given: Given) -> Iterator[Finding]:
+    if certificate.job == "fit":
+        yield Finding(
+            "search",
+            "declared",
+            "The model was chosen and fitted without the held-out rows. The search is not run "
+            "again, so this rests on its maker's word.",
+        )
+    if certificate.settings.get("empirical_risk") is not None:
+        yield Finding("observed", "declared", "The observed loss is as the user stated it.")
+    if given.in_files and certificate.reading:
+        # They can leave out columns or rows, so the person checking has to see them.
+        options = ", ".join(f"{name}={value!r:.200}" for name, value in certificate.reading.items())
+        yield Finding("reading", "declared", f"These are the right options to read by: {options}.")

@@ -18,14 +18,16 @@ _Range = tuple[float, float]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _SHARED: dict[str, Any] = {"delta": float, "independent": bool}
 _RANDOM = _SHARED | {"draws": _Count, "rng": _Count}
+_RADII = {"weight_radius": float, "feature_radius": float}
 _MODEL = _SHARED | {"loss": str, "value_range": _Range, "per_class": bool}
 _KINDS: dict[str, dict[str, Any]] = {
     "select": _RANDOM
     | {"method": str, "value_range": _Range, "tried": int, "binary": bool, "contenders": bool},
-    "certify": _RANDOM | _MODEL | {"method": str, "sample": str},
+    "certify": _MODEL | _RADII | {"method": str, "sample": str, "rng": _Count},
     "fit": _MODEL | {"random_state": _Count, "trained": _Count},
     "class": _RANDOM | {"empirical_risk": float, "loss_range": _Range},
 }
+_ALWAYS_RECORDED = {"certify": {"sample", "delta", "method", "independent", "per_class", "rng"}}
 
 
 def settings_of(certificate: Certificate) -> dict[str, Any]:
@@ -38,6 +40,8 @@ def settings_of(certificate: Certificate) -> dict[str, Any]:
             keywords[name] = None if value is None else msgspec.convert(value, kinds[name])
         except msgspec.ValidationError as error:
             raise MismatchError(f"The setting {name!r} cannot be used: {error}.") from None
+    if lacking := _ALWAYS_RECORDED.get(certificate.job, set()) - keywords.keys():
+        raise MismatchError(f"The certificate lacks the setting {min(lacking)!r}.")
     if (keywords.get("draws") or 0) > MAX_DRAWS:
         raise InputError(
             f"The certificate asks for {keywords['draws']:,} draws, past the limit of "

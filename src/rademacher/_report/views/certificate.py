@@ -24,11 +24,12 @@ from rademacher._report.wording import (
 
 _WHAT_HELPS = {
     "select": "More examples would help, as would fewer candidates or a narrower range.",
-    "certify": (
+    "certify": "More rows would help, as would a better model or a narrower range.",
+    "train": (
         'Fresh rows (--sample holdout, or sample="holdout") give a far tighter bound than training '
         "rows, and more rows help. The fit command and CertifiedSearch set rows aside for you."
     ),
-    "fit": "More rows would help, as would fewer candidates or a narrower range.",
+    "fit": "More rows would help, as would features that say more, or a narrower range.",
     "class": "More rows would help, as would a smaller class: a smaller radius, or fewer members.",
 }
 
@@ -107,13 +108,13 @@ def sentence(certificate: Certificate) -> str:
         f"{short(certificate.subject, 200)} is {certificate.direction} {bound}"
     )
     if certificate.is_vacuous:
-        return f"{claim}, which is vacuous: it could not be worse in any case."
+        claim += ": a vacuous bound, which rules nothing out"
     held_out = "held-out " if certificate.job == "fit" else ""
     sample = counted(certificate.n, held_out + certificate.unit.removesuffix("s"))
     if certificate.job == "class" and certificate.settings.get("empirical_risk") is None:
         return f"{claim} (from {sample})."
     seen = f"{number_text(certificate.observed, places)} observed on {sample}"
-    if certificate.job == "select" and leaderboard.has_rivals(certificate):
+    if leaderboard.has_rivals(certificate) and not certificate.is_vacuous:
         return f"{claim}, even allowing for having picked it as the best ({seen})."
     return f"{claim} ({seen})."
 
@@ -133,7 +134,8 @@ def _what_would_help(certificate: Certificate) -> str:
             "What was observed is already the worst possible value, so more data cannot help. "
             "Check the labels, the range, and which way is better."
         )
-    advice = _WHAT_HELPS.get(certificate.job, "More rows would help.")
+    kind = "train" if certificate.settings.get("sample") == "train" else certificate.job
+    advice = _WHAT_HELPS.get(kind, "More rows would help.")
     if certificate.settings.get("method", "auto") != "auto":
         advice = f'The method "auto" is usually tighter. {advice}'
     return advice

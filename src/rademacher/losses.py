@@ -91,10 +91,10 @@ def custom(
     value_range : (float, float)
         The lowest and highest loss that can ever occur.
     """
-    if function in (ramp, hinge, logistic, zero_one, absolute, clipped_squared):
-        raise InputError(f"{function.__name__} needs labels: pass losses.{function.__name__}(y).")
     if not callable(function):
         raise InputError(f"Got {function!r:.60} as a loss; pass losses.ramp(y), or a function.")
+    if function in (ramp, hinge, logistic, zero_one, absolute, clipped_squared):
+        raise InputError(f"{function.__name__} needs labels: pass losses.{function.__name__}(y).")
     constants = math.inf if lipschitz is None else as_floats("lipschitz", lipschitz, 0)
     if np.size(constants) == 0:
         raise InputError("Got no value in lipschitz; pass one number, or one per row.")

@@ -101,11 +101,12 @@ def test_what_is_trusted_of_a_users_function_is_a_declared_premise():
 
 
 TIMED = pd.DataFrame(X, index=pd.date_range("2020", periods=400))
+NUMBERED = np.c_[X, np.arange(400)], rd.Stumps().compose(rd.losses.zero_one(np.sort(Y)))
 TWICE = np.repeat(X[:200], 2, axis=0), rd.L2Ball(2).compose(rd.losses.ramp(np.repeat(Y[:200], 2)))
 
 
-@pytest.mark.parametrize(("data", "loss_class"), [(TIMED, RAMP), TWICE])
-def test_timed_or_copied_rows_are_refused_unless_declared_independent(data, loss_class):
+@pytest.mark.parametrize(("data", "loss_class"), [(TIMED, RAMP), TWICE, NUMBERED])
+def test_timed_copied_or_numbered_rows_are_refused_unless_declared_independent(data, loss_class):
     with pytest.raises(rd.NotCertifiableError, match="independent=True"):
         rd.certify_class(loss_class, data)
     assert rd.certify_class(loss_class, data, independent=True).bound < 1

@@ -92,8 +92,8 @@ def test_a_linear_estimate_is_the_mean_over_the_keyed_signs(p, dual, form):
 
 def test_a_wide_table_is_summed_in_panels_to_the_same_result():
     X = normal(20, 9000)
-    expected = np.abs(keyed_signs(20, 50) @ X).max(axis=1).mean() / 20
-    assert rd.complexity(rd.L1Ball(1), X, draws=50).estimate == pytest.approx(expected, rel=1e-5)
+    expected = np.abs(keyed_signs(20, 500) @ X).max(axis=1).mean() / 20
+    assert rd.complexity(rd.L1Ball(1), X, draws=500).estimate == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_closed_form_of_a_large_sample_is_right_to_the_last_digits():

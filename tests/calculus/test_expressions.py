@@ -194,7 +194,7 @@ def test_the_error_rate_of_stumps_has_exactly_half_their_complexity():
 
 def test_numpy_operands_and_differences_work_on_either_side():
     table, signs = np.array([[0.0, 1.0], [2.0, -1.0]]), all_signs(2)
-    shifted = np.array([1.0, 2.0]) + np.float64(2) * rd.Finite(table) - rd.Finite(table)
+    shifted = np.array([1.0, 2.0]) - np.float64(-2) * rd.Finite(table) - rd.Finite(table)
     members = (2 * table[:, :, None] - table[:, None, :]).reshape(2, -1) + np.array([[1], [2]])
     assert shifted.suprema(None, signs) == pytest.approx((signs @ members).max(axis=1) / 2)
 

@@ -51,6 +51,8 @@ REFUSALS = {
     "X has 20 rows and y has 19": lambda: measure(BALL.compose(rd.losses.ramp(Y[1:]))),
     "X has 20 rows and the table has 3": lambda: measure(rd.Finite(np.eye(3))),
     "index of y differs": lambda: measure(BALL.compose(rd.losses.absolute(NAMED[0][::-1])), NAMED),
+    "differs from that of the translation": lambda: rd.Finite(pd.DataFrame(X)) + pd.Series(Y)[::-1],
+    "beyond 1e\\+100": lambda: measure(BALL, X[:5] * 1e200),
     "needs the features": lambda: rd.complexity(BALL),
     "Pass X": lambda: rd.complexity(BALL + rd.Finite(X)),
     "X, data row 4, column 1: the value is missing": lambda: measure(BALL, GAP),

@@ -108,6 +108,9 @@ class FunctionClass(ABC):
     def __sub__(self, other: Any) -> "FunctionClass":
         return -(-self + other)
 
+    def __rsub__(self, other: Any) -> "FunctionClass":
+        return -self + other
+
 
 class Expression(FunctionClass):
     """A class that the library knows how to measure: a built-in one, or one made of others."""
@@ -141,7 +144,8 @@ class Expression(FunctionClass):
     def complexity_upper(self, X: Any = None) -> float | None:
         """Return the closed-form bound on the complexity, or None if a part has none."""
         rows = Rows.of(X, self._operands())
-        return self._measure(rows, ListedSigns(np.ones((1, rows.n), np.int8))).closed_form
+        any_draw = ListedSigns(np.ones((1, rows.n), np.int8))
+        return self._measure(rows, any_draw).rounded_closed_form()
 
 
 def as_expression(given: Any) -> Expression:
@@ -151,7 +155,7 @@ def as_expression(given: Any) -> Expression:
     if isinstance(given, Expression):
         return given
     if isinstance(given, type) or not callable(getattr(given, "suprema", None)):
-        what = given.__name__ if isinstance(given, type) else f"a {type(given).__name__}"
+        what = given.__name__ if isinstance(given, type) else f"the type {type(given).__name__}"
         raise InputError(
             f"Got {what} where a function class is needed. Pass an instance, such as "
             "L2Ball(radius=1), Stumps() or Finite(table), or an object with suprema(X, signs). "

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from rademacher._certificate.premises import (
     bounded_values,
     checked,
     declared,
-    independent_sample,
 )
 from rademacher._certificate.record import Certificate, Premise
 from rademacher._certificate.rules import complexity as rules
@@ -23,15 +21,17 @@ from rademacher._classes.base import Expression, FunctionClass, as_expression
 from rademacher._classes.calculus import CALCULUS
 from rademacher._classes.measure import measure, notes_of
 from rademacher._classes.measurement import Measurement
-from rademacher._classes.rows import Rows, per_row
+from rademacher._classes.rows import Rows
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._tables.randomness import Keys, Rng, seed_from
-from rademacher._tables.results import refuse_time_order
-from rademacher._tables.table import Table
+from rademacher._tables.randomness import Keys, Rng, mix, seed_from
 
 # The limit from the signs is near its mean at any level, so a small share of delta serves.
 _SIGNS_SHARE = Fraction(1, 20)
 _RANGE_ROUNDING = 1e-12
+_GAP_NOTE = (
+    "The generalisation gap is a member's true mean loss less its mean on these rows. Add the "
+    "bound to any member's observed mean."
+)
 
 
 def certify_class(
@@ -64,21 +64,23 @@ def certify_class(
     delta, draws, rng
         As in `complexity`, but `delta` covers the rows too.
     independent : bool
-        Declares that rows indexed by time, or often repeated, are independent draws.
+        Declares that rows with times, many repeats or a counter are independent draws.
     """
+    from rademacher._classes.independence import digests_of, independence_premises
+
     expression, delta, seed = as_expression(loss_class), check_delta(delta), seed_from(rng)
     rows = Rows.of(X, expression._operands())
     low, high = _range_of(expression, loss_range)
     observed, claimed_range = _claim_about(empirical_risk, low, high)
     measurement, enumerated = measure(expression, rows, draws, seed, delta)
-    digests = _row_digests(expression, rows)
+    digests = digests_of(expression, rows)
     premises = [
         declared(
             "The class, with its radii, kernel and loss, was fixed without seeing these rows, and "
             "so was any scaling or choice of the features.",
             prominent=True,
         ),
-        *_independence(expression, rows, digests, independent=independent),
+        *independence_premises(expression, rows, digests, independent=independent),
         *_range_premises(expression, rows, low, high),
         *map(declared, dict.fromkeys(measurement.assumptions)),
         SETTINGS_FIXED,
@@ -116,12 +118,6 @@ def certify_class(
             "rng": seed,
         },
     )
-
-
-_GAP_NOTE = (
-    "The generalisation gap is a member's true mean loss less its mean on these rows. Add the "
-    "bound to any member's observed mean."
-)
 
 
 def _derive(
@@ -191,40 +187,7 @@ def _range_premises(expression: Expression, rows: Rows, low: float, high: float)
     return list(bounded_values(low, high))
 
 
-def _independence(
-    expression: Expression, rows: Rows, digests: Keys, *, independent: bool
-) -> list[Premise]:
-    for table in filter(None, (rows.lead, *expression._operands())):
-        refuse_time_order(table.layout, independent=independent)
-    premises = [independent_sample(grouped=False)]
-    # Losses alone repeat as a matter of course.
-    if rows.X is not None:
-        from rademacher._tables.digests import too_many_copies
-
-        copies = len(digests) - len(np.unique(digests))
-        if too_many_copies(copies, len(digests)) and not independent:
-            raise NotCertifiableError(
-                f"{copies:,} of the {len(digests):,} rows repeat another row. Copies are not fresh "
-                "evidence, and would give a false guarantee. Remove rows that were copied. If "
-                "they are independent draws that happen to be equal, pass independent=True."
-            )
-        premises.append(checked(f"Of the {len(digests):,} rows, {copies:,} repeat another row."))
-    return premises
-
-
-def _row_digests(expression: Expression, rows: Rows) -> Keys:
-    from rademacher._tables.digests import joint_digests, row_digests
-
-    of_table = partial(per_row, compute=lambda block: row_digests(block.values))
-    parts = [of_table(rows.aligned(table)) for table in expression._operands()]
-    if rows.X is not None:
-        parts.append(of_table(rows.X) if isinstance(rows.X, Table) else row_digests(rows.X))
-    return joint_digests(*parts)
-
-
 def _fingerprints(expression: Expression, rows: Rows, digests: Keys) -> dict[str, str]:
-    from rademacher._tables.digests import joint_digests
-
-    data = np.sort(joint_digests(digests, rows.keys)).astype("<u8").tobytes()
+    data = np.sort(mix(digests) + rows.keys).astype("<u8").tobytes()
     contents = {"data": data, "model": ascii(expression).encode()}
     return {role: hashlib.sha256(content).hexdigest()[:32] for role, content in contents.items()}

@@ -10,17 +10,15 @@ from rademacher._classes.algebra import shifted
 from rademacher._classes.base import Expression, Extremes
 from rademacher._classes.finite_sums import describe_columns, measurement_of_sums
 from rademacher._classes.measurement import Measurement, root_mean_spread
-from rademacher._classes.rows import Rows, checked_values, per_row
+from rademacher._classes.rows import Rows, check_block, checked_values, per_row, table_of
 from rademacher._classes.signs import ListedSigns, RandomSigns, Signs, per_draw, signed_means
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.sign_batches import SignBatch
 from rademacher._kernels.sums import Sums
 from rademacher._kernels.undeclared import sums_of
-from rademacher._tables.convert import as_table
 from rademacher._tables.randomness import mix, positions
 from rademacher._tables.table import Block, MemoryTable, Table, map_blocks
-from rademacher._tables.values import check_values
 from rademacher.bounds._massart import massart
 from rademacher.bounds._numbers import MARGIN, Floats
 
@@ -39,7 +37,7 @@ class Finite(Expression):
     """
 
     def __init__(self, table: Any) -> None:
-        self._table = as_table(table, "the table")
+        self._table = table_of(table, "the table", features=False)
         if self._table.layout.group_column is not None:
             raise InputError(
                 f"The rows of {self._table.layout.source} come in groups. For the complexity of "
@@ -141,7 +139,7 @@ def _row_extremes(table: Table) -> Extremes:
     layout = table.layout
 
     def checked(block: Block) -> Floats:
-        check_values(block, layout, None)
+        check_block(block, layout)
         return _block_extremes(block)
 
     low, high = per_row(table, checked).T

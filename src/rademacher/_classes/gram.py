@@ -99,14 +99,15 @@ def _bands(n: int, rows: int) -> list[slice]:
 def _call(function: Callable[..., Any], X: Any, left: slice, right: slice) -> Any:
     first = X[left]
     second = first if left == right else X[right]
-    result = function(first, second)
+    with np.errstate(over="ignore"):
+        result = function(first, second)
     result = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     if result.shape != (first.shape[0], second.shape[0]):
         raise InputError(
             f"The kernel returned the shape {result.shape} for {first.shape[0]:,} and "
             f"{second.shape[0]:,} rows. As for SVC, kernel(A, B) must return the matrix of values."
         )
-    if result.dtype.kind != "f" or not np.isfinite(result.sum()):
+    if result.dtype.kind != "f" or not np.isfinite(result).all():
         return as_floats("the kernel's values", result)
     return result
 

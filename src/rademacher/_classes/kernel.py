@@ -9,7 +9,7 @@ from rademacher._arguments import check_count, check_non_negative, check_option,
 from rademacher._classes.base import Expression, Extremes, name_of
 from rademacher._classes.gram import Gram
 from rademacher._classes.linear import L2Ball
-from rademacher._classes.measurement import Measurement
+from rademacher._classes.measurement import Measurement, round_up_coarsely
 from rademacher._classes.rows import Rows, checked_values, is_sparse
 from rademacher._classes.signs import Signs, per_draw
 from rademacher._errors import InputError
@@ -85,7 +85,7 @@ class KernelBall(Expression):
     def complexity_upper(self, X: Any = None) -> float:
         """Return ``radius sqrt(trace K) / n``."""
         rows = Rows.of(X, self._operands())
-        return self.radius * math.sqrt(self._gram(rows).diagonal.sum()) / rows.n
+        return round_up_coarsely(self.radius / rows.n * math.sqrt(self._gram(rows).diagonal.sum()))
 
     def _measure(self, rows: Rows, signs: Signs) -> Measurement:
         if self._kernel == "linear":

@@ -90,11 +90,9 @@ class Measurement:
         return mean
 
     def rounded_closed_form(self) -> float | None:
-        """Return the closed form, rounded up so that the order of its sums plays no part."""
         if self.closed_form is None or not math.isfinite(self.closed_form):
             return None
-        fraction, exponent = math.frexp(self.closed_form * (1 + 2**-46))
-        return math.ldexp(math.ceil(math.ldexp(fraction, _KEPT_BITS)), exponent - _KEPT_BITS)
+        return round_up_coarsely(self.closed_form)
 
     def sure_upper(self) -> float:
         """Bound the complexity, where the widths are those of all signs or are constant."""
@@ -142,3 +140,9 @@ def root_mean_spread(half_spreads: Floats) -> float:
     """Return ``sqrt(sum h_i**2) / n``, without overflow or underflow."""
     peak = float(np.abs(half_spreads).max())
     return peak and peak * float(np.linalg.norm(half_spreads / peak)) / len(half_spreads)
+
+
+def round_up_coarsely(closed_form: float) -> float:
+    """Round up by less than 1e-12, to a grid on which the order of a sum hardly ever shows."""
+    fraction, exponent = math.frexp(closed_form * (1 + 2**-46))
+    return math.ldexp(math.ceil(math.ldexp(fraction, _KEPT_BITS)), exponent - _KEPT_BITS)

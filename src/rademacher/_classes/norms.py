@@ -8,16 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from rademacher._classes.rows import Rows, per_row
+from rademacher._classes.rows import Rows, check_block, per_row
 from rademacher._classes.signs import RandomSigns, Signs, draws_as_floats, per_draw
 from rademacher._kernels.sparse import sparse_signed_sums
 from rademacher._kernels.threads import even_slices, map_threads
 from rademacher._kernels.undeclared import signed_sums
 from rademacher._tables.table import Block, Layout, MemoryTable, Table, Together, map_blocks
-from rademacher._tables.values import check_values
 from rademacher.bounds._numbers import Floats
 
-_PANEL_COLUMNS = 4096
+_PANEL_SUMS = 1 << 22
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -50,9 +49,8 @@ def signed_norms(rows: Rows, signs: Signs, order: float) -> SignedNorms:
     if isinstance(X, Table) and isinstance(signs, RandomSigns):
         width = len(X.layout.names)
         # A wide table goes a panel at a time, so that draws by columns is never held whole.
-        panels = even_slices(
-            width, -(-width // _PANEL_COLUMNS) if isinstance(X, MemoryTable) else 1
-        )
+        count = -(-width * signs.draws // _PANEL_SUMS) if isinstance(X, MemoryTable) else 1
+        panels = even_slices(width, count, 16)
         parts = [_by_kernels(_columns_of(X, panel), signs, order) for panel in panels]
         return SignedNorms(
             n=parts[0].n,
@@ -162,11 +160,11 @@ class _AlsoSquared(Table):
 
 
 def _checked_squares(block: Block, layout: Layout) -> _Squares:
-    check_values(block, layout, None)
+    check_block(block, layout)
     return _Squares.of(block)
 
 
 def _checked_row_norms(block: Block, layout: Layout, order: float) -> Floats:
-    check_values(block, layout, None)
+    check_block(block, layout)
     bands = even_slices(len(block.values), -(-block.values.size // _CELLS_AT_ONCE))
     return np.concatenate(map_threads(lambda band: norm(block.values[band], order), bands))

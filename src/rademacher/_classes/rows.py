@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._tables.convert import as_table
+from rademacher._tables.native import is_pandas
 from rademacher._tables.randomness import Keys, positions
-from rademacher._tables.table import Block, MemoryTable, Table, refuse_empty
+from rademacher._tables.table import Block, Layout, MemoryTable, Table, refuse_empty
 from rademacher._tables.values import check_values
 from rademacher.bounds._numbers import Floats
+
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Rows:
             return cls(None, operands[0])
         if is_sparse(X):
             return cls(_checked_sparse(X), None)
-        table = as_table(X, "X", features=True)
+        table = table_of(X, "X")
         if table.layout.group_column is not None:
             raise InputError(
                 "A complexity is measured on single rows, and groups play no part in it. Leave "
@@ -109,10 +112,25 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
 
 
+def check_block(block: Block, layout: Layout) -> None:
+    """Refuse a value that is missing, or so large that its square could overflow."""
+    if not -_LARGEST <= float(block.values.min()) <= float(block.values.max()) <= _LARGEST:
+        check_values(block, layout, None)
+        raise InputError(f"{layout.source} has a value beyond {_LARGEST:g} in size. Rescale it.")
+
+
 def checked_values(table: Table) -> NDArray[Any]:
     block = table.load().block
-    check_values(block, table.layout, None)
+    check_block(block, table.layout)
     return block.values
+
+
+def table_of(data: Any, source: str, *, features: bool = True) -> Table:
+    """Return `data` as a table. Even a default pandas index gives ids, so that order is checked."""
+    table = as_table(data, source, features=features)
+    if is_pandas(data) and isinstance(table, MemoryTable) and table.block.ids is None:
+        return MemoryTable(table.layout, replace(table.block, ids=table.block.keys))
+    return table
 
 
 def per_row(table: Table, compute: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
@@ -123,7 +141,7 @@ def per_row(table: Table, compute: Callable[[Block], NDArray[Any]]) -> NDArray[A
 
 def as_column(values: Any, name: str) -> Table:
     """Return one finite number per row as a table, which keeps a series' index as its ids."""
-    table = as_table(values, name, features=True).load()
+    table = table_of(values, name).load()
     if len(table.layout.names) != 1:
         raise InputError(f"{name} has {len(table.layout.names):,} columns; pass one value per row.")
     block = replace(table.block, values=checked_values(table).astype(np.float64))
@@ -133,7 +151,7 @@ def as_column(values: Any, name: str) -> Table:
 def check_alignment(tables: Sequence[Table]) -> None:
     """Refuse tables in memory that cannot be about the same rows."""
     held = [table for table in tables if isinstance(table, MemoryTable)]
-    held.sort(key=lambda table: table.block.ids is None)
+    held.sort(key=lambda table: (table.block.ids is None, _is_default(table.block.keys)))
     for table in held[1:]:
         ours, theirs = len(held[0].block.values), len(table.block.values)
         if ours != theirs:
@@ -142,12 +160,19 @@ def check_alignment(tables: Sequence[Table]) -> None:
 
 
 def _refuse_other_ids(lead: Table, keys: Keys, table: Table, ids: Keys | None) -> None:
-    if ids is not None and len(ids) == len(keys) and (ids != keys).any():
+    if ids is None or len(ids) != len(keys) or (ids == keys).all():
+        return
+    # A default index beside quite other ids names no rows.
+    if not (_is_default(ids) or _is_default(keys)) or np.isin(ids, keys).all():
         raise InputError(
             f"The index of {table.layout.source} differs from that of {lead.layout.source}, first "
             f"at data row {(ids != keys).argmax() + 1:,}. Put both in one order, as with "
             ".loc[other.index], or pass .to_numpy() to match them by position."
         )
+
+
+def _is_default(keys: Keys) -> bool:
+    return np.array_equal(keys, positions(0, len(keys)))
 
 
 def _different_lengths(first: str, n_first: int, second: str, n_second: int) -> InputError:
@@ -177,10 +202,11 @@ def _checked_sparse(X: Any) -> Any:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    if not (finite := np.isfinite(matrix.data)).all():
+    if not (finite := np.abs(matrix.data) <= _LARGEST).all():
         at = finite.argmin()
         raise InputError(
             f"X, data row {np.searchsorted(matrix.indptr, at, side='right'):,}, column "
-            f"{matrix.indices[at]}: the value is {matrix.data[at]}. Pass finite numbers."
+            f"{matrix.indices[at]}: the value is {matrix.data[at]}. Pass numbers of at most "
+            f"{_LARGEST:g} in size."
         )
     return matrix

@@ -10,12 +10,14 @@ from rademacher.bounds._lipschitz import (
     logistic_regression,
     soft_margin_svm,
 )
+from rademacher.bounds._margin import margin_bound
 from rademacher.bounds._massart import massart, massart_from_norm
 from rademacher.bounds._monte_carlo import (
     monte_carlo_rademacher,
     monte_carlo_upper,
     small_variance_rademacher,
 )
+from rademacher.bounds._paired import sign_test
 from rademacher.bounds._rademacher import (
     empirical_rademacher,
     expected_rademacher,
@@ -34,6 +36,7 @@ __all__ = [
     "kl_upper",
     "lipschitz_rademacher",
     "logistic_regression",
+    "margin_bound",
     "massart",
     "massart_from_norm",
     "mcdiarmid",
@@ -41,6 +44,7 @@ __all__ = [
     "monte_carlo_upper",
     "sauer_shelah",
     "self_bounded_upper",
+    "sign_test",
     "small_variance_rademacher",
     "soft_margin_svm",
     "sub_gaussian_maximum",

@@ -21,11 +21,13 @@ from rademacher._files.source import Text, whole_lines
 from rademacher._tables.arrow import column_from_arrow
 from rademacher._tables.cells import Column, Mask, counted, is_empty, listed, objects
 from rademacher._tables.frame import Frame, loosely
+from rademacher._tables.kinds import names_rows
 from rademacher._tables.numerals import Numerals, decimal_mark
 from rademacher._tables.table import Name
 
 # In order of preference, as a comma may also be a decimal mark or stand in a name.
 _SEPARATORS = "\t;|,"
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
 _SAMPLE_BYTES = 1 << 18
 _LEAST_SAMPLE_LINES = 12
 # Each column costs a fixed time in each piece, so wide files are read in larger ones.
@@ -44,8 +46,7 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
     header = find_header(rows, text.name, options.get("header"))
     cells = (cell for row in rows[header.rows :] for cell in row[:1000])
     numerals = Numerals(options.get("decimal") or decimal_mark(cells))
-    wanted = set(map(loosely, as_text))
-    verbatim = [c for c, name in enumerate(header.names) if wanted and loosely(name) in wanted]
+    verbatim = _label_columns(header.names, rows[header.rows :], as_text)
     dialect = _Dialect(text.name, header.names, separator, numerals, verbatim)
 
     skipped = sum(map(len, lines[: ends[header.rows]]))
@@ -60,6 +61,21 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
         frame = dialect.parse(piece, start)
         yield replace(frame, notes=notes)
         start, notes = start + len(frame), ()
+
+
+def _label_columns(
+    names: Sequence[Name], rows: list[list[str]], named: Collection[str]
+) -> list[int]:
+    """Return the columns of labels that reading them as numbers could merge, as 1.1 and 1.10."""
+    wanted = set(map(loosely, named))
+    labels = (
+        c
+        for c, name in enumerate(names)
+        if names_rows(name) or (wanted and loosely(name) in wanted)
+    )
+    return [
+        c for c in labels if not all(_PLAIN_INTEGER.fullmatch(r[c]) for r in rows if c < len(r))
+    ]
 
 
 def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -91,7 +107,8 @@ def _sample_rows(
 ) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and for each count of rows how many lines they take."""
     reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
-    rows, ends = [], [0]
+    rows: list[list[str]] = []
+    ends = [0]
     try:
         for row in islice(reader, ROWS_TO_SEARCH):
             rows.append([] if len(rows) == 0 and row[:1] in (["sep="], ["SEP="]) else row)

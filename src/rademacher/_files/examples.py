@@ -11,6 +11,7 @@ from rademacher._files.formats import FrameReader
 from rademacher._files.options import ExamplesOptions, checked, choices_of
 from rademacher._tables.cells import (
     Column,
+    as_name,
     counted,
     distinct,
     listed,
@@ -18,7 +19,6 @@ from rademacher._tables.cells import (
     read_numbers,
     tidy,
 )
-from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.frame import Frame, joined
 from rademacher._tables.numerals import TRUTH_WORDS
 from rademacher._tables.roles import decide_roles
@@ -60,14 +60,11 @@ def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
     roles = decide_roles(frame, choices)
     roles.refuse_strays(frame)
     assert roles.outcome is not None
-    index = None
-    if roles.id is not None:
-        DistinctKeys.of(keys := roles.ids(frame)).refuse_repeats(
-            frame.source, str(frame.names[roles.id]), frame.columns[roles.id]
-        )
-        index = pd.Index(
-            _ids(frame.columns[roles.id], keys), name=str(frame.names[roles.id]) or None
-        )
+    index = (
+        None
+        if roles.id is None
+        else pd.Index(_ids(frame, roles.id), name=frame.names[roles.id] or None)
+    )
     kept = frame.find_all(choices.keep, "--keep")
     names = features or [str(frame.names[column]) for column in roles.data]
     cells = [_values(frame, column, may_mix=column in kept) for column in roles.data]
@@ -85,14 +82,17 @@ def _values(frame: Frame, column: int, *, may_mix: bool) -> Column:
         return _whole_if_so(cells)
     codes, words = distinct(cells)
     words = objects([tidy(word) for word in words])
+    texts = objects([np.nan if word is None else str(word) for word in words])
+    if frame.typed:
+        return texts[codes]
     if all(str(word).lower() in TRUTH_WORDS for word in words):
         return frame.numbers(column).astype(bool)
     numbers, wrong = (part[codes] for part in read_numbers(words, frame.numerals.lenient()))
     n_numbers = np.count_nonzero(~np.isnan(numbers))
-    if n_numbers >= (1 if may_mix else _SHARE_OF_NUMBERS) * (n_numbers + wrong.sum()) > 0:
+    if n_numbers >= (1 if may_mix else _SHARE_OF_NUMBERS) * (n_numbers + wrong.sum()):
         remedy = " If the column holds categories, say so with --keep NAME."
         return _whole_if_so(frame.numbers(column, remedy))
-    return objects([np.nan if word is None else str(word) for word in words])[codes]
+    return texts[codes]
 
 
 def _whole_if_so(numbers: Column) -> Column:
@@ -118,10 +118,12 @@ def _labels(frame: Frame, column: int) -> Column:
     return labels
 
 
-def _ids(cells: Column, keys: Any) -> Any:
+def _ids(frame: Frame, column: int) -> Any:
     """Return ids as whole numbers where they all are, however the file wrote them."""
-    signed = keys.view(np.int64)
-    if cells.dtype.kind in "mM":
+    cells, keys = frame.columns[column], frame.keys(column, "id")
+    frame.refuse_repeats(column, keys)
+    if cells.dtype.kind in "iumM":
         return cells
-    texts = [str(tidy(cell)) for cell in cells.tolist()]
-    return signed if (np.abs(signed) < 2**40).all() else texts
+    # A whole number is its own key, and a hash of text is almost never so small.
+    numbers = keys.view(np.int64)
+    return numbers if (np.abs(numbers) < 2**40).all() else list(map(as_name, cells.tolist()))

@@ -72,7 +72,7 @@ def _in_memory(data: Any) -> Frame:
 def _within_limits(frame: Frame) -> Frame:
     limits.check_columns(frame.source, len(frame.names))
     for cells in (frame.names, *(c.tolist() for c in frame.columns if c.dtype.hasobject)):
-        texts = filter(str.__instancecheck__, cells)
+        texts: Iterator[Any] = filter(str.__instancecheck__, cells)
         if max(map(len, texts), default=0) > limits.MAX_CELL_CHARACTERS:
             limits.refuse_long_cell(frame.source)
     return frame

@@ -8,7 +8,7 @@ from statistics import mode
 from typing import Any, TypeAlias
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import counted, listed, tidy
+from rademacher._tables.cells import as_name, counted, listed, tidy
 from rademacher._tables.kinds import is_unnamed, names_rows
 from rademacher._tables.numerals import Numerals, is_numeral
 from rademacher._tables.table import Name, refuse_empty
@@ -53,9 +53,9 @@ def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
             top, named = used[used.index(top) - 1], True
         line = top + 1 if named else 0
     if line == 0:
-        names = _numbered(rows, used, width)
-        return Header(names, used[0], ("No header was found, so the columns are numbered from 0.",))
-    names = [_name(cell) for cell in rows[line - 1]]
+        note = "There is no header, so the columns are numbered from 0."
+        return Header(_numbered(rows, used, width), used[0], (note,))
+    names: list[Name] = list(map(as_name, rows[line - 1]))
     if len(names) == width - 1 > 1 and all(tidy(rows[row][-1]) is not None for row in lower):
         # R leaves out the header of its row names.
         names.insert(0, "")
@@ -71,11 +71,6 @@ def _numbered(rows: Sequence[Row], used: list[int], width: int) -> list[Name]:
         return any(not is_blank(rows[row][column : column + 1]) for row in used)
 
     return [column if is_used(column) else "" for column in range(width)]
-
-
-def _name(cell: Any) -> str:
-    whole = isinstance(cell, float) and cell.is_integer()
-    return "" if tidy(cell) is None else str(int(cell) if whole else tidy(cell))
 
 
 @dataclass(frozen=True, slots=True)

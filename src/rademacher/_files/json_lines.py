@@ -10,7 +10,7 @@ import msgspec
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.source import Text, whole_lines
-from rademacher._tables.cells import column_of, shown
+from rademacher._tables.cells import as_name, column_of
 from rademacher._tables.frame import Frame
 
 Record = dict[str, Any]
@@ -25,14 +25,9 @@ def read_json_lines(text: Text) -> Iterator[Frame]:
     start, notes = 0, text.notes
     for records in _records(text):
         cells = _by_name(records, text.name, "")
-        names = names or list(cells)
-        if late := cells.keys() - set(names):
-            raise InputError(
-                f"{text.name}: the key {shown(min(late))} first appears after record {start:,}. "
-                "Give every record the same keys."
-            )
+        names = list(dict.fromkeys([*names, *cells]))
         columns = [column_of(cells.get(name) or [None] * len(records)) for name in names]
-        yield Frame(text.name, [name.strip() for name in names], columns, start, notes=notes)
+        yield Frame(text.name, list(map(as_name, names)), columns, start, notes=notes)
         start, notes = start + len(records), ()
 
 

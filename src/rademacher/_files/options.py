@@ -1,7 +1,7 @@
 """The options of the readers. A saved certificate may hold any, so they are checked."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, cast
+from typing import Any, Literal, TypedDict, TypeVar
 
 import msgspec
 import numpy as np
@@ -52,15 +52,15 @@ _DEFAULTS: dict[str, Any] = {"ignore": [], "keep": [], "missing": "refuse", "by_
 
 def checked(options: Mapping[str, Any], kind: type[Options]) -> Options:
     """Return the options that differ from their defaults, as plain values."""
-    if unknown := sorted(options.keys() - kind.__optional_keys__):
-        known = ", ".join(sorted(kind.__optional_keys__))
+    if unknown := sorted(options.keys() - kind.__annotations__.keys()):
+        known = ", ".join(sorted(kind.__annotations__))
         raise InputError(f"Got the unknown option {unknown[0]!r}; the options are {known}.")
     given = {name: _plain(name, value) for name, value in options.items()}
     given = {
         name: value for name, value in given.items() if value not in (None, _DEFAULTS.get(name))
     }
     try:
-        return cast("Options", msgspec.convert(given, kind))
+        return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         raise InputError(f"An option for reading the table is wrong: {error}.") from None
 

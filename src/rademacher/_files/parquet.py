@@ -47,9 +47,8 @@ def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Ite
         for batch in batches:
             read = dict(zip(flat, map(column_from_arrow, batch.columns), strict=True))
             unread = np.broadcast_to(objects([NESTED]), len(batch))
-            yield Frame(
-                source.name, names, [read.get(name, unread) for name in names], start, index
-            )
+            columns = [read.get(name, unread) for name in names]
+            yield Frame(source.name, names, columns, start, index, typed=True)
             start += len(batch)
 
 

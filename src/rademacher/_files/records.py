@@ -7,7 +7,7 @@ import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._files.options import ResultsOptions
-from rademacher._tables.cells import Column, counted, listed, objects
+from rademacher._tables.cells import Column, counted, distinct, listed, objects
 from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
@@ -16,7 +16,8 @@ from rademacher._tables.roles import group_keys
 from rademacher._tables.table import Table
 from rademacher._tables.totals import names_a_total, without_totals
 
-_FIELDS = ("item", "candidate", "value", "repeat", "group", "truth")
+_LABELS = ("item", "candidate", "repeat")
+_FIELDS = (*_LABELS, "value", "group", "truth")
 
 
 def read_records(
@@ -60,7 +61,7 @@ def _fields(frame: Frame, options: ResultsOptions) -> dict[str, Column]:
     at = {n: frame.find(str(options.get(n)), f"--{n}") for n in _FIELDS if n in options}
     if list(at.values()).count(at["value"]) > 1 or at["item"] == at.get("candidate"):
         raise InputError("--item, --candidate and --value must name three different columns.")
-    fields = {name: frame.columns[column] for name, column in at.items() if name != "truth"}
+    fields = {name: _shared(frame.columns[at[name]]) for name in _LABELS if name in at}
     if "group" in at:
         fields["group"] = group_keys(frame, at["group"])
     if "truth" in at:
@@ -68,6 +69,14 @@ def _fields(frame: Frame, options: ResultsOptions) -> dict[str, Column]:
     else:
         fields["value"] = frame.numbers(at["value"])
     return fields
+
+
+def _shared(labels: Column) -> Column:
+    """Keep one copy of each label, since millions of records repeat a few."""
+    if labels.dtype != object:
+        return labels
+    codes, cells = distinct(labels)
+    return cells[codes]
 
 
 def _without_total_items(fields: dict[str, Column], notes: list[str]) -> dict[str, Column]:

@@ -18,6 +18,10 @@ from rademacher._tables.table import Table
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
 _LONG_OPTIONS = ("item", "candidate", "value", "repeat")
+_HINT = (
+    " For a row per example and candidate, give --item, --candidate and --value. For predictions, "
+    "give --truth and --loss."
+)
 _COMMON_OPTIONS = ("group", "missing", "higher_is_better", "value_range")
 
 
@@ -76,7 +80,7 @@ def read_results(
     shaped = any(name in options for name in (*_LONG_OPTIONS, "truth"))
     if any(_is_log(source, shaped=shaped) for source in sources):
         _refuse_unused(options, {*options} - {*_LOG_OPTIONS, *_COMMON_OPTIONS}, "tables, not logs")
-        table = read_logs(list(map(Path, sources)), **options)  # type: ignore[misc]
+        table = read_logs(list(map(Path, sources)), **options)
     else:
         _refuse_unused(options, _LOG_OPTIONS, "evaluation logs, not tables")
         table = _read_table(sources, options, scheduler)
@@ -119,7 +123,9 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
             f"Got {len(readers):,} tables. Give one, with a column for each candidate. Or, if each "
             "file holds one candidate, name their columns with --item and --value."
         )
-    choices = choices_of(options, outcome=truth, text_is_data=loss == "error")
+    choices = choices_of(
+        options, outcome=truth, predicted=True, hint=_HINT, text_is_data=loss == "error"
+    )
     return table_of(readers[0], choices, "candidate", scheduler, loss=loss, missing=missing)
 
 

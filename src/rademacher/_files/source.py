@@ -4,6 +4,7 @@ import codecs
 import gzip
 import os
 import shutil
+import stat
 import sys
 import tempfile
 import weakref
@@ -22,8 +23,8 @@ from rademacher._files import limits
 _GZIP_MARK = b"\x1f\x8b"
 _PIECE_BYTES = 1 << 23
 _PIPE_BYTES_IN_MEMORY = 1 << 26
-# A few names among many digits cannot tell more code pages apart than these.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# In order of preference. A few names among many digits cannot tell more code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
 
 
 def is_path(data: object) -> bool:
@@ -47,7 +48,7 @@ class Source:
                 if sys.stdin is None or sys.stdin.isatty():
                     raise InputError("Nothing is piped to standard input. Name a file instead.")
                 self._copy = self._keep(sys.stdin.buffer)
-            elif path.is_fifo():
+            elif stat.S_ISFIFO(path.stat().st_mode):
                 with path.open("rb") as pipe:
                     self._copy = self._keep(pipe)
 
@@ -83,20 +84,28 @@ class Source:
 
     def pieces(self, size: int | None = None) -> Iterator[bytes]:
         """Yield the bytes, decompressed if they are gzip."""
+        return (piece for piece, _ in self._expand(size or _PIECE_BYTES))
+
+    def refuse_bomb(self) -> None:
+        """Decompress ahead while the ratio is past the limit, which is quicker than parsing."""
+        all(past_limit for _, past_limit in self._expand(_PIECE_BYTES))
+
+    def _expand(self, size: int) -> Iterator[tuple[bytes, bool]]:
+        ratio, remedy = limits.MAX_GZIP_RATIO, "If it is a real table, decompress it first."
         with self.open() as file:
             compressed = file.read(2) == _GZIP_MARK
             file.seek(0)
-            stream = gzip.GzipFile(fileobj=file) if compressed else file
-            while piece := stream.read(size or _PIECE_BYTES):
-                ratio, remedy = limits.MAX_GZIP_RATIO, "If it is a real table, decompress it first."
+            stream = gzip.GzipFile(mode="rb", fileobj=file) if compressed else file
+            while piece := stream.read(size):
                 limits.check_expansion(self.name, stream.tell(), file.tell(), ratio, remedy)
-                yield piece
+                yield piece, stream.tell() > ratio * file.tell()
 
 
 class Text:
     """A source's text, as UTF-8."""
 
     def __init__(self, source: Source, encoding: str | None) -> None:
+        source.refuse_bomb()
         self.name, self._source = source.name, source
         self._encoding = encoding or self._detect()
         try:
@@ -111,9 +120,14 @@ class Text:
         self.notes = (said,) if guessed else ()
 
     def _detect(self) -> str:
-        pieces = whole_lines(self._source.pieces(), self.name, quoted=False)
-        best = from_bytes(next(pieces, b""), threshold=1, cp_isolation=_ENCODINGS).best()
-        return "utf_8" if best is None else best.encoding
+        start = next(self._source.pieces(), b"")
+        if len(start) == _PIECE_BYTES and b"\0" not in start:
+            # Cut between characters.
+            start = start[: start.rfind(b"\n") + 1]
+        matches = from_bytes(
+            start, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        )
+        return min((m.encoding for m in matches), key=_ENCODINGS.index, default="utf_8")
 
     def pieces(self) -> Iterator[bytes]:
         decoder = self._codec.incrementaldecoder()

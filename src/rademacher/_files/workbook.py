@@ -30,7 +30,9 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
             _check_limits(stream, source.name)
             stream.seek(0)
             rows, notes = _choose_sheet(
-                CalamineWorkbook.from_filelike(stream), source.name, options.get("sheet")
+                CalamineWorkbook.from_filelike(stream, load_merged_cells=False),
+                source.name,
+                options.get("sheet"),
             )
         except (InputError, KeyboardInterrupt, MemoryError):
             raise
@@ -95,6 +97,10 @@ def _check_limits(stream: IO[bytes], source: str) -> None:
     """Refuse what the library would expand too far: it holds a sheet whole, empty cells too."""
     with zipfile.ZipFile(stream) as archive:
         members = archive.infolist()
+        if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
+            raise InputError(
+                f"{source} is an archive, but no xlsx. Unpack it, or save it as xlsx or CSV."
+            )
         expanded = sum(member.file_size for member in members)
         limits.check_expansion(source, expanded, stream.seek(0, 2), limits.MAX_GZIP_RATIO, _REMEDY)
         _check_bytes(source, expanded)

@@ -81,6 +81,13 @@ def tidy(cell: Any) -> Any:
     return None if isinstance(cell, float | np.floating) and np.isnan(cell) else cell
 
 
+def as_name(cell: Any) -> str:
+    """Return a cell as a name that can be saved. A spreadsheet's 100.0 is 100."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if tidy(cell) is None else str(tidy(cell)).encode(errors="backslashreplace").decode()
+
+
 def is_empty(column: Column) -> Mask:
     if column.dtype != object:
         return column != column

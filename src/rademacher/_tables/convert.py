@@ -13,7 +13,15 @@ from rademacher._tables.frame import Frame
 from rademacher._tables.native import frame_of, is_pandas, matrix_of, vector_of
 from rademacher._tables.randomness import Keys
 from rademacher._tables.roles import choices_for, group_keys
-from rademacher._tables.table import Block, Layout, MemoryTable, Table, map_blocks, refuse_empty
+from rademacher._tables.table import (
+    Block,
+    Layout,
+    MemoryTable,
+    Name,
+    Table,
+    map_blocks,
+    refuse_empty,
+)
 from rademacher._tables.wide import Conversion, wide_table
 
 # The name under which a vector of groups joins a frame.
@@ -34,9 +42,7 @@ def as_table(data: Any, source: str, *, groups: Any = None, features: bool = Fal
         data = dask_table(data, source, None, features=features)
     if not isinstance(data, Table) and (frame := frame_of(data, source)) is not None:
         if groups is not None and not _is_name(groups):
-            labels = _matched(groups, data, frame)
-            frame = replace(frame, names=[*frame.names, _GROUPS], columns=[*frame.columns, labels])
-            groups = _GROUPS
+            frame, groups = _with_column(frame, _matched(groups, data, frame), groups)
         return _from_frame(frame, groups, features=features)
     if not isinstance(data, Table):
         values = matrix_of(data, source)
@@ -52,6 +58,16 @@ def _from_frame(frame: Frame, group: Any, *, features: bool) -> Table:
         return wide_table(lambda: [frame], choices, "column")
     conversion = Conversion.of(frame, choices)
     return MemoryTable(conversion.layout, conversion.block(frame))
+
+
+def _with_column(frame: Frame, labels: NDArray[Any], groups: Any) -> tuple[Frame, Name]:
+    """Return a frame that holds the labels, and their name. A series may be one of its own."""
+    name = getattr(groups, "name", None)
+    if name is not None and name in frame.names:
+        own = frame.columns[frame.names.index(name)]
+        if np.array_equal(label_keys(own)[0], label_keys(labels)[0]):
+            return frame, name
+    return replace(frame, names=[*frame.names, _GROUPS], columns=[*frame.columns, labels]), _GROUPS
 
 
 def _is_name(groups: Any) -> bool:
@@ -93,11 +109,12 @@ def _with_groups(table: Table, groups: Any) -> Table:
         )
     keys = group_keys(Frame(source, [_GROUPS], [vector_of(groups, "groups")]), 0)
     ids = table.block.ids if isinstance(table, MemoryTable) else None
-    if ids is not None and is_pandas(groups) and not _has_default_index(groups):
-        if (order := _order_of(groups, ids)) is None:
+    named = ids is not None or table.layout.id_column is not None
+    if named and is_pandas(groups) and not _has_default_index(groups):
+        if ids is None or (order := _order_of(groups, ids)) is None:
             raise InputError(
-                f"The index of groups does not match the ids of {source}. Index it by those, or "
-                "pass groups.to_numpy() to match them by position."
+                f"The index of groups cannot be matched to the ids of {source}. Name the groups' "
+                "column instead, or pass groups.to_numpy() to match them by position."
             )
         keys = keys[order]
     _check_length(len(keys), table.reduce(_count_rows), source)

@@ -32,7 +32,7 @@ class DistributedTable(Table):
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
         with _connected(self._scheduler) as client:
-            from dask import delayed
+            from dask.delayed import delayed
 
             # As a callable that Dask neither takes apart nor hashes.
             summarise_part = delayed(partial(_summarise_part, summarise), traverse=False)
@@ -77,7 +77,7 @@ def dask_table(data: Any, source: str, group: Any, *, features: bool) -> Table:
 
 
 def _array_table(array: Any, source: str) -> Table:
-    from dask import delayed
+    from dask.delayed import delayed
 
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
         raise InputError(
@@ -103,7 +103,7 @@ def _array_blocks(chunk: Any, start: int, source: str) -> list[Block]:
 
 
 def _frame_table(data: Any, source: str, group: Any, features: bool) -> Table:
-    from dask import delayed
+    from dask.delayed import delayed
 
     # Dask numbers each partition of a file from 0, which names no row.
     numbered = data.index.name is None and data.index.dtype.kind in "iu"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._tables.cells import Column, label_keys, listed, read_numbers, shown
+from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.numerals import Numerals, is_numeral
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Name
@@ -32,6 +33,8 @@ class Frame:
     # The position of the column that the source itself marks as its index.
     index: int | None = None
     numerals: Numerals = field(default_factory=Numerals)
+    # Whether the source stores types, so that digits in a column of text are text.
+    typed: bool = False
     # Sentences on how these rows were read, and how many empty rows lay among them.
     notes: tuple[str, ...] = ()
     empty_rows: int = 0
@@ -104,6 +107,13 @@ class Frame:
             )
         return keys
 
+    def refuse_repeats(self, column: int, keys: Keys) -> None:
+        name = (
+            None if self.names[column] == "" and column == self.index else str(self.names[column])
+        )
+        labels: Any = self.columns[column]
+        DistinctKeys.of(keys).refuse_repeats(self.source, name, labels)
+
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Return the numbers in some columns, given in order, without a copy where possible."""
         first, last = columns[0], columns[-1]
@@ -145,9 +155,13 @@ def joined(frames: Iterable[Frame]) -> Frame:
         refuse_oversize(frame.source, frame.start + len(frame) - parts[0].start, len(frame.names))
     if len(parts) == 1:
         return parts[0]
-    pieces = zip(*(frame.columns for frame in parts), strict=True)
+    # Records may gain keys as they go on.
+    names = parts[-1].names
+    padding = ([np.full(len(frame), np.nan)] * (len(names) - len(frame.names)) for frame in parts)
+    pieces = zip(*([*f.columns, *pad] for f, pad in zip(parts, padding, strict=True)), strict=True)
     return replace(
         parts[0],
+        names=names,
         columns=[end_to_end(column) for column in pieces],
         notes=tuple(note for frame in parts for note in frame.notes),
         empty_rows=sum(frame.empty_rows for frame in parts),

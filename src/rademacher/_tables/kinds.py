@@ -17,6 +17,8 @@ class Kind(Enum):
     CATEGORIES = auto()
     # Numbers with a unit beside each, which would pass for categories or ids.
     QUANTITIES = auto()
+    # Lists or records.
+    NESTED = auto()
     # Text that is mostly empty, or always the same.
     REMARKS = auto()
     # Neither a name nor a value.
@@ -26,6 +28,8 @@ class Kind(Enum):
     ID = auto()
     # Text that seldom or never repeats.
     UNIQUE_TEXT = auto()
+    # The same, in sentences.
+    PROSE = auto()
     # The unnamed index that data frames save.
     ROW_NUMBER = auto()
     # Whole numbers that go up by one, under a name that says nothing.
@@ -128,18 +132,22 @@ def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
 
 
 def _kind_of_text(column: Column, name: Name, *, leading: bool) -> Kind:
+    texts = [str(text) for text in map(tidy, column[:_SAMPLE]) if text is not None]
+    if NESTED in texts:
+        return Kind.NESTED
     if _ends_in_id(_words(name)):
         return Kind.ID
-    unique = _count(column) >= 0.9 * len(column) and column[0] != NESTED
+    unique = _count(column) >= 0.9 * len(column)
+    if unique and sum(text.count(" ") for text in texts) >= 3 * len(texts):
+        return Kind.PROSE
     if names_rows(name) and (unique or leading):
         return Kind.ID
-    words = [str(word) for word in map(tidy, column[:_SAMPLE]) if word is not None]
-    if len({*words}) > _ROWS_TO_JUDGE and all(_QUANTITY.fullmatch(word[:100]) for word in words):
+    if len({*texts}) > _ROWS_TO_JUDGE and all(_QUANTITY.fullmatch(text[:100]) for text in texts):
         return Kind.QUANTITIES
     if unique:
         return Kind.UNIQUE_TEXT
-    idle = len({*words}) == 1 or 2 * len(words) < len(column[:_SAMPLE])
-    return Kind.REMARKS if idle and not any(map(is_numeral, words)) else Kind.CATEGORIES
+    idle = len({*texts}) == 1 or 2 * len(texts) < len(column[:_SAMPLE])
+    return Kind.REMARKS if idle and not any(map(is_numeral, texts)) else Kind.CATEGORIES
 
 
 def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
@@ -151,7 +159,8 @@ def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
     if n == 0 or (n > 2 and column.min() >= 0 and column.max() <= 1):
         return Kind.NUMBERS
     whole = not (column % 1).any()
-    if named and leading and (whole or count == n):
+    # Ids may be numbered by section, as 1.1, 1.2, 2.1.
+    if named and leading and (whole or (column[0] >= 1 and _is_sorted(np.floor(column)))):
         return Kind.ID
     if not whole:
         return Kind.NUMBERS
@@ -176,6 +185,9 @@ def _looks_counted(column: Column, count: int) -> bool:
     if n < _ROWS_TO_JUDGE:
         return False
     if count == n == span or (count >= max(n / 2, 1.5 * _ROWS_TO_JUDGE) and _is_sorted(column)):
+        return True
+    # A counter that starts again, as where two files were joined.
+    if np.mean(np.diff(column) == 1) >= 0.9:
         return True
     # As with birthdays, n measurements within this span would have about so many equal pairs.
     # With 14 expected, the chance of none is under one in a million.

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, column_of, counted, distinct, label_keys, shown, tidy
+from rademacher._tables.cells import (
+    Column,
+    as_name,
+    column_of,
+    counted,
+    distinct,
+    label_keys,
+    shown,
+)
 from rademacher._tables.frame import refuse_oversize
 from rademacher._tables.kinds import holds_times, is_in_order
 from rademacher._tables.missing import REMEDY, Missing
@@ -111,7 +119,7 @@ def pivot(
     asked = records.tally()
     if repeats is not None:
         _refuse_twins(records, _Axis.of(repeats, source, "repeat").codes)
-    elif asked.max() > 1 and not (groups is not None and np.array_equal(group_keys, item.keys)):
+    elif asked.max() > 1 and not (group_keys is not None and np.array_equal(group_keys, item.keys)):
         _refuse_twins(records, None)
     repeated = bool(asked.max() > 1)
     if repeated and group_keys is None:
@@ -126,7 +134,7 @@ def pivot(
         said.append(f"Rows with the same {shown(group_name)} form one group.")
     layout = _PivotedLayout(
         items=item.labels[row_items],
-        names=[str(tidy(name)) for name in candidate.labels],
+        names=list(map(as_name, candidate.labels)),
         source=source,
         id_column=None if repeated else item_name,
         group_column=None if group_keys is None else group_name,

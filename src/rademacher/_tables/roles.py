@@ -7,13 +7,14 @@ import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._tables.cells import counted, is_empty, label_keys, listed, shown, tidy
-from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.frame import Frame, refuse_twin_names
 from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed, kind_of
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Name
 
 _WORDS_FOR_NO_GROUP = ("nan", "n/a", "#n/a", "<na>", "null")
+# In fewer rows, categories may all differ by chance.
+_ROWS_TO_TELL_IDS = 12
 # The kinds that can serve as the id, the best first.
 _ID_KINDS = (Kind.ID, Kind.UNIQUE_TEXT, Kind.TIME, Kind.COUNTER, Kind.ROW_NUMBER)
 
@@ -31,6 +32,10 @@ class Choices:
     # The columns that a fitted model expects. No others are data.
     features: Sequence[str] | None = None
     text_is_data: bool = False
+    # Whether the data are predictions of the outcome.
+    predicted: bool = False
+    # What else a column of text, or of repeated ids, may mean for this job.
+    hint: str = ""
     # Whether the source is an argument of a call, which has no options for its columns.
     argument: bool = False
 
@@ -57,6 +62,7 @@ class Roles:
     outcome: int | None
     times: tuple[int, ...]
     empty: tuple[int, ...]
+    width: int
     notes: tuple[str, ...]
 
     def ids(self, frame: Frame) -> Keys | None:
@@ -69,7 +75,12 @@ class Roles:
         return not self.times or any(is_in_order(frame.columns[time]) for time in self.times)
 
     def refuse_strays(self, frame: Frame) -> None:
-        """Refuse a value in a column that was empty where the roles were decided."""
+        """Refuse a value in a column that was empty, or absent, where the roles were decided."""
+        if len(frame.names) > self.width:
+            raise InputError(
+                f"{frame.source}: {frame.title(self.width)} appears only far from the top. Give "
+                "every record the same keys."
+            )
         for column in self.empty:
             empty = is_empty(frame.columns[column])
             if not empty.all():
@@ -114,7 +125,7 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
     for column in kinds if features is None else features:
         _refuse_as_data(head, column, kinds[column], choices, wanted=features is not None)
     if id_column is None:
-        id_column = _choose_id(head, kinds, grouped=group is not None)
+        id_column = _choose_id(head, kinds, choices.hint, grouped=group is not None)
     elif id_column == group:
         id_column = None
 
@@ -129,7 +140,9 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
             f"them is data, {_how_to_keep(choices)}."
         )
     notes = _notes(head, id_column, group, [*unused, *ignored])
-    return Roles(tuple(data), id_column, group, outcome, tuple(times), tuple(empty), notes)
+    return Roles(
+        tuple(data), id_column, group, outcome, tuple(times), tuple(empty), len(head.names), notes
+    )
 
 
 def _kinds(
@@ -145,16 +158,35 @@ def _kinds(
         elif column == head.index:
             kind = _kind_of_index(head, column)
         else:
-            kind = kind_of(head, column, leading=leading)
-        if kind is Kind.COUNTER and (choices.argument or not leading or choices.id is not None):
-            kind = Kind.DOUBTFUL
-        if kind is Kind.UNIQUE_TEXT and choices.text_is_data and len(head) < 12:
-            kind = Kind.CATEGORIES
-        if kind is Kind.REMARKS and choices.text_is_data:
-            kind = Kind.CATEGORIES
+            kind = _for_the_job(kind_of(head, column, leading=leading), head, choices, leading)
+        if kind not in (Kind.NUMBERS, Kind.ID) and _predicts(head, column, choices):
+            kind = Kind.NUMBERS
         kinds[column] = kind
         leading = leading and kind in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
     return kinds
+
+
+def _for_the_job(kind: Kind, head: Frame, choices: Choices, leading: bool) -> Kind:
+    if kind is Kind.COUNTER and (choices.argument or not leading or choices.id is not None):
+        return Kind.DOUBTFUL
+    if kind is Kind.REMARKS and (choices.text_is_data or choices.argument):
+        return Kind.CATEGORIES
+    if kind is Kind.PROSE:
+        return (
+            Kind.CATEGORIES if choices.text_is_data and not choices.predicted else Kind.UNIQUE_TEXT
+        )
+    if kind is Kind.UNIQUE_TEXT and choices.text_is_data and len(head) < _ROWS_TO_TELL_IDS:
+        return Kind.CATEGORIES
+    return kind
+
+
+def _predicts(head: Frame, column: int, choices: Choices) -> bool:
+    """Say whether a column matches the true values too often to be anything but predictions."""
+    if not choices.predicted or choices.outcome is None or column == head.index:
+        return False
+    truth = head.columns[head.find(choices.outcome, "the true values")]
+    agree = label_keys(head.columns[column])[0] == label_keys(truth)[0]
+    return bool(agree.mean() >= 0.1 and not is_unnamed(head.names[column]))
 
 
 def _kind_of_index(head: Frame, column: int) -> Kind:
@@ -168,7 +200,7 @@ def _is_time(head: Frame, column: int) -> bool:
     return holds_times(head.columns[column], head.names[column])
 
 
-def _choose_id(head: Frame, kinds: dict[int, Kind], *, grouped: bool) -> int | None:
+def _choose_id(head: Frame, kinds: dict[int, Kind], hint: str, *, grouped: bool) -> int | None:
     """Return the best column of ids. Any that repeats hints at copied or dependent rows."""
     found = [column for column, kind in kinds.items() if kind in _ID_KINDS]
     found.sort(key=lambda column: (_ID_KINDS.index(kinds[column]), column != head.index))
@@ -185,7 +217,7 @@ def _choose_id(head: Frame, kinds: dict[int, Kind], *, grouped: bool) -> int | N
         )
         if may_repeat and (empty.any() or len(np.unique(keys)) < len(keys)):
             continue
-        _refuse_repeats(head, column, head.keys(column, "id") if empty.any() else keys)
+        _refuse_repeats(head, column, head.keys(column, "id") if empty.any() else keys, hint)
         chosen = column if chosen is None else chosen
     return chosen
 
@@ -194,16 +226,14 @@ def _counts_rows(head: Frame, column: int) -> bool:
     return np.array_equal(head.columns[column], np.arange(len(head)))
 
 
-def _refuse_repeats(head: Frame, column: int, keys: Keys) -> None:
-    name = None if head.names[column] == "" and column == head.index else str(head.names[column])
+def _refuse_repeats(head: Frame, column: int, keys: Keys, hint: str) -> None:
     try:
-        DistinctKeys.of(keys).refuse_repeats(head.source, name, head.columns[column])
+        head.refuse_repeats(column, keys)
     except InputError as error:
         remedy = (
             "If the index means nothing, reset it."
             if column == head.index
-            else "If the column is no id, leave it out (--ignore) or call it data (--keep). For a "
-            "row per example and candidate, give --item, --candidate and --value."
+            else f"If the column is no id, leave it out (--ignore) or call it data (--keep).{hint}"
         )
         raise InputError(f"{error} {remedy}") from None
 
@@ -223,6 +253,11 @@ def _refuse_as_data(
             f"{head.source}: {head.title(column)} looks like {what}, which as data could give a "
             f"false guarantee. {remedy}. If it is real data, {_how_to_keep(choices)}."
         )
+    if kind is Kind.NESTED:
+        raise InputError(
+            f"{head.source}: {head.title(column)} holds lists or records. Give each value a column "
+            "of its own, or leave the column out (--ignore, or drop it)."
+        )
     if kind is Kind.QUANTITIES:
         raise InputError(
             f"{head.source}: {head.title(column)} holds numbers with a unit, such as "
@@ -238,9 +273,8 @@ def _refuse_as_data(
         row = int(is_empty(cells).argmin())
         raise InputError(
             f"{head.place(row, column)}: {shown(tidy(cells[row]))} is text, where numbers are "
-            "needed. Leave the column out (--ignore, or drop it), or name it as the groups "
-            "(--group, or groups=). For a row per example and candidate, give --item, --candidate "
-            "and --value. For predictions, give --truth and --loss."
+            "needed. Leave the column out (--ignore, or drop it), write it as numbers, or name it "
+            f"as the groups (--group, or groups=).{choices.hint}"
         )
 
 

@@ -146,7 +146,8 @@ def _sums_up(numbers: dict[int, Column], above: dict[int, _Moments], stop: int, 
         elif min(abs(value - sums.total), abs(value - sums.total / sums.count)) > rounding:
             return False
         elif sums.whole and value % 1:
-            chance *= 1e-5
+            # A lone 0.5 may be partial credit. More digits, or more columns, settle it.
+            chance *= rounding / 100
         elif spread > 0:
             # The values bunch near their mean, at up to a few times an even spread's density.
             chance *= min(1.0, 8 * rounding / spread)

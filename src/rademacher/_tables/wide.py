@@ -114,7 +114,8 @@ class _Converted:
     """A block, with what there is to say about it."""
 
     block: Block
-    labels: NDArray[Any] | None
+    # The ids as the source wrote them, or None.
+    labels: Any
     notes: tuple[str, ...]
     empty_rows: int
     gaps: int = 0
@@ -186,7 +187,7 @@ def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> Me
     if conversion.missing is not None and (gaps := sum(rows.gaps for rows in parts)):
         notes.append(conversion.missing.note(gaps, sum(rows.incomplete for rows in parts)))
     layout = replace(conversion.layout, notes=tuple(notes))
-    labels = None if ids is None else end_to_end([rows.labels for rows in parts])
+    labels: Any = None if ids is None else end_to_end([rows.labels for rows in parts])
     return MemoryTable(layout, Block(values, 0, ids, groups), labels)
 
 

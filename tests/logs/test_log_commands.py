@@ -57,7 +57,7 @@ def test_four_items_asked_five_times_are_four_groups(command, tmp_path):
     assert (got["n"], got["observed"]) == (4, 0.5)
 
 
-def test_a_field_of_the_metadata_groups_the_items(command, tmp_path):
+def test_a_field_of_the_metadata_groups_the_items(command):
     got = answer(command, "select", INSPECT / "clustered", "--group", "passage")
     assert got["n"] == 4
 
@@ -92,3 +92,11 @@ def test_check_reads_the_logs_again_with_the_recorded_options(command, tmp_path)
     assert command("select", folder, *options).status == 0
     assert command("check", saved, folder).status == 0
     assert command("check", saved, folder / "org__a").status == 1
+
+
+def test_a_pilot_of_logs_gives_the_plan_of_the_same_table(command, tmp_path):
+    grades = {"a": "C" * 80 + "I" * 20, "b": "I" * 25 + "C" * 70 + "I" * 5}
+    for model, own in grades.items():
+        write_eval(tmp_path / f"{model}.eval", samples(own), model=model)
+    table = {model: [int(grade == "C") for grade in own] for model, own in grades.items()}
+    assert answer(command, "plan", tmp_path)["n"] == rd.plan(scores=table).n

@@ -93,8 +93,8 @@ def _no_metric(
         planned = sum(len(samples.ids) for samples in offered)
         trouble = next((f" ({samples.trouble})" for samples in offered if samples.trouble), "")
         return (
-            f"{source} has no scores: 0 of {planned:,} samples were scored{trouble}. Score the "
-            "run (`inspect score`), or repeat it with its samples logged."
+            f"{source} has no scores: 0 of {planned:,} samples were scored{trouble}. Repeat the "
+            "run with its samples logged and scored. An Inspect log can go to `inspect score`."
         )
     name = metric if metric is not None and metric in unusable else min(unusable)
     remedy = (

@@ -25,6 +25,7 @@ from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.table import MemoryTable, Table
 
 _NO_SAMPLES = Samples((), np.empty(0, np.uint64), {}, trouble="it has no samples")
+_REPORTED_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,7 +199,10 @@ def _omissions(
 def _cautions(columns: Sequence[_Column], *, pooled: bool) -> Iterator[str]:
     yield from dict.fromkeys(column.metric.note for column in columns if column.metric.note)
     if pooled:
-        yield "The tasks' items were pooled, so the claim is about this mix of tasks."
+        yield (
+            "The tasks' items were pooled, so the claim is about this mix of tasks. If they reword "
+            "or translate the same questions, it needs --group or --by-task."
+        )
     for column in columns:
         asked, size = len(set(column.samples.ids)), column.samples.dataset_size
         if size and asked < size:
@@ -209,8 +213,10 @@ def _cautions(columns: Sequence[_Column], *, pooled: bool) -> Iterator[str]:
             break
     for column in columns:
         reported, values = column.metric.reported, column.metric.values
+        if reported is None:
+            continue
         mean = sum(values.tolist()) / len(values)
-        if reported is not None and abs(reported - mean) > 1e-4 and math.isfinite(mean):
+        if math.isfinite(mean) and abs(reported - mean) > _REPORTED_ROUNDING:
             yield (
                 f"The log of {column.entry.candidate!r} reports {reported:.4g}, which is not the "
                 f"mean of its samples, {mean:.4g}. The claim is about the mean."

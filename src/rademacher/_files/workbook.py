@@ -30,7 +30,7 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
             _check_limits(stream, source.name)
             stream.seek(0)
             rows, notes = _choose_sheet(
-                CalamineWorkbook.from_filelike(stream, load_merged_cells=False),
+                CalamineWorkbook.from_filelike(stream),
                 source.name,
                 options.get("sheet"),
             )
@@ -82,7 +82,7 @@ def _choose_sheet(book: Any, source: str, wanted: str | None) -> tuple[Rows, tup
 
 
 def _rows(book: Any, name: str, count: int | None = None) -> Rows:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return sheet.to_python(False, count, preserve_errors=True, empty_as_none=True)
 
 

@@ -14,6 +14,7 @@ from rademacher._tables.frame import end_to_end
 
 # On fewer cells than this, sharing the repeated words saves less than it costs.
 _CELLS_TO_ENCODE = 2000
+_CELLS_WORTH_PANDAS = 10_000
 
 
 def column_from_arrow(array: Any) -> Column:
@@ -45,6 +46,8 @@ def _from_chunk(array: Any) -> Column:
         return column_of(array.to_pylist())
     if len(array) > _CELLS_TO_ENCODE and _repeats(array[:_CELLS_TO_ENCODE]):
         return _from_chunk(array.dictionary_encode())
+    if len(array) > _CELLS_WORTH_PANDAS:
+        return array.to_numpy(zero_copy_only=False)
     return objects(array.to_pylist())
 
 

@@ -3,6 +3,7 @@
 import datetime
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 import numpy as np
 
@@ -117,7 +118,7 @@ def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
     if holds_times(column, name):
         return Kind.TIME
     words = _words(name)
-    if words == ["id"]:
+    if words == ("id",):
         return Kind.ID
     if column.dtype == object:
         numbers, wrong = read_numbers(column[:_SAMPLE], frame.numerals.lenient())
@@ -209,9 +210,10 @@ def _is_time(cell: object) -> bool:
     return isinstance(cell, datetime.date | datetime.time | np.datetime64)
 
 
-def _words(name: Name) -> list[str]:
-    return [word.lower() for word in _WORD.findall(str(name))]
+@lru_cache(maxsize=1)
+def _words(name: Name) -> tuple[str, ...]:
+    return tuple(map(str.lower, _WORD.findall(str(name))))
 
 
-def _ends_in_id(words: list[str]) -> bool:
+def _ends_in_id(words: tuple[str, ...]) -> bool:
     return bool(words) and words[-1] in _ID_WORDS

@@ -26,7 +26,7 @@ def main() -> None:
     print_table(["Whole process", "Seconds", "Peak MB", "Target"], large_tables())
     print(f"Rates in {TRIALS} samples of {ROWS} x {COLUMNS}, as ours / arch's. Delta is 0.05.\n")
     header = ["Data", "False 'better'", "Finds the better", "Set loses a best", "Set drops worse"]
-    print_table(header, map(level_and_power, KINDS))
+    print_table([*header, "The same, at equal level"], map(level_and_power, KINDS))
     print_table(["Moving-average rules on the S&P 500", "Ours", "arch"], moving_averages())
     print_table(["Plan, for a power of 0.8", "Examples", "Planned", "Simulated"], plans())
 
@@ -92,29 +92,40 @@ def simulate(kind: str, rng: np.random.Generator) -> np.ndarray:
 
 
 def level_and_power(kind: str) -> list[object]:
-    rng, zeros = np.random.default_rng(KINDS.index(kind)), np.zeros(ROWS)
+    rng = np.random.default_rng(KINDS.index(kind))
     block = "auto" if kind in KINDS[3:] else None
-    rates = np.zeros((4, 2))
-    for trial in range(TRIALS):
-        equal = simulate(kind, rng)
-        unequal = equal + LEAD / np.sqrt(ROWS) * (np.arange(COLUMNS) == 0)
-        ours = partial(bootstrap, block=block, draws=DRAWS, rng=trial)
-        for row, table in enumerate((equal, unequal)):
-            steps = StepM(zeros, -table, reps=DRAWS, seed=trial)
-            confidence_set = MCS(-table, 0.05, DRAWS, seed=trial)
-            steps.compute()
-            confidence_set.compute()
-            try:
-                ranking = ours(scores=table, baseline=zeros)
-                better, worse = ranking.better_than_baseline, ours(scores=table).surely_worse
-            except rd.NotCertifiableError:
-                better = worse = ()
-            for side, (found, dropped) in enumerate(
-                [(better, worse), (steps.superior_models, confidence_set.excluded)]
-            ):
-                rates[row, side] += 0 in found if row else len(found) > 0
-                rates[2 + row, side] += len(dropped) / (COLUMNS - 1) if row else len(dropped) > 0
-    return [kind, *(f"{ours:.3f} / {theirs:.3f}" for ours, theirs in rates / TRIALS)]
+    equal = [simulate(kind, rng) for _ in range(TRIALS)]
+    lead = LEAD / np.sqrt(ROWS) * (np.arange(COLUMNS) == 0)
+    rates = []
+    for judge in (partial(our_verdicts, block=block), arch_verdicts):
+        # Each is trials by columns: whether one beats the baseline, and its p-value as a best one.
+        (false, tied), (found, behind) = (
+            np.stack([judge(table + shift, seed) for seed, table in enumerate(equal)], axis=1)
+            for shift in (0, lead)
+        )
+        # Where each set would have to be cut to lose a best candidate just 5% of the time.
+        cut = np.quantile(tied.min(axis=1), 0.05)
+        outcomes = (false.any(axis=1), found[:, 0], tied.min(axis=1) <= 0.05)
+        rates.append([*map(np.mean, (*outcomes, behind[:, 1:] <= 0.05, behind[:, 1:] <= cut))])
+    return [kind, *(f"{ours:.3f} / {theirs:.3f}" for ours, theirs in zip(*rates, strict=True))]
+
+
+def our_verdicts(table: np.ndarray, seed: int, block: str | None) -> np.ndarray:
+    run = partial(bootstrap, scores=table, block=block, draws=DRAWS, rng=seed)
+    try:
+        better = np.isin(range(COLUMNS), run(baseline=np.zeros(ROWS)).better_than_baseline)
+        return np.array([better, list(run().contender_p_values.values())])
+    except rd.NotCertifiableError:
+        return np.array([np.zeros(COLUMNS), np.ones(COLUMNS)])
+
+
+def arch_verdicts(table: np.ndarray, seed: int) -> np.ndarray:
+    steps = StepM(np.zeros(ROWS), -table, reps=DRAWS, seed=seed)
+    confidence_set = MCS(-table, 0.05, DRAWS, seed=seed)
+    steps.compute()
+    confidence_set.compute()
+    better = np.isin(range(COLUMNS), steps.superior_models)
+    return np.array([better, confidence_set.pvalues["Pvalue"].sort_index()])
 
 
 def moving_averages() -> Iterator[list[object]]:
@@ -133,6 +144,8 @@ def moving_averages() -> Iterator[list[object]]:
         ranking = bootstrap(scores=rules, baseline=baseline)
         steps = StepM(-baseline, -rules, seed=0)
         steps.compute()
+        # The steps leave the p-value of their last subset behind.
+        steps.spa.compute()
         yield [f"p-value against {name}", ranking.p_value, float(steps.spa.pvalues["consistent"])]
         yield [f"Beat {name}", len(ranking.better_than_baseline), len(steps.superior_models)]
     confidence_set = MCS(-rules, 0.05, seed=0)

@@ -240,3 +240,11 @@ STEADY_WITH_RARE_LOSSES = 0.02 * RNG.normal(size=(300, 30)) - (RNG.random((300, 
 def test_data_that_it_cannot_serve_are_refused_with_the_way_out(table, arguments, message):
     with pytest.raises(rd.InputError, match=message):
         bootstrap(table, **arguments)
+
+
+@pytest.mark.parametrize("block", [None, 7, "auto"])
+def test_a_constant_fee_is_found_and_mere_rounding_is_not(block):
+    values = ORDINARY[:, 0]
+    table = np.column_stack([values, values - 0.01, values * 3 / 3, ORDINARY[:, 1] - 1])
+    ranking = bootstrap(table, baseline=1, block=block)
+    assert ranking.better_than_baseline == ranking.contenders == (0, 2)

@@ -97,8 +97,9 @@ def compare(
 def _check_block(block: Any, *, approximate: bool) -> int | str | None:
     if block is None:
         return None
-    length = check_option("block", block, ["auto"]) if isinstance(block, str) else None
-    length = length or check_count("block", block)
+    length = block if isinstance(block, str) else check_count("block", block)
+    if isinstance(length, str) and length != "auto":
+        raise InputError(f'Got block={block!r}; pass a number of rows, or "auto".')
     if not approximate and length != 1:
         raise NotCertifiableError(
             "Blocks are for rows that depend on each other, and a guarantee needs independent "

@@ -55,12 +55,12 @@ def by_bootstrap(question: Question, block: int | str, draws: int, seed: int) ->
         n=units.n,
         observed=question.sign * units.means + 0.0,
         leaders=leaders,
-        baseline_p_values=check and check.adjusted,
+        baseline_p_values=check.adjusted if check else None,
         evidence=evidence,
         premises=_premises(question, block),
         warnings=warnings,
         block=1 if block == 1 else units.n // units.count,
-        reality_check=check and check.p_values,
+        reality_check=check.p_values if check else None,
     )
 
 

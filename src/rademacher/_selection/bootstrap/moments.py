@@ -19,6 +19,8 @@ _MOST_PERSISTENCE = 0.9
 _DECAY_PRIOR = 16
 # Below this share of their own squares, the squared difference of two columns is lost in rounding.
 _RESOLUTION = 1e-10
+# Two sums that differ by less than this share are the same, up to rounding.
+_SAME = 1e-13
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,24 +46,24 @@ class Moments:
         return self.persistence > min(enough, _MOST_PERSISTENCE)
 
     def spiky(self) -> bool:
-        """Say whether a few large values on one side carry the variance of the typical column."""
-        varying = self.scatter > 0
-        if not varying.any() or abs(np.median(self._skew()[varying])) < _MOST_SKEW:
+        """Say whether the columns' variance rests on a few large values, each at its own times.
+
+        Some column has then missed its own by luck. A crash that all share hides in none of them.
+        """
+        if abs(self._typical(self._skew())) < _MOST_SKEW:
             return False
-        # One outlier that all columns share, such as a crash, is no sign of a lopsided law.
-        residuals = self.units.centred().blocks[:, varying]
-        shared = (residuals**2 / self.scatter[varying]).sum(axis=1).argmax()
-        others = np.delete(residuals, shared, axis=0)
-        others -= others.mean(axis=0)
-        skew = _ratio((others**3).sum(axis=0), (others**2).sum(axis=0) ** 1.5)
-        return bool(abs(np.median(skew)) >= _MOST_SKEW)
+        varying = self.scatter > 0
+        shares = self.units.centred().blocks[:, varying] ** 2 / self.scatter[varying]
+        apart, together = np.median((shares**2).sum(axis=0)), (shares.mean(axis=1) ** 2).sum()
+        return bool(apart > 2 * together)
 
     def statistics(self) -> Floats:
         """Return the evidence that each mean is positive, on the scale of `weights`."""
         # A long lower tail makes a sample look both better and steadier than it is.
         widening = self._tail(-1) * np.maximum(self.totals, 0)
         squares = self.squares + (self.variances - self.scatter) + widening
-        return np.where(self.too_persistent, 0, _ratio(self.totals, np.sqrt(squares)))
+        untested = self.too_persistent | (self.squares == 0)
+        return np.where(untested, 0, _ratio(self.totals, np.sqrt(squares)))
 
     def weights(self) -> Floats:
         """Return what gives the signed sums of each series a variance of 1."""
@@ -83,10 +85,15 @@ class Moments:
 
     def _tail(self, side: int) -> Floats:
         """Return by how much the variance grows for each unit that the total moves to `side`."""
-        skew = side * self._skew()
-        # A lucky series is the very one that hides its tail, so it gets at least the typical one.
-        evident = np.maximum(skew, np.median(skew)) - math.sqrt(6) / self.units.count
+        skew = side * self._skew() - math.sqrt(6) / self.units.count
+        # Two thirds is the first term of Cornish and Fisher's expansion. But a lucky series is the
+        # very one that hides its tail, so it gets at least the typical skewness in full.
+        evident = np.maximum(2 / 3 * skew, self._typical(skew))
         return np.maximum(evident, 0) * np.sqrt(self.scatter)
+
+    def _typical(self, values: Floats) -> float:
+        varying = values[self.scatter > 0]
+        return float(np.median(varying)) if len(varying) else 0.0
 
     def _skew(self) -> Floats:
         """Return the skewness of each total. It is about ``c ** -0.5`` for c rare events."""
@@ -132,7 +139,7 @@ def rare_columns(units: Units) -> NDArray[np.bool_]:
     usual = np.sort(head, axis=0)[FEWEST_EVENTS - 1]
 
     def few_events(means: Floats, usual: Floats) -> NDArray[np.bool_]:
-        return (np.abs(means - usual) > 1e-13 * np.abs(usual)).sum(axis=0) < FEWEST_EVENTS
+        return (np.abs(means - usual) > _SAME * np.abs(usual)).sum(axis=0) < FEWEST_EVENTS
 
     rare = few_events(head, usual)
     rare[rare] = few_events(blocks[:, rare] / sizes, usual[rare])
@@ -147,13 +154,15 @@ def _moments(
 ) -> Moments:
     blocks, pieces = units.blocks, units.centred().pieces
     residuals = units.in_blocks(pieces)
-    scatter = variances = products(residuals, residuals)
+    squares, scatter = products(blocks, blocks), products(residuals, residuals)
+    # What a constant series leaves over is rounding, whose patterns must not count as data.
+    scatter[scatter <= _SAME**2 * squares] = 0
+    variances = scatter
     first = np.zeros_like(totals)
     if units.per_block > 1:
-        own = products(pieces, pieces)
+        own = products(pieces, pieces) * (scatter > 0)
         first, second = (_ratio(products(pieces[lag:], pieces[:-lag]), own) for lag in (1, 2))
         variances = scatter * _inflation(units, np.clip(first, 0, _MOST_PERSISTENCE), second)
-    squares = products(blocks, blocks)
     return Moments(units, totals, squares, scatter, cubes(residuals), first, variances)
 
 

@@ -17,9 +17,9 @@ from rademacher.bounds._numbers import Floats
 
 FEWEST_BLOCKS = 20
 MOST_BLOCKS = 2048
-# Beyond this many independent rows, rows share a sign at random. A critical value then grows by
-# about 1%, and the work after the one sum no longer grows with the rows.
-MOST_INDEPENDENT = 1024
+# Beyond this many independent rows, they are summed at random into fewer blocks. A critical value
+# then grows by about 1%, and the work after that one sum no longer grows with the rows.
+_MOST_SINGLE_ROWS, _RANDOM_BLOCKS = 1024, 512
 _PIECES_PER_BLOCK = 4
 _CELLS_AT_ONCE = 1 << 22
 # The third power of a sum must neither overflow nor vanish.
@@ -84,7 +84,7 @@ class Units:
 
 def independent_units(table: Table, n: int, sign: float) -> Units:
     """Return `sign` times the rows, keyed by their ids so that their order plays no part."""
-    if n <= MOST_INDEPENDENT:
+    if n <= _MOST_SINGLE_ROWS:
         block = table.load().block
         rows = np.multiply(block.values, sign, dtype=np.float64, order="C")
         return _checked(Units(rows, np.ones(n), 1, block.keys), table)
@@ -114,8 +114,8 @@ def _merged(by_piece: Floats, count: int) -> Floats:
 
 
 def _sum_at_random(block: Block, sign: float) -> Together:
-    piece = row_states(block.keys, 0, "shared signs") % np.uint64(MOST_INDEPENDENT)
-    return _sum_pieces(block.values, piece.astype(np.intp), MOST_INDEPENDENT, sign)
+    piece = row_states(block.keys, 0, "shared signs") % np.uint64(_RANDOM_BLOCKS)
+    return _sum_pieces(block.values, piece.astype(np.intp), _RANDOM_BLOCKS, sign)
 
 
 def _sum_in_order(block: Block, sign: float, n: int, count: int) -> Together:

@@ -18,17 +18,20 @@ from rademacher.bounds._monte_carlo import (
     small_variance_rademacher,
 )
 from rademacher.bounds._paired import sign_test
+from rademacher.bounds._prices import decimal_price
 from rademacher.bounds._rademacher import (
     empirical_rademacher,
     expected_rademacher,
     textbook_rademacher,
 )
 from rademacher.bounds._self_bounded import self_bounded_upper
+from rademacher.bounds._smoothing import smoothing_bound
 from rademacher.bounds._vc import sauer_shelah, vc_bound, vc_complexity
 
 __all__ = [
     "betting_upper",
     "clopper_pearson_upper",
+    "decimal_price",
     "empirical_rademacher",
     "expected_rademacher",
     "hard_margin_svm",
@@ -46,6 +49,7 @@ __all__ = [
     "self_bounded_upper",
     "sign_test",
     "small_variance_rademacher",
+    "smoothing_bound",
     "soft_margin_svm",
     "sub_gaussian_maximum",
     "sub_gaussian_mean",

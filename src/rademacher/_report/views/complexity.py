@@ -77,6 +77,8 @@ def draw(measured: Complexity, ax: Any) -> None:
         ax.plot(table["n"], table[field], style, color=COLOURS[tone], label=name)
     positive = all(min(table[field]) > 0 for field, _, _ in known)
     ax.set(xscale="log", yscale="log" if positive else "linear")
+    ax.set_xticks(table["n"][::-2], [f"{n:,}" for n in table["n"][::-2]])
+    ax.set_xticks([], minor=True)
     ax.set(xlabel="Rows", ylabel="Rademacher complexity")
     ax.set_title(short(measured.subject, 44), fontsize="medium")
     ax.legend()

@@ -8,7 +8,32 @@ from rademacher._version import __version__
 
 if TYPE_CHECKING:
     from rademacher import bounds as bounds
+    from rademacher import losses as losses
     from rademacher._certificate.record import Certificate as Certificate
+    from rademacher._check.check import CheckResult as CheckResult
+    from rademacher._check.check import check as check
+    from rademacher._check.findings import Finding as Finding
+    from rademacher._classes import Complexity as Complexity
+    from rademacher._classes import Finite as Finite
+    from rademacher._classes import FunctionClass as FunctionClass
+    from rademacher._classes import KernelBall as KernelBall
+    from rademacher._classes import L1Ball as L1Ball
+    from rademacher._classes import L2Ball as L2Ball
+    from rademacher._classes import LpBall as LpBall
+    from rademacher._classes import ReLUNetwork as ReLUNetwork
+    from rademacher._classes import Stumps as Stumps
+    from rademacher._classes import VCClass as VCClass
+    from rademacher._classes import certify_class as certify_class
+    from rademacher._classes import complexity as complexity
+    from rademacher._files.results import read_results as read_results
+    from rademacher._models.certify import certify as certify
+    from rademacher._models.noise import NoiseFit as NoiseFit
+    from rademacher._models.noise import fit_noise as fit_noise
+    from rademacher._models.search import CertifiedSearch as CertifiedSearch
+    from rademacher._selection.compare import Comparison as Comparison
+    from rademacher._selection.compare import compare as compare
+    from rademacher._selection.plan import Plan as Plan
+    from rademacher._selection.plan import plan as plan
     from rademacher._selection.select import Selection as Selection
     from rademacher._selection.select import select as select
 
@@ -22,6 +47,7 @@ _NAMES_BY_MODULE = {
     "_models.search": ["CertifiedSearch"],
     "_models.noise": ["NoiseFit", "fit_noise"],
     "_check.check": ["CheckResult", "check"],
+    "_check.findings": ["Finding"],
     "_files.results": ["read_results"],
     "_classes": [
         "Complexity",

@@ -1,8 +1,9 @@
-"""The `rademacher` command. Each job's module loads only when that job is asked for."""
+"""The `rademacher` command. A job's module imports nothing heavy until the job runs."""
 
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -10,19 +11,10 @@ from rademacher import _progress
 from rademacher._errors import InputError
 from rademacher._version import __version__
 
-_JOBS = {
-    "select": "Pick the best of many candidates, and bound its true score.",
-    "compare": "Find which candidates really differ.",
-    "plan": "Work out how many examples a target takes.",
-    "certify": "Bound the true error of a fitted model.",
-    "fit": "Tune a model on a table, and certify it.",
-    "complexity": "Measure the Rademacher complexity of a class on your rows.",
-    "check": "Verify a saved certificate.",
-    "report": "Turn a saved certificate into an HTML page.",
-}
+_JOBS = ("select", "compare", "plan", "certify", "fit", "complexity", "check", "report")
 _HELP = """How bad can a model's true error be? Bounds that hold with probability 1 - delta.
 
-Examples:
+For example:
 
 ```
 rademacher select results.csv --scores --out best.cert.json
@@ -44,8 +36,8 @@ def build_app() -> App:
         suppress_keyboard_interrupt=False,
         default_parameter=Parameter(negative=()),
     )
-    for position, (job, summary) in enumerate(_JOBS.items()):
-        app.command(f"rademacher._cli.{job}:{job}", name=job, help=summary, sort_key=position)
+    for position, job in enumerate(_JOBS):
+        app.command(getattr(import_module(f"rademacher._cli.{job}"), job), sort_key=position)
     app.register_install_completion_command()
     return app
 

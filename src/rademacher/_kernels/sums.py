@@ -4,7 +4,7 @@ import hashlib
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +27,7 @@ _SKETCH_DRAWS = 64
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sums:
     """Sums of a table's levels. The methods answer on the scale where the range is [0, 1]."""
 
@@ -71,21 +71,34 @@ class Sums:
 
     def fine_totals(self, *, from_top: bool = False) -> NDArray[Any]:
         """Return each column's sum in units of ``1 / (TOP * FINE)``, or that of 1 minus it."""
-        totals = self.levels * FINE + self.remainders
-        return self.n * TOP * FINE - totals if from_top else totals
+        return self.n * TOP * FINE - self._totals if from_top else self._totals
 
     def means(self, *, from_top: bool = False) -> Floats:
         """Return each column's mean, to within `FINE_ROUNDING`. `from_top` gives 1 minus it."""
-        means = self.fine_totals(from_top=from_top) / (self.n * TOP * FINE)
-        return np.clip(means.astype(np.float64), 0, 1)
+        return self._means[bool(from_top)]
 
     def counts(self, *, from_top: bool = False) -> NDArray[np.int64]:
         """Return how often each column of a two-valued table is 1, or with `from_top` is 0."""
-        ones = (self.levels // TOP).astype(np.int64)
+        ones = self.levels.astype(np.int64) // TOP
         return self.n - ones if from_top else ones
 
     def variances(self) -> Floats:
         """Return an upper bound on each column's variance, with `n` as the divisor."""
+        return self._variances
+
+    # Arithmetic on Python integers is slow enough to do only once on a wide table.
+    @cached_property
+    def _totals(self) -> NDArray[Any]:
+        return self.levels * FINE + self.remainders
+
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats]:
+        totals = np.stack([self.fine_totals(), self.fine_totals(from_top=True)])
+        up, down = np.clip((totals / (self.n * TOP * FINE)).astype(np.float64), 0, 1)
+        return up, down
+
+    @cached_property
+    def _variances(self) -> Floats:
         of_levels = (self.n * self.squares - self.levels**2) / (self.n * TOP) ** 2
         # A standard deviation is a norm, so rounding moves it by no more than it moves a value.
         return (np.sqrt(of_levels.astype(np.float64)) + self.rounding) ** 2

@@ -26,6 +26,8 @@ from rademacher.bounds._tie_broken import MOST_ROWS
 _EQUAL_PARTS = "Bound every candidate, each with an equal part of delta"
 # With fewer candidates, a pilot cannot repay the rows that it costs.
 FEWEST_FOR_PILOT = 8
+# Only a few candidates can get enough of delta to beat a lone one's limit.
+_MOST_HELD = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +68,10 @@ def auto(derivation: Derivation, problem: Problem) -> Limits:
         return union(derivation, problem)
     limits = (_tie_broken if small else _contenders_first)(derivation, problem)
     # Otherwise a lucky pilot could promise more than a lone candidate's rows would.
-    rule, inputs = _one_candidate(losses, slice(None))
-    lone = rule.function(**inputs, delta=problem.delta)
+    leading = np.argsort(limits.value, kind="stable")[:_MOST_HELD]
+    rule, inputs = _one_candidate(losses, leading)
+    lone = np.zeros(shown)
+    lone[leading] = rule.function(**inputs, delta=problem.delta)
     label = "Promise no more than for a candidate that had no rivals"
     held = derivation.apply(WEAKEN, label, bound=limits, floor=lone)
     return _against_one_candidate(held, problem)
@@ -174,7 +178,7 @@ METHODS: dict[str, Callable[[Derivation, Problem], Limits]] = {
 }
 
 
-def _one_candidate(losses: Losses, columns: slice | int) -> tuple[Rule, dict[str, Any]]:
+def _one_candidate(losses: Losses, columns: Any) -> tuple[Rule, dict[str, Any]]:
     if losses.binary:
         return CLOPPER_PEARSON, {"errors": losses.errors[columns], "n": losses.sums.n}
     moments = {"mean": losses.means[columns], "variance": losses.sums.variances()[columns]}

@@ -41,7 +41,10 @@ def betting_limits(
     # The log wealth is convex and rising, so each of Newton's steps stays above the root.
     for _ in range(8):
         log_wealth, slope = bets.log_wealth(limit)
-        limit = limit - np.maximum(log_wealth - target, 0) / slope
+        step = np.maximum(log_wealth - target, 0) / slope
+        limit = limit - step
+        if (step <= 1e-7 * limit).all():
+            break
     return round_up(np.maximum(limit, bets.mean), 1)
 
 

@@ -118,7 +118,7 @@ def test_each_statement_holds_about_its_level_and_a_real_lead_is_found(kind):
         among = bootstrap(table, rng=trial, **settings)
         failures += (
             bool(against.better_than_baseline),
-            bool(among.surely_worse),
+            bool(among.worse_than_best),
             any(not low <= 0 <= high for low, high in among.intervals.values()),
             any(not low <= 0 <= high for low, high in among.differences.values()),
         )
@@ -185,7 +185,7 @@ def test_autocorrelated_rows_taken_as_independent_get_a_warning():
 def test_a_constant_column_among_ordinary_ones_gets_no_interval():
     ranking = bootstrap(np.column_stack([graded(), np.full(300, -0.7)]), block=7)
     assert ranking.intervals[8] == (-np.inf, np.inf)
-    assert 8 in ranking.surely_worse
+    assert 8 in ranking.worse_than_best
     assert "No interval for 1 of 9" in str(ranking)
 
 

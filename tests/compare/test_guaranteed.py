@@ -41,7 +41,7 @@ def test_contenders_are_those_that_no_rival_beats_at_an_equal_part_of_delta(kind
     ranking = rd.compare(scores=table, tried=tried)
     assert 1 < len(ranking.contenders) < 6
     assert ranking.contenders == tuple(np.flatnonzero(least > level))
-    assert ranking.surely_worse == tuple(np.flatnonzero(least <= level / tried))
+    assert ranking.worse_than_best == tuple(np.flatnonzero(least <= level / tried))
     found = list(ranking.contender_p_values.values())
     assert found == pytest.approx(np.minimum(least * (tried - 1), 1), rel=2e-3)
     assert rd.select(scores=table, tried=tried).certificate.contenders == ranking.contenders
@@ -78,7 +78,7 @@ def test_no_statement_fails_more_often_than_delta_among_equals(kind):
         ranking = rd.compare(losses=table, baseline=0, delta=delta)
         failures += (
             1 not in ranking.contenders,
-            bool(ranking.surely_worse),
+            bool(ranking.worse_than_best),
             bool(ranking.better_than_baseline),
             any(not low <= mean <= high for low, high in ranking.intervals.values()),
             any(not low <= 0 <= high for low, high in ranking.differences.values()),

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy.stats import beta, multinomial
 
+from rademacher import InputError
 from rademacher.bounds._paired import holm, lead_lower, sign_test
 
 
@@ -29,6 +30,12 @@ def test_sign_test_stays_above_the_exact_tail_at_large_counts():
             term *= mpmath.mpf(total - k) / (k + 1)
             exact += term
     assert exact <= sign_test(wins, total - wins) <= exact * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("wins", [0.5, -1, np.nan])
+def test_sign_test_takes_only_counts(wins):
+    with pytest.raises(InputError, match="wins"):
+        sign_test(wins, 3)
 
 
 def test_a_p_value_never_underflows_to_zero():

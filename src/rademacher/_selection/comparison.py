@@ -84,7 +84,7 @@ class Comparison(Displayable):
         return tuple(name for name, p in self.contender_p_values.items() if p > self.delta)
 
     @cached_property
-    def surely_worse(self) -> tuple[Name, ...]:
+    def worse_than_best(self) -> tuple[Name, ...]:
         """The candidates that are shown not to be best, all at once, in column order."""
         level = self.delta if self.approximate else self.delta / self.tried
         return tuple(name for name, p in self.contender_p_values.items() if p <= level)

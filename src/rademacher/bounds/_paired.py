@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv
 
+from rademacher._errors import InputError
 from rademacher.bounds._clopper_pearson import clopper_pearson_upper
 from rademacher.bounds._numbers import Floats, as_floats, round_up
 
@@ -20,12 +21,24 @@ _SHARE_FOR_RATE = 0.2
 def sign_test(wins: ArrayLike, defeats: ArrayLike) -> Any:
     """Return the exact one-sided p-value of "a win is no likelier than a defeat".
 
+    Parameters
+    ----------
+    wins, defeats : int or array
+        The rows on which only the first candidate is right, and only the second.
+
+    Notes
+    -----
+    Declared: the rows are i.i.d., the losses are always 0 or 1, and the pair was fixed without
+    seeing the rows.
+
     Examples
     --------
     >>> round(sign_test(8, 0), 6)  # 2 ** -8
     0.003906
     """
     won, lost = as_floats("wins", wins, 0), as_floats("defeats", defeats, 0)
+    if (won % 1).any() or (lost % 1).any():
+        raise InputError("Got a fraction in wins or defeats; pass whole counts.")
     tail = betainc(np.maximum(won, 1), lost + 1, 0.5) * (1 + _BETA_MARGIN)
     return round_up(np.where(won > 0, np.maximum(tail, _SMALLEST), 1), 1)
 

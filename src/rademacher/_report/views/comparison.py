@@ -51,7 +51,7 @@ def view(ranking: Comparison) -> View:
 def record(ranking: Comparison) -> dict[str, Any]:
     names = (
         *("method", "approximate", "bound", "direction", "delta", "n", "unit", "tried", "best"),
-        *("tied", "contenders", "surely_worse", "baseline", "baseline_observed", "p_value"),
+        *("tied", "contenders", "worse_than_best", "baseline", "baseline_observed", "p_value"),
         *("better_than_baseline", "reality_check", "block", "premises", "notes", "warnings"),
     )
     fields = {name: msgspec.to_builtins(getattr(ranking, name)) for name in names}

@@ -17,7 +17,7 @@ def test_a_saved_certificate_still_checks_and_shows(path):
     assert result.certificate.bound in result.certificate.to_frame().bound.tolist()
 
 
-def test_every_job_and_every_rule_is_in_a_saved_certificate():
+def test_every_job_and_every_rule_of_a_job_is_in_a_saved_certificate():
     certificates = [rd.Certificate.load(path) for path in SAVED]
     steps = [step for certificate in certificates for step in certificate.steps]
     used = {step.rule for step in steps} | {c.scheme for step in steps for c in step.choices}
@@ -27,4 +27,7 @@ def test_every_job_and_every_rule_is_in_a_saved_certificate():
         "fit",
         "class",
     }
-    assert known_rules().keys() - used == set(), "add a recipe to fixtures/certificates/make.py"
+    no_job_uses = {"total", "lipschitz-loss"}
+    assert known_rules().keys() - used <= no_job_uses, (
+        "add a recipe to fixtures/certificates/make.py"
+    )

@@ -8,6 +8,7 @@ from support import ROOT, shared_data
 
 import rademacher as rd
 from rademacher._certificate.digest import sealed
+from rademacher._check import recompute
 from rademacher._models.storage import save_model
 
 
@@ -150,6 +151,19 @@ def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, optio
     assert not rd.check(sealed(certificate, n=certificate.n // 20))
     with pytest.raises(rd.InputError, match="--model"):
         rd.check(certificate, X, y)
+
+
+@pytest.mark.parametrize(("drift", "passes"), [(1e-4, True), (-1e-4, True), (2e-3, False)])
+def test_a_bound_from_an_iterative_fit_may_come_out_a_little_different(
+    rows, monkeypatch, drift, passes
+):
+    model = LogisticRegression().fit(*rows)
+    certificate = rd.certify(model, *rows, sample="train")
+    elsewhere = sealed(certificate, bound=certificate.bound + drift)
+    monkeypatch.setattr(recompute, "run_again", lambda *_: elsewhere)
+    result = rd.check(certificate, *rows, model=model)
+    assert result.passed == passes
+    assert repr(elsewhere.bound) in str(result)
 
 
 def test_an_edited_bound_for_one_class_fails(rows, edited):

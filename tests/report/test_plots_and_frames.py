@@ -24,6 +24,15 @@ def test_names_are_plotted_literally_with_no_missing_glyph(hostile):
     assert r"\u6a21\u578b\u202egpj.exe" in labels
 
 
+def test_a_name_in_an_axis_label_is_literal_too(tmp_path):
+    name = r"$\notacommand{$ 模型"
+    table = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=[name, "b"])
+    compared = rd.compare(scores=table, baseline=name)
+    assert r"$\notacommand{$ \u6a21\u578b" in drawn(compared).get_xlabel()
+    compared.report(tmp_path / "page.html")
+    assert name in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_the_users_own_labels_keep_their_mathematics(hostile):
     ax = Figure().add_subplot(title=r"$\delta$")
     assert hostile.plot(ax) is ax

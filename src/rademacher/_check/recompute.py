@@ -60,10 +60,27 @@ def _confirm_same(certificate: Certificate, again: Certificate) -> str:
     low, high = certificate.value_range
     # Near zero a relative tolerance is none, so there it is taken of the range.
     floor = 1e-3 * _TOLERANCE * min(high - low, 1)
-    for difference in _differences(saved, fresh, "", skipped, floor):
-        raise MismatchError(f"The data do not give this certificate again: {difference}.{advice}")
-    same = "inputs, steps" + ", contenders" * bool(certificate.contenders)
-    return f"Run again on these data, the job gives the same {same} and bounds."
+    difference = next(_differences(saved, fresh, "", skipped, floor), None)
+    if difference is None:
+        same = "inputs, steps" + ", contenders" * bool(certificate.contenders)
+        return f"Run again on these data, the job gives the same {same} and bounds."
+    require(
+        _is_borne_out(certificate, again)
+        and not any(_differences(saved, fresh, "", {"bound", "parts", "steps"}, floor)),
+        f"The data do not give this certificate again: {difference}.{advice}",
+    )
+    return (
+        f"Run again on these data, the job gives the bound {again.bound!r}, against "
+        f"{certificate.bound!r}. The steps differ, as they rest on a fit that varies by machine."
+    )
+
+
+def _is_borne_out(certificate: Certificate, again: Certificate) -> bool:
+    """Say whether a bound that rests on an iterative fit comes out again, all but exactly."""
+    settings = certificate.settings
+    iterative = (settings.get("sample"), settings.get("method")) == ("train", "auto")
+    allowance = min(1e-3, 0.01 * (again.bound - again.observed))
+    return iterative and again.bound <= certificate.bound + allowance
 
 
 def _differences(saved: Any, fresh: Any, at: str, skipped: set[str], floor: float) -> Iterator[str]:

@@ -17,12 +17,15 @@ from rademacher._certificate.display import Displayable
 from rademacher._report.view import presenter_of
 from rademacher._report.wording import plain
 
+_FORMATTERS_OF_NAMES = (FixedFormatter, FuncFormatter, StrCategoryFormatter)
 _PAGE_STYLE: Any = {
     # Text stays text, which the browser draws with its own fonts, in any script.
     "svg.fonttype": "none",
     # With a fixed salt and no date, the same result gives the same page.
     "svg.hashsalt": "rademacher",
     "text.usetex": False,
+    # On a logarithmic axis, 20 and 30 fit where their scientific forms would overlap.
+    "axes.formatter.min_exponent": 5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 9,
@@ -53,12 +56,13 @@ def as_svg(result: Displayable, size: tuple[float, float]) -> bytes:
 def _draw(result: Displayable, ax: Any, spell: Callable[[str], str]) -> None:
     """Let the presenter draw, and then make every label that it added literal."""
     users_own = {text: text.get_text() for text in ax.findobj(Text)}
+    formatters = {axis: axis.get_major_formatter() for axis in (ax.xaxis, ax.yaxis)}
     presenter_of(result).draw(result, ax)
     tick_labels = set()
-    for axis in (ax.xaxis, ax.yaxis):
+    for axis, before in formatters.items():
         # Tick labels are written afresh at each drawing, so it is their formatter that must change.
         formatter = axis.get_major_formatter()
-        if isinstance(formatter, FixedFormatter | FuncFormatter | StrCategoryFormatter):
+        if formatter is not before and isinstance(formatter, _FORMATTERS_OF_NAMES):
             axis.set_major_formatter(partial(_tick_label, formatter, spell))
         tick_labels |= {*axis.get_ticklabels(which="both"), axis.get_offset_text()}
     for text in ax.findobj(Text):

@@ -56,7 +56,7 @@ def columns(result: CheckResult) -> dict[str, Sequence[Any]]:
 
 
 def draw(result: CheckResult, ax: Any) -> None:
-    counts = Counter(finding.status for finding in result.findings)
+    counts: Counter[str] = Counter(finding.status for finding in result.findings)
     colours = [COLOURS[tone] for tone in ("strong", "faint", "cost")]
     ax.barh(list(_TITLES.values()), [counts[status] for status in _TITLES], color=colours)
     ax.xaxis.get_major_locator().set_params(integer=True)

@@ -129,6 +129,13 @@ def test_a_splitter_is_given_the_groups():
     assert (search.n_splits_, search.certificate_.unit) == (4, "groups")
 
 
+def test_a_column_of_groups_is_no_feature_when_fitting_or_predicting():
+    frame = pd.DataFrame(X).add_prefix("x").assign(patient=np.arange(300) // 5)
+    search = trees().fit(frame, y, groups="patient")
+    assert search.n_features_in_ == 6
+    assert np.array_equal(search.predict(frame), search.predict(frame.drop(columns="patient")))
+
+
 def test_check_recomputes_it_from_the_model_and_the_rows():
     search = trees(per_class=True).fit(X, y)
     assert rd.check(search.certificate_, X, y, model=search).passed

@@ -181,6 +181,12 @@ def test_rows_indexed_by_time_need_a_declaration():
     assert search.set_params(independent=True).fit(frame, y).certificate_.settings["independent"]
 
 
+def test_a_row_number_that_gives_the_class_away_is_refused():
+    X, y = coin_flips(200, 1, 12)
+    with pytest.raises(NotCertifiableError, match="row number"):
+        CertifiedSearch(DecisionTreeClassifier()).fit(np.c_[X, np.arange(200)], np.sort(y))
+
+
 @pytest.mark.parametrize("grouped", [False, True])
 def test_reordering_rows_that_have_ids_changes_nothing(grouped):
     X, y = coin_flips(120, 3, 8)

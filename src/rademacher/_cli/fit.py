@@ -16,7 +16,7 @@ _PARALLEL_FROM = 50_000
 
 
 def fit(
-    rows: Path,
+    rows: Annotated[Path, Parameter(allow_leading_hyphen=True)],
     /,
     *,
     source: ExamplesInput = NO_EXAMPLES_OPTIONS,
@@ -70,13 +70,19 @@ def fit(
     from rademacher._report.wording import plain
 
     read = source.read(rows)
+    notes = list(read.notes)
+    if loss == "error" and read.y.dtype.kind in "iuf" and (values := read.y.nunique()) > 2:
+        notes.append(
+            f"The label's {values:,} values were taken as classes. To predict a quantity, give "
+            "--loss and --range."
+        )
     sample = as_sample(
         read.X,
         read.y,
         groups=read.groups,
         independent=source.independent,
         timed=read.timed,
-        notes=read.notes,
+        notes=notes,
         reading=read.reading,
     )
     if jobs is None:

@@ -48,7 +48,7 @@ def default_candidates(searched: Sample, loss: Loss) -> list[Candidate]:
         *_linear(features),
         *_kernels(features),
         *_forests(features),
-        *_boosting(features, by_median),
+        *_boosting(features, by_median, searched.y),
         *_networks(features),
     ]
     return [
@@ -123,7 +123,7 @@ def _forests(features: Features) -> _Recipes:
         yield "random forest", features.preparation("standard"), bagged(**shared)
 
 
-def _boosting(features: Features, by_median: bool) -> _Recipes:
+def _boosting(features: Features, by_median: bool, y: Any) -> _Recipes:
     trees_per_round = features.classes if features.classes > 2 else 1
     # A tree costs a pass over the cells, and a search through every column's bins at each leaf.
     work = trees_per_round * (features.width + 60) * (features.rows + 7_000)
@@ -131,20 +131,17 @@ def _boosting(features: Features, by_median: bool) -> _Recipes:
     rounds = min(int(budget / work), 500 if features.rows > 10_000 else 200)
     if rounds < 30:
         return
-    shared = {
+    shared: dict[str, Any] = {
         "max_iter": rounds,
         "learning_rate": max(0.1, round(8 / rounds, 2)),
         "max_features": 0.5,
         "l2_regularization": 1.0,
     }
+    booster = ensemble.HistGradientBoostingRegressor
     if features.classes:
-        # Early stopping splits by class, which a class of one row would break.
-        booster, shared = (
-            ensemble.HistGradientBoostingClassifier,
-            shared | {"early_stopping": False},
-        )
-    else:
-        booster = ensemble.HistGradientBoostingRegressor
+        booster = ensemble.HistGradientBoostingClassifier
+        # Early stopping splits the rows by class, which a rare class would break.
+        shared["early_stopping"] = "auto" if pd.Series(y).value_counts().min() >= 50 else False
     prepare = features.preparation("standard")
     yield "boosted trees", prepare, booster(**shared)
     yield "shallow boosted trees", prepare, booster(max_depth=3, min_samples_leaf=10, **shared)

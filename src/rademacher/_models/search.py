@@ -18,7 +18,7 @@ from rademacher._errors import InputError
 from rademacher._models.default_features import refuse_unusable
 from rademacher._models.default_models import USUAL_COUNT, default_candidates
 from rademacher._models.losses import as_loss
-from rademacher._models.sample import Sample, as_sample
+from rademacher._models.sample import Sample, as_rows, as_sample, refuse_counters, split_off_groups
 from rademacher._models.search_arguments import (
     check_jobs,
     check_labels,
@@ -41,7 +41,7 @@ def _delegated(name: str) -> Any:
 
     def method(self: "CertifiedSearch", X: Any) -> Any:
         check_is_fitted(self)
-        return getattr(self.best_estimator_, name)(X)
+        return getattr(self.best_estimator_, name)(self._features(X))
 
     method.__name__, method.__qualname__ = name, f"CertifiedSearch.{name}"
     method.__doc__ = f"Call `{name}` on the certified model."
@@ -72,7 +72,8 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     per_class : bool
         Also bound each class's recall and precision, with half of `delta`.
     independent : bool
-        Declares that the rows are independent draws, though many repeat or a time indexes them.
+        Declares that the rows are independent draws, although they are indexed by time, repeat
+        one another often, or have a feature that looks like a row number.
     scoring : str or callable
         What ranks the candidates. By default, accuracy or minus the mean loss.
     cv : int or splitter
@@ -150,7 +151,10 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         _refuse_in_standard_words(X, y)
         sample = as_sample(X, y, groups=groups, independent=self.independent)
         column_or_1d(y, warn=True)
+        if not self.independent:
+            refuse_counters(sample)
         fit_sample(self, sample, fit_params)
+        self._group_column = groups if isinstance(groups, str) else None
         if self.failures_:
             warnings.warn(self.certificate_.notes[-1], FitFailedWarning, stacklevel=2)
         return self
@@ -163,7 +167,13 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """Return the certified model's score: by `scoring` if given, and else by its own."""
         check_is_fitted(self)
-        return float(self.scorer_(self.best_estimator_, X, y, **params))
+        return float(self.scorer_(self.best_estimator_, self._features(X), y, **params))
+
+    def _features(self, X: Any) -> Any:
+        """Return `X` without the column that named the groups, which the model never saw."""
+        name = getattr(self, "_group_column", None)
+        named = name is not None and name in getattr(X, "columns", ())
+        return split_off_groups(as_rows(X), name)[0] if named else X
 
     @property
     def classes_(self) -> Any:

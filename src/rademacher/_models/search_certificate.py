@@ -82,6 +82,7 @@ def held_out_certificate(
                 "were held out, and no other model was measured on them."
             ),
             *sample.premises(),
+            declared("The model's prediction for a row does not depend on the other rows given."),
             *loss.premises(),
             SETTINGS_FIXED,
         ],

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
-from rademacher._models.digests import joint_digests, row_digests
 from rademacher._models.sample import Sample
+from rademacher._tables.digests import joint_digests, row_digests
 from rademacher.bounds._betting import betting_upper
 
 Rows: TypeAlias = NDArray[np.intp]

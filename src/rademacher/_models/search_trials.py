@@ -23,7 +23,7 @@ from rademacher._models.sample import Sample, take_rows
 from rademacher._models.search_split import Fold, Rows
 
 
-class OutOfRangeError(InputError):
+class _OutOfRangeError(InputError):
     """A candidate showed that its loss does not stay in the declared range."""
 
 
@@ -44,7 +44,9 @@ class Trial:
     score_time: float = np.nan
     # Of each test unit, rescaled to [0, 1].
     losses: NDArray[np.float64] | None = None
-    error: Exception | None = None
+    # As text, since not every exception can be sent back from a worker.
+    failure: str | None = None
+    out_of_range: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -91,18 +93,18 @@ class Trainer:
         except MemoryError:
             raise
         except Exception as error:
-            return Trial(error=error.with_traceback(None))
+            return Trial(failure=reason(error), out_of_range=isinstance(error, _OutOfRangeError))
         return Trial(score, fitted - started, time.perf_counter() - fitted, losses)
 
     def _score(
         self, model: Any, X: Any, y: NDArray[Any], keys: NDArray[Any]
     ) -> tuple[float, NDArray[np.float64]]:
         predicted = np.asarray(model.predict(X)).reshape(y.shape)
-        measure = self.loss.of if self.loss.is_error_rate else self.loss._values
+        measure = self.loss.of if self.loss.is_error_rate else self.loss.unchecked
         losses, (low, high) = measure(y, predicted), self.loss.value_range
         outside = losses[~((losses >= low) & (losses <= high))]
         if len(outside):
-            raise OutOfRangeError(
+            raise _OutOfRangeError(
                 f"In cross-validation a loss was {outside[0]:g}, outside the declared range "
                 f"[{low:g}, {high:g}]. Declare the range of every loss that could ever occur "
                 "(--range LOW HIGH, or value_range=), or certify a loss that stops at the top of "
@@ -152,10 +154,11 @@ def cross_validate(
     return [done[at * count : (at + 1) * count] for at in range(len(candidates))]
 
 
-def first_error(trials: Sequence[Trial]) -> Exception | None:
-    """Return why a candidate failed, putting a broken range before any other reason."""
-    errors = [trial.error for trial in trials if trial.error is not None]
-    return min(errors, key=lambda error: not isinstance(error, OutOfRangeError), default=None)
+def reason(error: Exception) -> str:
+    """Say in one line why a candidate failed."""
+    first_line = str(error).strip().partition("\n")[0]
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{kind}{first_line:.300}"
 
 
 def results_table(
@@ -166,7 +169,7 @@ def results_table(
     for at, candidate in enumerate(candidates):
         for name, value in candidate.params.items():
             if f"param_{name}" not in table:
-                table[f"param_{name}"] = np.ma.masked_all(len(candidates), dtype=object)
+                table[f"param_{name}"] = np.ma.array(np.empty(len(candidates), object), mask=True)
             table[f"param_{name}"][at] = value
     for field in ("fit_time", "score_time", "score"):
         values = np.array(

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from rademacher._models.sample import Sample
 from rademacher._models.search_split import THINNING, Fold, Shuffle, make_folds, trained_units
 from rademacher._models.search_trials import (
     Candidate,
-    OutOfRangeError,
     Trainer,
     Trial,
     cross_validate,
-    first_error,
+    reason,
     results_table,
 )
 
@@ -51,14 +50,16 @@ def tune(
     folds = make_folds(cv, searched, stratify=trainer.loss.is_error_rate)
     trials = cross_validate(judge, candidates, searched, folds, n_jobs)
     results = results_table(candidates, trials)
-    errors = {at: error for at, row in enumerate(trials) if (error := first_error(row)) is not None}
+    failures = _failures(trials)
     trained = searched.n
+    errors: list[tuple[Candidate, Exception]] = []
     # One that failed a fold comes last, and may still fit: a fold of few rows can lack a class.
     for index in np.argsort(results["rank_test_score"], kind="stable").tolist():
-        if isinstance(errors.get(index), OutOfRangeError):
-            continue
         winner = candidates[index]
-        if folds and index not in errors:
+        if any(trial.out_of_range for trial in trials[index]):
+            errors.append((winner, InputError(failures[index])))
+            continue
+        if folds and index not in failures:
             thinned = cross_validate(judge, [winner], searched, _thinned(folds), n_jobs)[0]
             # Never fewer than before: rows on which a fit has failed have been seen.
             trained = max(trained, _worthwhile(sample.n, searched, folds, trials[index], thinned))
@@ -68,9 +69,9 @@ def tune(
         except MemoryError:
             raise
         except Exception as error:
-            errors[index] = error
+            failures[index] = reason(error)
+            errors.append((winner, error))
             continue
-        failures = {at: _reason(errors[at]) for at in sorted(errors)}
         notes = _account(winner, len(candidates), searched, trained)
         return Tuned(
             model=model,
@@ -82,13 +83,25 @@ def tune(
             failures=failures,
             notes=notes + _account_of_failures(candidates, failures),
         )
-    first = min(errors)
-    if not isinstance(errors[first], ValueError):
-        raise errors[first]
+    _give_up(*errors[0])
+
+
+def _failures(trials: Sequence[Sequence[Trial]]) -> dict[int, str]:
+    # Of a candidate's several failures the last stays, so a broken range is sorted to the end.
+    return {
+        index: trial.failure
+        for index, row in enumerate(trials)
+        for trial in sorted(row, key=lambda trial: trial.out_of_range)
+        if trial.failure is not None
+    }
+
+
+def _give_up(first: Candidate, error: Exception) -> NoReturn:
+    if not isinstance(error, ValueError):
+        raise error
     raise InputError(
-        f"No candidate could be fitted and scored. The first, {candidates[first].name}, gave: "
-        f"{errors[first]}"
-    ) from errors[first]
+        f"No candidate could be fitted and scored. The first, {first.name!r}, gave: {error}"
+    ) from error
 
 
 def _thinned(folds: Sequence[Fold]) -> list[Fold]:
@@ -100,7 +113,7 @@ def _worthwhile(
 ) -> int:
     share = float(np.mean([len(train) for train, _ in folds])) / len(searched.y)
     # A model that cannot even be fitted on fewer rows is taken to need all that it can get.
-    thinned_mean = 1.0 if first_error(thinned) else float(_losses(thinned).mean())
+    thinned_mean = 1.0 if _failures([thinned]) else float(_losses(thinned).mean())
     return trained_units(
         n, searched.n, fitted_on=share * searched.n, losses=_losses(full), thinned_mean=thinned_mean
     )
@@ -108,12 +121,6 @@ def _worthwhile(
 
 def _losses(trials: Sequence[Trial]) -> Any:
     return np.concatenate([trial.losses for trial in trials if trial.losses is not None])
-
-
-def _reason(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return f"{kind}{first_line:.200}"
 
 
 def _account(winner: Candidate, count: int, searched: Sample, trained: int) -> list[str]:

@@ -1,7 +1,8 @@
 """Putting rows and labels to a fitted model in the form that it was fitted on."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -105,13 +106,19 @@ def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:
     return np.array([position.get(label, -1) for label in distinct.tolist()] + [-1])[codes]
 
 
+@contextmanager
+def ignoring_feature_names() -> Iterator[None]:
+    """Silence scikit-learn on columns' names, which `match_columns` has dealt with."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
+        yield
+
+
 def predictions(model: Any, X: Any) -> NDArray[Any]:
     """Return the model's prediction for each row."""
     rows = len(X) if isinstance(X, list) else X.shape[0]
     try:
-        with warnings.catch_warnings():
-            # `match_columns` has dealt with the columns' names.
-            warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
+        with ignoring_feature_names():
             predicted = np.asarray(model.predict(X))
     except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
         reason = str(error).strip().split("\n")[0]

@@ -110,12 +110,11 @@ def per_class_claims(
 def usefulness_warnings(bound: float, sample: Sample, loss: Loss, remedy: str) -> list[str]:
     """Say so if `bound` is no better than always guessing the commonest class, and what helps."""
     if bound >= loss.value_range[1]:
-        # Every display of a vacuous certificate already says that it is.
-        return [f"The bound rules nothing out. {remedy}"]
+        return [f"This bound is vacuous: it says no more than the range of the loss. {remedy}"]
     if not loss.is_error_rate:
         return []
     codes, labels = pd.factorize(sample.y)
-    _, unit, sizes = np.unique(sample.keys, return_inverse=True, return_counts=True)
+    unit, sizes = sample.units
     shares = np.bincount(codes, 1 / sizes[unit]) / len(sizes)
     guessing = max(1 - shares.max(), 0)
     if bound < guessing:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -40,7 +41,18 @@ class Sample:
     @property
     def n(self) -> int:
         """The number of units."""
-        return len(np.unique(self.keys)) if self.grouped else len(self.y)
+        return len(self.units[1])
+
+    @cached_property
+    def units(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Each row's unit, numbered in the order of their keys, and each unit's size."""
+        _, unit, sizes = np.unique(self.keys, return_inverse=True, return_counts=True)
+        return unit, sizes
+
+    @cached_property
+    def labelled_digests(self) -> Keys:
+        """A digest of each row's features and label."""
+        return joint_digests(self.digests, row_digests(self.y))
 
     def uniforms(self, seed: int, purpose: str) -> NDArray[np.float64]:
         """Return a random number in [0, 1) for each row, shared by the rows of a group."""
@@ -54,16 +66,16 @@ class Sample:
 
     def unit_means(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Average one value per row within each unit, in the order of the units' keys."""
-        _, unit, sizes = np.unique(self.keys, return_inverse=True, return_counts=True)
+        unit, sizes = self.units
         return np.bincount(unit, values) / sizes
 
     def repeated(self) -> int:
         """Count the rows that repeat another row, label and all."""
-        return len(self.y) - len(np.unique(joint_digests(self.digests, row_digests(self.y))))
+        return int(np.sum(np.diff(np.sort(self.labelled_digests)) == 0))
 
     def fingerprint(self) -> str:
         """Return a digest of the rows. Where they have ids, their order plays no part."""
-        rows = joint_digests(self.digests, row_digests(self.y), self.keys)
+        rows = joint_digests(self.labelled_digests, self.keys)
         return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()[:32]
 
     def premises(self) -> list[Premise]:

@@ -9,21 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import SVC, LinearSVC
 
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.arithmetic import ONE_OF
 from rademacher._certificate.rules.models import INTEGER
 from rademacher._models.training.contest import Contest
+from rademacher._models.training.matrices import cells
 from rademacher._models.training.pipelines import kind_of, kinds_in
 
 FAMILY_OF = {
     "LogisticRegression": "logistic",
     "LogisticRegressionCV": "logistic",
-    "SGDClassifier": "logistic",
-    "Perceptron": "logistic",
-    "PassiveAggressiveClassifier": "logistic",
+    "SGDClassifier": "online",
+    "Perceptron": "online",
+    "PassiveAggressiveClassifier": "online",
     "LinearSVC": "squared hinge",
     "RidgeClassifier": "ridge",
     "RidgeClassifierCV": "ridge",
@@ -32,7 +33,14 @@ FAMILY_OF = {
     "NuSVC": "hinge",
 }
 # Roughly what turns each family's scores into log odds.
-_TO_LOG_ODDS = {"logistic": 1, "squared hinge": 3, "ridge": 4, "discriminant": 1, "hinge": 2}
+_TO_LOG_ODDS = {
+    "logistic": 1,
+    "squared hinge": 3,
+    "ridge": 4,
+    "discriminant": 1,
+    "hinge": 2,
+    "online": 1,
+}
 _SCALINGS = ("standard", "range", "none")
 _STRONGEST = 16
 # The ridge on the intercept, on the scale of log odds. The anchor itself leaves it free.
@@ -81,6 +89,12 @@ class Recipe:
             anchor = LinearSVC(C=C, class_weight=weights, random_state=0)
         elif self.family == "ridge":
             anchor = RidgeClassifier(alpha=1 / C, class_weight=weights)
+        elif self.family == "online" and _is_large(rows, labels):
+            # The user's fit was quick, so this one must be.
+            alpha = 1 / (C * len(labels))
+            anchor = SGDClassifier(
+                "log_loss", alpha=alpha, class_weight=weights, max_iter=8, random_state=0
+            )
         elif self.family == "discriminant" and _suits_discriminant(rows):
             anchor = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
         else:
@@ -122,10 +136,18 @@ def _strength_of(final: Any) -> float:
     if hasattr(final, "C_"):
         return float(np.median(final.C_))
     if kind_of(final).startswith("Ridge"):
-        return 1 / max(float(np.median(getattr(final, "alpha_", None) or final.alpha)), 1e-30)
+        alpha = final.alpha_ if hasattr(final, "alpha_") else final.alpha
+        return 1 / max(float(np.median(alpha)), 1e-30)
     if kind_of(final) == "NuSVC":
         return float(abs(final.dual_coef_).max())
+    if kind_of(final) == "SGDClassifier":
+        # Its ridge is on the mean loss, and t_ counts the rows seen in all its passes.
+        return min(final.n_iter_ / max(final.alpha * final.t_, 1e-30), 1.0)
     return float(final.C) if kind_of(final) in ("LogisticRegression", "LinearSVC", "SVC") else 1.0
+
+
+def _is_large(rows: Any, labels: NDArray[np.intp]) -> bool:
+    return (cells(rows) + 30 * rows.shape[1]) * len(np.unique(labels)) > 5e6
 
 
 def _suits_discriminant(rows: Any) -> bool:

@@ -22,7 +22,8 @@ from rademacher._models.training.stumps import Vote, stump_evidence
 from rademacher._progress import track
 from rademacher.bounds._kl import kl_upper
 
-_SPLITS = (0, -1, 1, -2, 2, -3, 3, -4, 4)
+# From the middle outward. The far ones serve only where so few rows leave a nearer part empty.
+_SPLITS = tuple(sorted(range(-8, 9), key=abs))
 
 
 def anchored(
@@ -47,6 +48,7 @@ def anchored(
             f"{sample.n - n:,} {sample.unit}, drawn at random, shaped the prior, and the other "
             f"{n:,} give the bound. It is about the model that was fitted on all of them."
         ],
+        warnings=reading.price_warnings(sum(choice.nats for choice in best.anchor_choices), n),
     )
 
 
@@ -55,7 +57,7 @@ def _search(reading: Reading, sample: Sample, delta: float, seed: int) -> Smooth
     routes, splits, attempts = _plan(reading)
     limits: dict[int, float] = {}
     best = None
-    for index in track(splits, "Trying splits", len(splits)):
+    for index in track(splits, "Trying splits", attempts):
         neighbour = index - 1 if index > splits[0] else index + 1
         promising = len(limits) < 3 or limits.get(neighbour) == min(limits.values())
         if len(limits) == attempts or not promising:
@@ -90,4 +92,6 @@ def _plan(reading: Reading) -> tuple[list[Callable[[Split], Evidence]], tuple[in
         cells(body[0].numbers) + cells(body[0].tokens) + 10 * rows
     ) * reading.contest.outputs**0.5
     attempts = 5 if size < 5e5 else 3 if size < 2e6 else 1
-    return [partial(linear_evidence, design, recipe) for design in body], _SPLITS, attempts
+    # Many classes mean many weights, which a larger first part pins down better.
+    splits = tuple(index + (reading.contest.classes > 2) for index in _SPLITS)
+    return [partial(linear_evidence, design, recipe) for design in body], splits, attempts

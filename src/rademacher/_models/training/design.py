@@ -78,7 +78,7 @@ def designs_of(contest: Contest, rule: Additive, X: Any) -> list[Design]:
     if spare.any() and not sparse.issparse(X):
         spare[spare] = np.isfinite(numeric_columns(X, np.flatnonzero(spare))).all(axis=0)
     price = SUBSET.function(len(used), int((~used).sum()))
-    both = spare.mean() > 0.1 and used.any() and price < 30 + X.shape[0] / 10
+    both = spare.mean() > 0.1 and used.any() and price < X.shape[0] / 2
     return [_design(contest, rule, X, kept) for kept in [used | spare, used][: 1 + both]]
 
 

@@ -67,7 +67,7 @@ def gather(
     """`model_scores` are on the second part, and `anchor_scores` (log odds) on both parts."""
     labels = split.second_labels
     curvatures = _curvatures(contest, split, anchor_scores[0])
-    rank, apart = _affordable(space, contest.outputs)
+    rank, apart = _affordable(space.first, split.share, contest.outputs)
     if not apart:
         curvatures = curvatures.mean(axis=1, keepdims=True)
     outside_precision = space.outside_penalty * _RIDGE_FACTOR
@@ -101,15 +101,15 @@ def _curvatures(contest: Contest, split: Split, scores: Floats) -> Floats:
     return curvatures + _CURVATURE_FLOOR * curvatures.mean()
 
 
-def _affordable(space: Coordinates, outputs: int) -> tuple[int, bool]:
+def _affordable(first: Any, share: float, outputs: int) -> tuple[int, bool]:
     """Return the rank of a geometry, and whether each score gets its own.
 
-    Of the second part only the number of rows counts, as its values must not shape the prior.
+    Nothing of the second part may shape the prior, not even the sizes of its groups.
     """
-    rows, width = space.first.shape
-    touched = cells(space.first) * (1 + space.second.shape[0] / rows)
+    rows, width = first.shape
+    touched = cells(first) / share
     # A sparse product runs at a small fraction of the speed of a dense one.
-    per_direction = touched * (16 if sparse.issparse(space.first) else 1)
+    per_direction = touched * (16 if sparse.issparse(first) else 1)
     allowance = _FREE_WORK + 100 * touched * outputs**0.5
     full = per_direction * width + 5 * width**3
     if full <= allowance:

@@ -27,16 +27,14 @@ class Spectrum:
 
     @staticmethod
     def joined(parts: list["Spectrum"]) -> "Spectrum":
-        return Spectrum(*(np.concatenate([getattr(p, name) for p in parts]) for name in _FIELDS))
+        columns = zip(*((part.counts, part.informed, part.products) for part in parts), strict=True)
+        return Spectrum(*map(np.concatenate, columns))
 
     def terms(self, width: float) -> Floats:
         """Return the divergence's constant, and the three products as this prior weighs them."""
         variances = 1 + width * self.informed
         narrowing = self.counts @ (np.log(variances) + 1 / variances - 1)
         return np.concatenate([[narrowing], (1 / variances) @ self.products])
-
-
-_FIELDS = ("counts", "informed", "products")
 
 
 def divergence(terms: Floats, model_scale: Any, anchor_scale: Any) -> Any:

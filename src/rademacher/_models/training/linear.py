@@ -20,13 +20,13 @@ from rademacher._models.training.split import Split
 from rademacher.bounds._numbers import Floats
 
 
-class _Frame:
+class Frame:
     """Coordinates fitted to the first part: its own scaler, and the tokens that occur in it."""
 
     def __init__(self, design: Design, split: Split, scaling: str) -> None:
         self._design = design
         numbers, tokens = design.numbers[split.first], design.tokens[split.first]
-        self.seen = column_means(tokens) > 0
+        self._seen = column_means(tokens) > 0
         self._gaps = np.flatnonzero(design.gap_of >= 0)
         self._centre = np.zeros(numbers.shape[1])
         if not sparse.issparse(numbers):
@@ -48,7 +48,10 @@ class _Frame:
     def rows(self, rows: Any) -> Any:
         """Return these rows in the new coordinates, where a gap stands at its column's mean."""
         scaled = scale_columns(self._centred(rows), 1 / self._spreads)
-        return side_by_side(scaled, self._design.tokens[rows][:, self.seen])
+        return side_by_side(scaled, self._design.tokens[rows][:, self._seen])
+
+    def unseen(self, rows: Any) -> Any:
+        return self._design.tokens[rows][:, ~self._seen]
 
     def model(self) -> tuple[Floats, Floats]:
         """Return the model's weights on `rows` and a constant, and on tokens that are not seen."""
@@ -56,12 +59,12 @@ class _Frame:
         tokens, gapped = design.token_weights.copy(), design.gap_of[self._gaps]
         tokens[self._gaps] -= self._centre[gapped, None] * design.slopes[gapped]
         intercept = design.intercept + self._centre @ design.slopes
-        inside = np.vstack([design.slopes * self._spreads[:, None], tokens[self.seen], intercept])
-        return inside, tokens[~self.seen]
+        inside = np.vstack([design.slopes * self._spreads[:, None], tokens[self._seen], intercept])
+        return inside, tokens[~self._seen]
 
 
 def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
-    contest, frame = design.contest, _Frame(design, split, recipe.scaling)
+    contest, frame = design.contest, Frame(design, split, recipe.scaling)
     first, second = frame.rows(split.first), frame.rows(split.second)
     model, outside = frame.model()
     anchor = np.zeros_like(model)
@@ -76,7 +79,7 @@ def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
         )
         anchor[:, split.known] -= anchor[:, split.known].mean(axis=1, keepdims=True)
     first, second = (side_by_side(rows, np.ones((rows.shape[0], 1))) for rows in (first, second))
-    unseen = design.tokens[split.second][:, ~frame.seen]
+    unseen = frame.unseen(split.second)
     space = Coordinates(
         first=first,
         second=second,

@@ -35,6 +35,16 @@ class Reading:
         """Price the kind, as several may have been tried: linear, Gaussian, polynomial, vote."""
         return USUAL.choose("kind of model", usual=isinstance(self.body, list), others=3)
 
+    def price_warnings(self, nats: float, n: int) -> list[str]:
+        """Say so where the constants of a kernel are what makes a bound loose."""
+        if not isinstance(self.body, Machine) or nats < max(100, n / 20):
+            return []
+        return [
+            f"The constants of the kernel and its scaler cost {nats:,.0f} nats, as they may have "
+            "been fitted to these rows. CertifiedSearch (rademacher fit) sets rows aside first, "
+            "and pays nothing for them."
+        ]
+
 
 def read_model(model: Any, sample: Sample, predicted: NDArray[Any]) -> Reading:
     steps = unroll(model)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.models import SUBSET
+from rademacher._models.fitted import ignoring_feature_names
 from rademacher._models.training.matrices import dense, numeric_columns
 from rademacher._models.training.pipelines import Additive, fold, kinds_in, refuse
 from rademacher.bounds._numbers import Floats
@@ -56,6 +57,7 @@ def _image_of_zero(steps: list[Any], X: Any, columns: NDArray[np.intp]) -> Float
     else:
         row = X[:1].astype(object if X.dtype.kind in "OU" else np.float64)
         row[:, columns] = 0.0
-    for step in steps:
-        row = step.transform(row)
+    with ignoring_feature_names():
+        for step in steps:
+            row = step.transform(row)
     return dense(row).ravel()

@@ -37,7 +37,9 @@ _WIDTH_INDICES = np.arange(-5, 5)
 _TILT_INDICES = np.arange(-9, 4)
 # How far to scale the model past the point nearest to the anchor.
 _STRETCHES = np.array([1, 1.01, 1.03, 1.06, 1.12, 1.25, 1.5, 2, 3, 5, 9])
-_BINS = 200
+# Margins are binned evenly in their inverse hyperbolic sine, out to this.
+_REACH = 12
+_BINS = 480
 # Past this price the anchor's level is too small to compute with.
 _MOST_ANCHOR_NATS = 600
 # Far above the rounding in margins and divergences, and far below any digit quoted.
@@ -57,7 +59,8 @@ def _tilt(index: Any) -> Any:
 
 
 def _price(index: Any) -> Any:
-    return np.array([INTEGER.function(one) for one in index])
+    distinct, position = np.unique(index, return_inverse=True)
+    return np.array([INTEGER.function(one) for one in distinct])[position]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,11 +133,15 @@ class _Rows:
         counted = (least > 0) | (np.arange(margins.shape[1]) == margins.argmin(axis=1)[:, None])
         unit = np.quantile(np.abs(least), 0.02) + 1e-100
         masses, edges = np.histogram(
-            np.arcsinh(np.clip(margins[counted] / unit, -1e6, 1e6)),
+            np.clip(np.arcsinh(margins[counted] / unit), -_REACH, _REACH),
             _BINS,
+            range=(-_REACH, _REACH),
             weights=np.broadcast_to(weights[:, None], margins.shape)[counted],
         )
-        middles = unit * np.sinh((edges[1:] + edges[:-1]) / 2)
+        middles, masses = (
+            unit * np.sinh((edges[1:] + edges[:-1]) / 2)[masses > 0],
+            masses[masses > 0],
+        )
         knots = np.geomspace(scales.min(), scales.max(), 48)
         table = ndtr(thresholds[:, None, None] - knots[:, None] * middles) @ masses + lost
         logs = np.log(np.minimum(table, weights.sum() + lost) + 1e-12)
@@ -143,36 +150,30 @@ class _Rows:
 
 def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
     rows, split = _Rows(evidence), evidence.split
-    unit_errors = np.bincount(split.units, rows.wrong) / np.bincount(split.units)
-    errors = UnitLosses(unit_errors, (0.0, 1.0), binary=not split.grouped)
     anchor_choices = split.choices + evidence.choices
-    fixed = sum(choice.nats for choice in anchor_choices) + math.log(3) - math.log(delta)
-    useless = evidence.anchor_wrong is None or fixed > _MOST_ANCHOR_NATS
-    anchor_losses = None if useless else errors
+    fixed = sum(choice.nats for choice in anchor_choices) - math.log(delta)
+    anchor_losses = None
+    if evidence.anchor_wrong is not None and fixed < _MOST_ANCHOR_NATS:
+        errors = np.bincount(split.units, rows.wrong) / np.bincount(split.units)
+        anchor_losses = UnitLosses(errors, (0.0, 1.0), binary=not split.grouped)
     anchor = _anchor_limit(Derivation(delta), anchor_losses, anchor_choices, None)
-    anchor_limit = anchor.value if isinstance(anchor, Derived) else anchor
-    scale_indices, width_indices, model_scales, divergences = _priors(evidence)
-    costs = fixed + divergences + _price(scale_indices) + _price(width_indices)
-    # The axes are the form, the prior with the model's scale, and the tilt.
-    forms = np.array(FORMS, dtype=np.float64).T
-    limits = forms[3, :, None, None] * anchor_limit + excess_limit(
-        Form(*forms[:, :, None, None]),
-        _tilt(_TILT_INDICES),
-        rows.wrong_share,
-        rows.rough_low_shares(False, forms[0], model_scales)[..., None],
-        rows.rough_low_shares(True, forms[1], model_scales)[..., None],
-        (costs[:, None] + _price(_TILT_INDICES)) / split.n,
+    scales, widths, model_scales, divergences = _priors(evidence)
+    fixed += math.log(len(FORMS) / (1 - _ANCHOR_SHARE))
+    form, at, tilt = _least(
+        rows,
+        anchor.value if isinstance(anchor, Derived) else anchor,
+        model_scales,
+        fixed + divergences + _price(scales) + _price(widths),
+        split.n,
     )
-    form_at, at, tilt_at = np.unravel_index(limits.argmin(), limits.shape)
-    form, tilt_index = FORMS[form_at], int(_TILT_INDICES[tilt_at])
     return Smoothing(
         anchor_losses=anchor_losses,
         anchor_choices=anchor_choices,
         choices=(
             ONE_OF.choose("form of the loss", count=len(FORMS)),
-            INTEGER.choose("size of the noise", index=int(scale_indices[at])),
-            INTEGER.choose("width of the prior", index=int(width_indices[at])),
-            INTEGER.choose("boldness of the bet", index=tilt_index),
+            INTEGER.choose("size of the noise", index=int(scales[at])),
+            INTEGER.choose("width of the prior", index=int(widths[at])),
+            INTEGER.choose("boldness of the bet", index=tilt),
         ),
         inputs={
             "anchor_wrong": rows.wrong_share,
@@ -180,10 +181,27 @@ def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
             "wrong_low": rows.low_share(True, form.wrong_threshold, model_scales[at]),
             "divergence": divergences[at] * _ALLOWANCE,
             "form": np.array(form, dtype=np.float64),
-            "tilt": _tilt(tilt_index),
+            "tilt": _tilt(tilt),
             "n": split.n,
         },
     )
+
+
+def _least(
+    rows: _Rows, anchor_limit: float, model_scales: Floats, costs: Floats, n: int
+) -> tuple[Form, int, int]:
+    """Return the form, the position among the scales, and the tilt's index that look best."""
+    forms = np.array(FORMS, dtype=np.float64).T
+    limits = forms[3, :, None, None] * anchor_limit + excess_limit(
+        Form(*forms[:, :, None, None]),
+        _tilt(_TILT_INDICES),
+        rows.wrong_share,
+        rows.rough_low_shares(False, forms[0], model_scales)[..., None],
+        rows.rough_low_shares(True, forms[1], model_scales)[..., None],
+        (costs[:, None] + _price(_TILT_INDICES)) / n,
+    )
+    form, at, tilt = np.unravel_index(limits.argmin(), limits.shape)
+    return FORMS[form], int(at), int(_TILT_INDICES[tilt])
 
 
 def _priors(evidence: Evidence) -> tuple[Any, Any, Floats, Floats]:

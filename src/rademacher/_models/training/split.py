@@ -15,6 +15,8 @@ from rademacher.bounds._numbers import Floats
 class Split:
     """Positions of rows, each part in an order set by its own values alone."""
 
+    # The chance that a unit had of falling in the first part.
+    share: float
     first: NDArray[np.intp]
     second: NDArray[np.intp]
     first_labels: NDArray[np.intp]
@@ -47,17 +49,19 @@ def split_rows(
     in_first = sample.uniforms(seed, "anchor") < first_share(index)
     if in_first.all() or not in_first.any():
         return None
-    order = np.lexsort((sample.keys, labels, sample.digests))
+    order = sample.labelled_digests.argsort()
     first, second = order[in_first[order]], order[~in_first[order]]
     known = np.bincount(labels[first], minlength=classes) > 0
+    units = sample.units[0][second]
     unseen = int((~known).sum())
     return Split(
+        share=first_share(index),
         first=first,
         second=second,
         first_labels=labels[first],
         second_labels=labels[second],
         known=known,
-        units=np.unique(sample.keys[second], return_inverse=True)[1],
+        units=(np.cumsum(np.bincount(units) > 0) - 1)[units],
         grouped=sample.grouped,
         choices=(
             INTEGER.choose("share of the rows behind the anchor", index=index),

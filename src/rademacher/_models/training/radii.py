@@ -1,0 +1,104 @@
+"""The textbook bounds for logistic regression and SVMs, from radii that the user declares."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.premises import checked, declared
+from rademacher._certificate.record import Premise
+from rademacher._certificate.rules import lipschitz
+from rademacher._errors import NotCertifiableError
+from rademacher._models.outcome import Measure, Outcome
+from rademacher._models.sample import Sample
+from rademacher._models.training import binary
+from rademacher._models.training.kernel import Machine
+from rademacher._models.training.reading import Reading
+from rademacher._models.training.stumps import Vote
+from rademacher.bounds._numbers import Floats
+
+_RULES = {
+    "logistic": lipschitz.LOGISTIC_REGRESSION,
+    "soft-margin": lipschitz.SOFT_MARGIN_SVM,
+    "hard-margin": lipschitz.HARD_MARGIN_SVM,
+}
+
+
+def named_method(
+    derivation: Derivation, reading: Reading, sample: Sample, observed: float, settings: Any
+) -> Outcome:
+    method, seed, body = settings["method"], settings["rng"], reading.body
+    if isinstance(body, Vote):
+        raise NotCertifiableError(f'A vote of stumps has no radii for "{method}". Use "auto".')
+    rows, margins = binary.independent_rows(sample, seed), binary.margins_of(reading, method)
+    norms = binary.norms_of(body if isinstance(body, Machine) else body[0])
+    # A solver stops just short of a margin of 1, and scaling the weights changes no prediction.
+    least = _least_margin(margins) if method == "hard-margin" else 1
+    radii = {name: settings[name] for name in ("weight_radius", "feature_radius")}
+    premises = _check_radii(norms.weights / least, np.sqrt(norms.squared_rows), **radii)
+    reach, measure, surrogate = math.prod(radii.values()), None, settings.get("loss", "ramp")
+    losses = np.clip(1 - margins / least, 0, np.inf if surrogate == "hinge" else 1)
+    if method == "logistic":
+        losses, highest = np.logaddexp(0, -margins), float(np.logaddexp(0, reach))
+        observed = min(float(sample.unit_means(losses).mean()), highest)
+        measure, surrogate = Measure("mean logistic loss", observed, (0.0, highest)), "logistic"
+    risk = float(losses[rows].mean())
+    inputs: dict[str, Any] = {} if method == "hard-margin" else {"empirical_risk": risk}
+    limit = derivation.apply(
+        _RULES[method],
+        "Bound the risk of every model within the declared radii",
+        share=1,
+        choices=norms.choices if isinstance(body, Machine) else (),
+        seed=seed if sample.grouped else None,
+        n=len(rows),
+        **radii,
+        **inputs,
+    )
+    spread = 2 * reach / math.sqrt(len(rows))
+    parts = [
+        (f"The {surrogate} loss beyond what was observed", risk - observed),
+        ("Twice the complexity of the declared class", spread),
+        ("Chance in the sample", limit.value - risk - spread),
+    ]
+    return Outcome(
+        limit=limit,
+        measure=measure,
+        parts=[part for part in parts if abs(part[1]) > 1e-12],
+        premises=[*premises, binary.TWO_CLASSES],
+        notes=binary.group_notes(sample),
+    )
+
+
+def _check_radii(
+    norm: float, lengths: Floats, weight_radius: float, feature_radius: float
+) -> list[Premise]:
+    for what, found, name, radius in (
+        ("The model's weights have", norm, "weight_radius", weight_radius),
+        (f"Data row {lengths.argmax() + 1:,} has", lengths.max(), "feature_radius", feature_radius),
+    ):
+        if found > radius:
+            raise NotCertifiableError(
+                f"{what} the norm {found:.6g}, on the raw columns and with the intercept counted, "
+                f"which is above {name}={radius:g}. A radius must be fixed beforehand, so raising "
+                'it now proves nothing. Use the method "auto" or "margin", which need no radii.'
+            )
+    return [
+        declared(
+            f"The weight radius {weight_radius:g}, the feature radius {feature_radius:g}, the kind "
+            "of model and the columns that it reads were fixed before seeing these rows.",
+            prominent=True,
+        ),
+        checked(f"With the intercept, the weights' norm is {norm:.4g}."),
+        checked(f"With the intercept's constant 1, the longest row's norm is {lengths.max():.4g}."),
+        declared(f"No row longer than {feature_radius:g} can ever occur."),
+    ]
+
+
+def _least_margin(margins: Floats) -> float:
+    if margins.min() <= 0:
+        raise NotCertifiableError(
+            f"A hard margin needs every row on its own side, but data row {margins.argmin() + 1:,} "
+            'is not. Use the method "soft-margin".'
+        )
+    return float(margins.min())

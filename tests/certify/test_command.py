@@ -1,0 +1,135 @@
+"""`rademacher certify`, and models on disk."""
+
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import rademacher as rd
+from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.storage import load_model, save_model
+
+
+def table(seed=0, n=400):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    return pd.DataFrame((rng.normal(size=(n, 2)) + 2 * y[:, None]).round(3), columns=["a", "b"]), y
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, (X, y) in {"train": table(), "fresh": table(1)}.items():
+        X.assign(label=y)[["b", "label", "a"]].to_csv(f"{name}.csv", index=False)
+    save_model(make_pipeline(StandardScaler(), LogisticRegression()).fit(*table()), "m.skops")
+
+
+def test_the_command_gives_the_bound_that_python_gives_and_check_confirms_it(command):
+    arguments = "certify m.skops train.csv --label label --sample train --json --out c.json"
+    printed = json.loads(command(*arguments.split()).out)
+    expected = rd.certify(load_model("m.skops"), *table(), sample="train")
+    assert (printed["bound"], printed["fingerprints"]) == (expected.bound, expected.fingerprints)
+    assert command("check", "c.json", "train.csv", "--model", "m.skops").status == 0
+
+
+def test_a_holdout_gates_on_its_bound_and_counts_training_rows(command):
+    arguments = "certify m.skops fresh.csv --label label --sample holdout --per-class".split()
+    outcome = command(*arguments, "--training-rows", "train.csv", "--require", "0.01")
+    assert (outcome.status, "0 of the 400 rows repeat a training" in outcome.out) == (1, True)
+    assert command(*arguments, "--require", "0.3").status == 0
+
+
+@pytest.mark.parametrize(
+    ("classes", "spelt"),
+    [(["0", "1"], [0, 1]), ([False, True], ["FALSE", "TRUE"]), ([0, 1], ["0.0", "1.0"])],
+)
+def test_a_model_fitted_on_arrays_reads_labels_in_another_spelling(command, classes, spelt):
+    (X, y), (fresh, truth) = table(), table(1)
+    model = LogisticRegression().fit(X.to_numpy(), np.array(classes)[y])
+    save_model(model, "m.skops")
+    fresh.assign(label=np.array(spelt)[truth]).to_csv("fresh.csv", index=False)
+    printed = command(
+        *"certify m.skops fresh.csv --label label --sample holdout --json".split()
+    ).out
+    expected = 1 - model.score(fresh.to_numpy(), np.array(classes)[truth])
+    assert json.loads(printed)["observed"] == pytest.approx(expected)
+
+
+def test_a_regressor_needs_its_loss_and_range(command):
+    save_model(Ridge().fit(*table()), "m.skops")
+    arguments = "certify m.skops fresh.csv --label label --sample holdout".split()
+    assert "--loss absolute --range" in command(*arguments).err
+    assert "mean squared error" in command(*arguments, "--loss", "squared", "--range", 0, 4).out
+
+
+@pytest.mark.parametrize(
+    "dump", [joblib.dump, lambda model, path: path.write_bytes(pickle.dumps(model))]
+)
+def test_a_pickle_is_loaded_only_when_trusted(command, tmp_path, dump):
+    dump(load_model("m.skops"), tmp_path / "m.pkl")
+    arguments = "certify m.pkl fresh.csv --label label --sample holdout".split()
+    refused = command(*arguments)
+    assert (refused.status, "--trust-pickle" in refused.err) == (2, True)
+    assert command(*arguments, "--trust-pickle").status == 0
+
+
+def test_an_untrusted_type_is_refused_by_name_until_it_is_trusted(command):
+    doubled = make_pipeline(FunctionTransformer(np.copy), LogisticRegression())
+    save_model(doubled.fit(*table()), "m.skops")
+    arguments = "certify m.skops fresh.csv --label label --sample holdout".split()
+    refused = command(*arguments)
+    assert (refused.status, "numpy.copy" in refused.err) == (2, True)
+    assert command(*arguments, "--trust", "numpy.copy").status == 0
+
+
+def test_a_damaged_tree_is_refused_before_it_predicts():
+    tree = DecisionTreeClassifier(max_depth=2).fit(*table())
+    tree.tree_.feature[0] = 99
+    save_model(tree, "m.skops")
+    with pytest.raises(rd.InputError, match="a tree points outside itself"):
+        load_model("m.skops")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("m.skops fresh.csv --label label", "--sample train"),
+        ("absent.skops fresh.csv --label label --sample train", "no model file"),
+        ("fresh.csv fresh.csv --label label --sample train --trust-pickle", "cannot be loaded"),
+        ("m.skops fresh.csv --label a --sample train", "'a'"),
+        ("m.skops fresh.csv --label label --sample train --out m.skops", "already an input"),
+    ],
+)
+def test_bad_input_exits_with_status_2_and_the_remedy(command, arguments, message):
+    outcome = command("certify", *arguments.split())
+    assert (outcome.status, outcome.out, message in outcome.err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GradientBoostingClassifier(n_estimators=2),
+        HistGradientBoostingClassifier(max_iter=2),
+        GridSearchCV(SVC(), [{"C": [1]}, {"gamma": [2]}], cv=2, scoring="accuracy"),
+        KNeighborsClassifier(algorithm="brute"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_fingerprint_survives_saving_and_use_but_not_refitting(model):
+    before = model_fingerprint(model.fit(*table()))
+    model.predict(table(1)[0])
+    save_model(model, "m.skops")
+    copies = model, load_model("m.skops"), pickle.loads(pickle.dumps(model))
+    assert {model_fingerprint(copy) for copy in copies} == {before}
+    assert model_fingerprint(model.fit(*table(1))) != before

@@ -22,10 +22,8 @@ from rademacher._certificate.rules.means import CLOPPER_PEARSON
 from rademacher._check import replay
 from rademacher.bounds import clopper_pearson_upper
 
-SAVED = [
-    json.loads(path.read_text())
-    for path in sorted((ROOT / "tests" / "fixtures" / "certificates").glob("*.json"))
-]
+FIXTURES = ROOT / "tests" / "fixtures" / "certificates"
+SAVED = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*.json"))]
 
 
 @pytest.fixture(scope="module")
@@ -220,6 +218,18 @@ def test_a_bound_must_follow_through_links_from_a_step_that_spends_delta(finish,
     result = rd.check(steps.conclude(observed=0.1, parts=[], **about))
     assert failed_topics(result) == ([] if sound else ["headline"])
     assert sound or "not derived" in result.failures[0].statement
+
+
+def test_an_anchors_limit_that_is_typed_in_fails(edited):
+    def unlink(fields):
+        step = next(step for step in fields["steps"] if "anchor_limit" in step["links"])
+        step["inputs"]["anchor_limit"] = fields["steps"][step["links"].pop("anchor_limit")][
+            "result"
+        ]
+
+    certificate = rd.Certificate.load(FIXTURES / "certify-train-linear.json")
+    [failure] = rd.check(edited(certificate, unlink)).failures
+    assert "not derived" in failure.statement
 
 
 @pytest.mark.parametrize(("drift", "passes"), [(1e-11, True), (-1e-11, True), (1e-7, False)])

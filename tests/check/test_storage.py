@@ -1,7 +1,9 @@
 """Saving and loading certificates."""
 
+import hashlib
 import json
 import re
+import struct
 
 import jsonschema
 import pytest
@@ -51,6 +53,22 @@ def test_a_certificate_saved_again_by_another_program_is_the_same(certificate, t
     loaded = load(resave(text))
     assert loaded == certificate
     assert rd.check(loaded)
+
+
+def test_the_digest_can_be_computed_from_the_file_as_the_format_page_says(text):
+    def in_hex(value):
+        if isinstance(value, dict):
+            return {key: in_hex(item) for key, item in value.items()}
+        if isinstance(value, list) and all(isinstance(item, float) for item in value):
+            return "".join(map(in_hex, value))
+        if isinstance(value, list):
+            return [in_hex(item) for item in value]
+        return struct.pack(">d", value or 0.0).hex() if isinstance(value, float) else value
+
+    fields = json.loads(text, parse_int=float)
+    digest = fields.pop("digest")
+    compact = json.dumps(in_hex(fields), sort_keys=True, separators=(",", ":"))
+    assert digest == "sha256:" + hashlib.sha256(compact.encode()).hexdigest()
 
 
 def test_what_json_prints_is_a_certificate(command, load):

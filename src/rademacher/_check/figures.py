@@ -13,6 +13,7 @@ import numpy as np
 from rademacher._certificate.record import Certificate, Claim, Step
 from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, TOTAL, WEAKEN
 from rademacher._certificate.rules.means import BETTING, CONTENDERS_FIRST_BOUNDED
+from rademacher._certificate.rules.models import SMOOTHING
 from rademacher._check.findings import require, require_equal
 from rademacher._check.replay import MAX_COUNT, inputs_of
 
@@ -145,6 +146,9 @@ def _support(steps: Sequence[Step], last: int) -> list[Step]:
 def _is_bound(step: Step, steps: Sequence[Step], bounds: set[int]) -> bool:
     inputs = inputs_of(step, steps)
     derived = {name for name, link in step.links.items() if link in bounds}
+    if step.rule == SMOOTHING.name:
+        # Without an anchor, the limit on its error is the 1 that needs no proof.
+        return "anchor_limit" in derived or inputs.get("anchor_limit", 1) == 1
     if step.delta or step.rule == CLAIM.name:
         return bool(step.delta)
     if step.rule in _CARRIED:

@@ -132,4 +132,4 @@ def _still_declared(certificate: Certificate, given: Given) -> Iterator[Finding]
     if given.in_files and certificate.reading:
         # They can leave out columns or rows, so the person checking has to see them.
         options = ", ".join(f"{name}={value!r:.200}" for name, value in certificate.reading.items())
-        yield Finding("reading", "declared", f"These are the right options to read by: {options}.")
+        yield Finding("reading", "declared", f"The certificate has its files read with {options}.")

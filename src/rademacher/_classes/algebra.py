@@ -12,7 +12,7 @@ from rademacher._classes.rows import Rows, as_column, check_alignment
 from rademacher._classes.signs import Signs, signed_means
 from rademacher._errors import InputError
 from rademacher._tables.table import Table
-from rademacher.bounds._numbers import Floats
+from rademacher.bounds._numbers import MARGIN, Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,8 +71,8 @@ class Translated(Expression):
         return shifted(self.inner._measure(rows, signs), offsets, rows, signs).by("translation")
 
     def _extremes(self, rows: Rows) -> Extremes:
-        low, high = np.array(self.inner._extremes(rows)) + self._offsets(rows)
-        return low, high
+        offsets = self._offsets(rows)
+        return _added(self.inner._extremes(rows), (offsets, offsets))
 
     def _members(self, rows: Rows) -> Floats | None:
         members = self.inner._members(rows)
@@ -87,6 +87,16 @@ class Translated(Expression):
             return super()._range()
         low, high = self.inner._range()
         return low + self.offset, high + self.offset
+
+
+def _added(first: Extremes, second: Extremes) -> Extremes:
+    """Add extremes. Where a large term has rounded a spread away, widen the sum to keep it."""
+    low, high = np.add(first, second)
+    spread = (first[1] - first[0]) + (second[1] - second[0])
+    lost = high - low < spread * (1 - MARGIN / 4)
+    return np.where(lost, np.nextafter(low, -np.inf), low), np.where(
+        lost, np.nextafter(high, np.inf), high
+    )
 
 
 def shifted(inner: Measurement, offsets: Floats, rows: Rows, signs: Signs) -> Measurement:
@@ -151,8 +161,7 @@ class Sum(Pair):
         )
 
     def _extremes(self, rows: Rows) -> Extremes:
-        low, high = np.add(self.left._extremes(rows), self.right._extremes(rows))
-        return low, high
+        return _added(self.left._extremes(rows), self.right._extremes(rows))
 
     def _members(self, rows: Rows) -> Floats | None:
         both = self._both_members(rows)

@@ -19,7 +19,7 @@ from rademacher._kernels.sums import Sums
 from rademacher._kernels.undeclared import sums_of
 from rademacher._tables.randomness import mix, positions
 from rademacher._tables.table import Block, MemoryTable, Table, map_blocks
-from rademacher.bounds._massart import massart
+from rademacher.bounds._massart import count_distinct, longest_column, massart_from_norm
 from rademacher.bounds._numbers import MARGIN, Floats
 
 _CELLS_AT_ONCE = 1 << 22
@@ -103,10 +103,13 @@ def _in_float64(table: Table, rows: Rows, signs: ListedSigns) -> Measurement:
 
 def _closed_form(values: Any) -> float:
     """Return Massart's bound, after the best of a few translations."""
-    overall = values.mean(dtype=np.float64)
-    translated = (values, values - overall, _centre_rows(Block(values)).values)
+    values = values.astype(np.float64, copy=False)
+    translated = (values, values - values.mean(), _centre_rows(Block(values)).values)
+    # Counted before translating, whose rounding can make different columns equal.
+    count = count_distinct(values)
+    bound = massart_from_norm(min(map(longest_column, translated)), count=count, n=len(values))
     # Without its own margin, so that it is rounded up once and stays within `bounds.massart`.
-    return min(map(massart, translated)) / (1 + MARGIN)
+    return bound / (1 + MARGIN)
 
 
 def _located(

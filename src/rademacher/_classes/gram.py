@@ -64,6 +64,8 @@ class Gram:
             # Distances are found from inner products, which lose digits far from the origin.
             X = X - X.mean(axis=0) if isinstance(X, np.ndarray) else X
             magnified += 4 * (parameters["gamma"] or 1 / X.shape[1]) * (X**2).sum(axis=1).max()
+        if name == "cosine":
+            X = _with_unit_peaks(X)
         if name == "chi2" and not (isinstance(X, np.ndarray) and X.min() >= 0):
             raise InputError("The chi2 kernel needs a dense X with no negative value. Use 'rbf'.")
         tile = partial(_call, partial(kernel_metrics()[name], **parameters), X)
@@ -90,6 +92,14 @@ class Gram:
         if forms.min() < -self.rounding():
             raise _indefinite("The kernel")
         return np.maximum(forms, 0)
+
+
+def _with_unit_peaks(X: Any) -> Any:
+    """Scale each row to a largest value of 1, as scikit-learn takes a very short row for zero."""
+    dense = isinstance(X, np.ndarray)
+    peaks = abs(X).max(axis=1) if dense else abs(X).max(axis=1).toarray()
+    peaks = np.where(peaks > 0, peaks, 1).reshape(-1, 1)
+    return X / peaks if dense else X.multiply(1 / peaks).tocsr()
 
 
 def _bands(n: int, rows: int) -> list[slice]:

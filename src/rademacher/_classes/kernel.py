@@ -30,6 +30,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "precomputed": {},
 }
 _NAMED = _DEFAULTS.keys() - {"precomputed"}
+# Where rounding may have cost more than this share of the closed form, only a limit is reported.
+_MOST_DOUBT = 0.01
 _USERS_KERNEL = (
     "The kernel is positive semidefinite on all examples, beyond those it was checked on."
 )
@@ -93,10 +95,13 @@ class KernelBall(Expression):
         gram, factor = self._gram(rows), self.radius / rows.n
         forms = per_draw(signs, rows, gram.quadratic_forms, PACKED_DRAWS)
         closed_form = factor * math.sqrt(gram.diagonal.sum())
+        widths = factor * np.sqrt(forms)
+        error = factor * np.sqrt(forms + gram.rounding()) - widths
         return Measurement(
             n=rows.n,
-            widths=factor * np.sqrt(forms),
-            error=factor * (np.sqrt(forms + gram.rounding()) - np.sqrt(forms)),
+            widths=widths,
+            error=error,
+            exact=bool(error.mean() <= _MOST_DOUBT * closed_form),
             spread=closed_form,
             closed_form=closed_form,
             rules=("kernel-ball",),

@@ -1,6 +1,7 @@
 """What a class yields on one set of sign vectors. The algebra works on these."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -102,11 +103,12 @@ class Measurement:
     def monte_carlo_inputs(self) -> dict[str, Any]:
         """Return the arguments of `self_bounded_upper`."""
         squares = self.spread * self.n * self.spread * self.n
+        known = self.spread == 0 or sys.float_info.min <= squares < math.inf
         inputs = {
             "mean_supremum": self.mean_supremum(),
             "n": self.n,
             "draws": len(self.widths),
-            "spread_squares": round_up(squares) if math.isfinite(squares) else None,
+            "spread_squares": round_up(squares) if known else None,
             "closed_form": self.rounded_closed_form(),
         }
         return {name: value for name, value in inputs.items() if value is not None}

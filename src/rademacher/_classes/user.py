@@ -65,9 +65,18 @@ class UserClass(Expression):
                     f"numbers, or two arrays of {rows.n:,}."
                 )
             return np.broadcast_to(ends[0], rows.n), np.broadcast_to(ends[1], rows.n)
-        # On a sample of one row, the two suprema are the highest value and minus the lowest.
-        both = np.array([[-1], [1]], dtype=np.int8)
-        below, above = np.transpose([self._call(X[row : row + 1], both) for row in range(rows.n)])
+        # On copies of one row, the two suprema are the highest value and minus the lowest. A single
+        # copy would broadcast in silence against any per-row data that the class holds.
+        copies = 3 if rows.n == 2 else 2
+        both = np.repeat(np.array([[-1], [1]], dtype=np.int8), copies, axis=1)
+        try:
+            ends = [self._call(X[[row] * copies], both) for row in range(rows.n)]
+        except (ValueError, IndexError) as error:
+            raise InputError(
+                f"{self!r}.suprema works only on the whole sample, so its values on each row are "
+                "unknown. Define extremes(X), which returns each row's lowest and highest value."
+            ) from error
+        below, above = np.transpose(ends)
         return -below, above
 
     def _call(self, X: Any, signs: Any) -> Floats:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count, check_non_negative
 from rademacher._errors import InputError
-from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._numbers import Floats, as_floats, round_up
 
 
 def massart(table: ArrayLike) -> float:
@@ -26,12 +26,18 @@ def massart(table: ArrayLike) -> float:
             f"Got a table of shape {values.shape}; pass one row per example and one column per "
             "function."
         )
-    columns = values.reshape(len(values), -1).T
-    peak = max(columns.max(), -columns.min()) or 1.0
-    largest = peak * max(np.linalg.norm(column / peak) for column in columns)
+    values = values.reshape(len(values), -1)
+    return massart_from_norm(longest_column(values), count=count_distinct(values), n=len(values))
+
+
+def longest_column(values: Floats) -> float:
+    peak = max(values.max(), -values.min()) or 1.0
+    return float(peak * max(np.linalg.norm(column / peak) for column in values.T))
+
+
+def count_distinct(values: Floats) -> int:
     # Adding zero turns -0.0 into 0.0.
-    count = len({(column + 0.0).tobytes() for column in columns})
-    return massart_from_norm(largest, count=count, n=len(values))
+    return len({(column + 0.0).tobytes() for column in values.T})
 
 
 def massart_from_norm(largest_norm: float, *, count: int, n: int) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shlex
 
 import joblib
 import numpy as np
@@ -44,7 +45,7 @@ def test_the_command_gives_the_bound_that_python_gives_and_check_confirms_it(com
 
 
 def test_a_holdout_gates_on_its_bound_and_counts_training_rows(command):
-    arguments = "certify m.skops fresh.csv --label label --sample holdout --per-class".split()
+    arguments = shlex.split("certify m.skops fresh.csv --label label --sample holdout --per-class")
     outcome = command(*arguments, "--training-rows", "train.csv", "--require", "0.01")
     assert (outcome.status, "0 of the 400 rows repeat a training" in outcome.out) == (1, True)
     assert command(*arguments, "--require", "0.3").status == 0
@@ -60,7 +61,7 @@ def test_a_model_fitted_on_arrays_reads_labels_in_another_spelling(command, clas
     save_model(model, "m.skops")
     fresh.assign(label=np.array(spelt)[truth]).to_csv("fresh.csv", index=False)
     printed = command(
-        *"certify m.skops fresh.csv --label label --sample holdout --json".split()
+        *shlex.split("certify m.skops fresh.csv --label label --sample holdout --json")
     ).out
     expected = 1 - model.score(fresh.to_numpy(), np.array(classes)[truth])
     assert json.loads(printed)["observed"] == pytest.approx(expected)
@@ -68,7 +69,7 @@ def test_a_model_fitted_on_arrays_reads_labels_in_another_spelling(command, clas
 
 def test_a_regressor_needs_its_loss_and_range(command):
     save_model(Ridge().fit(*table()), "m.skops")
-    arguments = "certify m.skops fresh.csv --label label --sample holdout".split()
+    arguments = shlex.split("certify m.skops fresh.csv --label label --sample holdout")
     assert "--loss absolute --range" in command(*arguments).err
     assert "mean squared error" in command(*arguments, "--loss", "squared", "--range", 0, 4).out
 
@@ -78,7 +79,7 @@ def test_a_regressor_needs_its_loss_and_range(command):
 )
 def test_a_pickle_is_loaded_only_when_trusted(command, tmp_path, dump):
     dump(load_model("m.skops"), tmp_path / "m.pkl")
-    arguments = "certify m.pkl fresh.csv --label label --sample holdout".split()
+    arguments = shlex.split("certify m.pkl fresh.csv --label label --sample holdout")
     refused = command(*arguments)
     assert (refused.status, "--trust-pickle" in refused.err) == (2, True)
     assert command(*arguments, "--trust-pickle").status == 0
@@ -87,7 +88,7 @@ def test_a_pickle_is_loaded_only_when_trusted(command, tmp_path, dump):
 def test_an_untrusted_type_is_refused_by_name_until_it_is_trusted(command):
     doubled = make_pipeline(FunctionTransformer(np.copy), LogisticRegression())
     save_model(doubled.fit(*table()), "m.skops")
-    arguments = "certify m.skops fresh.csv --label label --sample holdout".split()
+    arguments = shlex.split("certify m.skops fresh.csv --label label --sample holdout")
     refused = command(*arguments)
     assert (refused.status, "numpy.copy" in refused.err) == (2, True)
     assert command(*arguments, "--trust", "numpy.copy").status == 0

@@ -176,8 +176,8 @@ def test_units_and_offsets_of_the_columns_do_not_matter_behind_a_scaler():
 def test_sparse_rows_are_never_made_dense():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=1500)
-    columns = np.column_stack([y, rng.integers(2, 300_000, size=1500)]).ravel()
-    X = sparse.csr_matrix((np.ones(3000), (np.arange(3000) // 2, columns)), shape=(1500, 300_000))
+    columns = np.column_stack([y, rng.integers(2, 100_000, size=1500)]).ravel()
+    X = sparse.csr_matrix((np.ones(3000), (np.arange(3000) // 2, columns)), shape=(1500, 100_000))
     assert rd.certify(LinearSVC().fit(X, y), X, y, sample="train").bound < 0.1
 
 

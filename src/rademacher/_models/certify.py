@@ -26,6 +26,11 @@ from rademacher._models.sample import (
 )
 from rademacher._tables.randomness import Rng
 
+_REMEDIES = {
+    "holdout": "More rows, or a better model, would help.",
+    "train": 'Fresh rows with sample="holdout", or CertifiedSearch (rademacher fit), would help.',
+}
+
 
 def certify(
     model: Any,
@@ -139,46 +144,37 @@ def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> S
 
 
 def _certify(request: Request, sample: Sample, training_rows: Any) -> Certificate:
-    derivation, holdout = (
-        Derivation(request.settings["delta"]),
-        request.settings["sample"] == "holdout",
-    )
+    model, loss, settings = request.model, request.loss, request.settings
+    derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
     if training_rows is not None and not holdout:
         raise InputError('Training rows go beside a holdout. With sample="train", leave them out.')
-    predicted = fitted.predictions(request.model, sample.X)
-    losses = UnitLosses.of(sample, request.loss.of(sample.y, predicted), request.loss)
+    predicted = fitted.predictions(model, sample.X)
+    losses = UnitLosses.of(sample, loss.of(sample.y, predicted), loss)
     if holdout:
         outcome = on_fresh_rows(derivation, request, sample, predicted, losses, training_rows)
-        remedy = "More rows, a better model or a narrower range would help."
     else:
         from rademacher._models.training.methods import on_training_rows
 
-        outcome = on_training_rows(
-            derivation, request.model, sample, predicted, losses.observed, request.settings
-        )
-        remedy = (
-            'Fresh rows with sample="holdout", or CertifiedSearch (rademacher fit), would help.'
-        )
-    stated = outcome.measure or Measure(
-        request.loss.quantity, losses.observed, request.loss.value_range
-    )
+        outcome = on_training_rows(derivation, model, sample, predicted, losses.observed, settings)
+    stated = outcome.measure or Measure(loss.quantity, losses.observed, loss.value_range)
     bound = derivation.claim(
         outcome.limit, observed=stated.observed, value_range=stated.value_range, rescaled=holdout
     ).value
-    judged = request.loss if outcome.measure is None else Loss("logistic", stated.value_range)
+    judged = Loss(stated.quantity, stated.value_range) if outcome.measure else loss
+    remedy = _REMEDIES[settings["sample"]]
     return derivation.conclude(
         job="certify",
-        subject=f"this {fitted.model_name(request.model)}",
+        subject=f"this {fitted.model_name(model)}",
         quantity=stated.quantity,
         observed=stated.observed,
         n=sample.n,
         unit=sample.unit,
         parts=outcome.parts,
-        premises=[*outcome.premises, *sample.premises(), *request.loss.premises(), SETTINGS_FIXED],
+        premises=[*outcome.premises, *sample.premises(), *loss.premises(), SETTINGS_FIXED],
         claims=outcome.claims,
         notes=[*sample.notes, *outcome.notes],
         warnings=[*outcome.warnings, *usefulness_warnings(bound, sample, judged, remedy)],
-        fingerprints={"data": sample.fingerprint(), "model": model_fingerprint(request.model)},
-        settings=request.settings,
+        fingerprints={"data": sample.fingerprint(), "model": model_fingerprint(model)},
+        settings=settings,
         reading=sample.reading,
     )

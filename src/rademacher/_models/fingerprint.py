@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+from rademacher._tables.sparse import is_sparse
 
 # These change on saving or on use, and bear on no prediction: the version says who saved the model,
 # a neighbour tree counts its queries (its rows are held beside it), and a seed has been spent.
@@ -52,7 +53,7 @@ def _parts(value: Any) -> list[Any]:
         # Field by field, as the padding between fields holds arbitrary bytes.
         fields = value.dtype.names
         return [np.asarray(value[name]) for name in fields] if fields else value.ravel().tolist()
-    if sparse.issparse(value):
+    if is_sparse(value):
         rows = value.tocsr().sorted_indices()
         return [rows.shape, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data]
     try:

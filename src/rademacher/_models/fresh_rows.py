@@ -17,6 +17,7 @@ from rademacher._models.outcome import Outcome
 from rademacher._models.request import Request
 from rademacher._models.sample import Sample, as_rows
 from rademacher._tables.digests import refuse_copies, row_digests
+from rademacher._tables.sparse import is_sparse
 
 _PREMISES = (
     declared(
@@ -93,7 +94,7 @@ def _was_fitted_on(model: Any, sample: Sample) -> bool:
     if type(first) is StandardScaler and first.mean_ is not None:
         if n < 30 or np.any(first.n_samples_seen_ != n):
             return False
-        rows = sample.X if hasattr(sample.X, "tocsr") else np.asarray(sample.X, dtype=np.float64)
+        rows = sample.X if is_sparse(sample.X) else np.asarray(sample.X, dtype=np.float64)
         same = np.allclose(np.ravel(rows.mean(axis=0)), first.mean_, rtol=1e-6, atol=0)
         # A few coarse features can have the same means by chance.
         return same and sample.repeated() < n / 2

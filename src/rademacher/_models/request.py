@@ -53,9 +53,9 @@ def as_request(
     classifier = hasattr(model, "classes_")
     if sample == "train" and not classifier:
         raise NotCertifiableError(
-            f"A {fitted.model_name(model)} is not a classifier, and no theorem here covers it on its "
-            'own training rows. Certify it on fresh rows with sample="holdout" (--sample holdout), '
-            "or let CertifiedSearch (rademacher fit) set rows aside before it fits."
+            f"A {fitted.model_name(model)} is not a classifier, and no theorem here covers it on "
+            'its own training rows. Certify it on fresh rows with sample="holdout" (--sample '
+            "holdout), or let CertifiedSearch (rademacher fit) set rows aside before it fits."
         )
     if method == "soft-margin" and loss in ("ramp", "hinge"):
         settings["loss"], loss = loss, None

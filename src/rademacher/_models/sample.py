@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
@@ -17,6 +16,7 @@ from rademacher._errors import InputError, NotCertifiableError
 from rademacher._tables.digests import joint_digests, refuse_copies, row_digests
 from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.randomness import Keys, keys_of, positions, row_uniforms
+from rademacher._tables.sparse import is_sparse
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -160,7 +160,7 @@ def _comes_in_runs(labels: NDArray[Any]) -> bool:
 
 def as_rows(X: Any) -> Any:
     """Return features in one of the few forms that a `Sample` holds."""
-    if sparse.issparse(X):
+    if is_sparse(X):
         X = X.tocsr()
     elif hasattr(X, "to_pandas"):
         X = X.to_pandas()

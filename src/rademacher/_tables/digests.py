@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from rademacher._errors import NotCertifiableError
 from rademacher._tables.randomness import Keys, keys_of, mix, positions, row_states
+from rademacher._tables.sparse import is_sparse
 
 _CELLS_AT_ONCE = 1 << 15
 _MOST_REPEATED = 0.25
@@ -20,9 +20,9 @@ def row_digests(X: Any) -> Keys:
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes):
             return row_digests(X.to_numpy(np.float64))
         return _combine([column for _, column in X.items()])
-    if sparse.issparse(X):
-        cells = _number_digests(X.data) * _column_factors(X.shape[1])[X.indices]
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+    if is_sparse(X):
+        stored = _number_digests(X.data) * _column_factors(X.shape[1])[X.indices]
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stored)])
         return np.diff(running[X.indptr])
     if isinstance(X, list):
         return _combine([pd.Series(X, dtype=object)])

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import SVC, LinearSVC
@@ -18,6 +17,7 @@ from rademacher._certificate.rules.models import INTEGER
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.pipelines import kind_of, kinds_in
+from rademacher._tables.sparse import is_sparse
 
 FAMILY_OF = {
     "LogisticRegression": "logistic",
@@ -99,7 +99,7 @@ class Recipe:
             anchor = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
         else:
             anchor = LogisticRegression(C=C, class_weight=weights)
-        if sparse.issparse(rows):
+        if is_sparse(rows):
             # libsvm and liblinear take only narrow indices.
             rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
         with warnings.catch_warnings():
@@ -151,4 +151,4 @@ def _is_large(rows: Any, labels: NDArray[np.intp]) -> bool:
 
 
 def _suits_discriminant(rows: Any) -> bool:
-    return not sparse.issparse(rows) and rows.shape[0] > 2 * rows.shape[1] + 100
+    return not is_sparse(rows) and rows.shape[0] > 2 * rows.shape[1] + 100

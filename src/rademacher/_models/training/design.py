@@ -13,6 +13,7 @@ from rademacher._certificate.rules.models import SUBSET
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import dense, numeric_columns, row_squares
 from rademacher._models.training.pipelines import MISSING, Additive, fold, key_of, refuse
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 # Enough for a model that computes in single precision.
@@ -72,10 +73,10 @@ def linear_rule(steps: list[Any]) -> tuple[Contest, Additive]:
 
 def designs_of(contest: Contest, rule: Additive, X: Any) -> list[Design]:
     """Lay out every numeric column, which is free, and also the used ones alone, if affordable."""
-    used = rule.slopes.any(axis=1)
+    used = np.asarray(rule.slopes.any(axis=1))
     used[[*rule.tables]] = True
     spare = ~used & _holds_numbers(X)
-    if spare.any() and not sparse.issparse(X):
+    if spare.any() and not is_sparse(X):
         spare[spare] = np.isfinite(numeric_columns(X, np.flatnonzero(spare))).all(axis=0)
     price = SUBSET.function(len(used), int((~used).sum()))
     both = spare.mean() > 0.1 and used.any() and price < X.shape[0] / 2
@@ -93,13 +94,13 @@ def _design(contest: Contest, rule: Additive, X: Any, kept: NDArray[np.bool_]) -
     categorical = np.isin(np.arange(len(kept)), [*rule.categorical])
     numeric = np.flatnonzero(kept & ~categorical)
     numbers = numeric_columns(X, numeric)
-    if sparse.issparse(X) and (rule.categorical or np.isnan(numbers.data).any()):
+    if is_sparse(X) and (rule.categorical or np.isnan(numbers.data).any()):
         refuse("The rows are sparse, and hold gaps or categories.")
     tokens = _Tokens(rule, X.shape[0])
-    if not sparse.issparse(X):
+    if not is_sparse(X):
         gaps = np.isnan(numbers)
         marked = gaps.any(axis=0) | np.isin(numeric, [*rule.tables])
-        for position in np.flatnonzero(marked):
+        for position in np.flatnonzero(marked).tolist():
             tokens.add(numeric[position], [MISSING], np.where(gaps[:, position], 0, -1), position)
         numbers = np.where(gaps, 0, numbers) if gaps.any() else numbers
     for column in sorted(rule.categorical):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import expit, softmax
 
 from rademacher._certificate.record import Choice
@@ -13,6 +12,7 @@ from rademacher._models.training.contest import Contest
 from rademacher._models.training.geometry import Geometry, Spectrum
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.split import Split
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 # The first part understates how near the boundary, and how spread out, other rows will be. These
@@ -83,7 +83,7 @@ def gather(
     return Evidence(
         split=split,
         margins=contest.margins(model_scores, labels) / contest.deviations(noise, labels),
-        anchor_wrong=((leads <= 0) & split.known[contest.rivals(labels)]).any(axis=1),
+        anchor_wrong=np.any((leads <= 0) & split.known[contest.rivals(labels)], axis=1),
         spectrum=Spectrum.joined(spectra),
         choices=choices,
     )
@@ -109,7 +109,7 @@ def _affordable(first: Any, share: float, outputs: int) -> tuple[int, bool]:
     rows, width = first.shape
     touched = cells(first) / share
     # A sparse product runs at a small fraction of the speed of a dense one.
-    per_direction = touched * (16 if sparse.issparse(first) else 1)
+    per_direction = touched * (16 if is_sparse(first) else 1)
     allowance = _FREE_WORK + 100 * touched * outputs**0.5
     full = per_direction * width + 5 * width**3
     if full <= allowance:

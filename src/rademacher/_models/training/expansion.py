@@ -11,6 +11,7 @@ from scipy import sparse
 
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import dense, row_squares, scale_columns
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 _CELLS_AT_ONCE = 1 << 19
@@ -77,7 +78,7 @@ class Expansion:
         # With two classes scikit-learn turns the sign, to favour the second.
         sign = -1 if classes == 2 else 1
         ends = np.concatenate([[0], np.cumsum(svm.n_support_)])
-        points = sparse.csr_array(points) if sparse.issparse(points) else points
+        points = sparse.csr_array(points) if is_sparse(points) else points
         weights = sign * dense(svm.dual_coef_)
         return cls(Contest(classes, duels=True), points, weights, ends, sign * svm.intercept_)
 

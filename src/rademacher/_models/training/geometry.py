@@ -10,6 +10,10 @@ from rademacher._models.training.matrices import column_squares, dense, row_squa
 from rademacher.bounds._numbers import Floats
 
 _ROWS_AT_ONCE = 4096
+# The model may also differ from the anchor along directions that the first part leaves free, so the
+# prior widens a little there too: unless they are so many that the widening would cost more.
+_LEAST_INFORMED = 0.3
+_MOST_COLUMNS_PER_ROW = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,6 +66,7 @@ class Geometry:
     def __init__(self, rows: Any, curvature: Floats, penalty: Floats, rank: int) -> None:
         width = rows.shape[1]
         self._scale = 1 / np.sqrt(column_squares(rows, curvature) + penalty)
+        self._floor = _LEAST_INFORMED * (width <= _MOST_COLUMNS_PER_ROW * rows.shape[0])
         ridge = penalty * self._scale**2
         if rank >= width:
             weighted = sparse.diags_array(np.sqrt(curvature)) @ rows
@@ -112,6 +117,6 @@ class Geometry:
         products = products_of(*along) * self._precision[:, None]
         return Spectrum(
             np.append(np.ones(len(products)), self._others) * model.shape[1],
-            np.append(self._informed, self._other_informed),
+            self._floor + (1 - self._floor) * np.append(self._informed, self._other_informed),
             np.vstack([products, products_of(*across) * self._other_precision]),
         )

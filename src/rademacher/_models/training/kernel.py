@@ -22,6 +22,7 @@ from rademacher._models.training.matrices import (
 from rademacher._models.training.pipelines import refuse
 from rademacher._models.training.rescaling import Rescaling, rescaling_of
 from rademacher._models.training.split import Split
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 _LANDMARKS = 400
@@ -75,7 +76,8 @@ def machine_of(steps: list[Any], X: Any) -> Machine:
     if not svm._gamma > 0:
         refuse("The kernel's gamma is 0.")
     scaler = rescaling_of(steps, X)
-    if sparse.issparse(scaler.rows):
+    points: Any
+    if is_sparse(scaler.rows):
         points = sparse.csr_array(svm.support_vectors_)[:, scaler.positions]
     else:
         points = dense(svm.support_vectors_)[:, scaler.positions] - scaler.shifts
@@ -93,7 +95,7 @@ def machine_of(steps: list[Any], X: Any) -> Machine:
 
 def _centre(rows: Any) -> Floats:
     """A Gaussian kernel ignores its centre, but computes more exactly about the rows' mean."""
-    return np.zeros(rows.shape[1]) if sparse.issparse(rows) else column_means(rows)
+    return np.zeros(rows.shape[1]) if is_sparse(rows) else column_means(rows)
 
 
 def nearby_gaussian(

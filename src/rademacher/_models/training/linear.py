@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
 from rademacher._models.training.design import Design, linear_rule
@@ -17,6 +16,7 @@ from rademacher._models.training.matrices import (
     side_by_side,
 )
 from rademacher._models.training.split import Split
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 
@@ -29,7 +29,7 @@ class Frame:
         self._seen = column_means(tokens) > 0
         self._gaps = np.flatnonzero(design.gap_of >= 0)
         self._centre = np.zeros(numbers.shape[1])
-        if not sparse.issparse(numbers):
+        if not is_sparse(numbers):
             present = np.ones(numbers.shape[1])
             present[design.gap_of[self._gaps]] -= column_means(tokens)[self._gaps]
             self._centre = column_means(numbers) / np.maximum(present, 1e-9)
@@ -37,7 +37,7 @@ class Frame:
 
     def _centred(self, rows: Any) -> Any:
         numbers = self._design.numbers[rows]
-        if sparse.issparse(numbers):
+        if is_sparse(numbers):
             return numbers
         numbers -= self._centre
         if len(self._gaps):

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 
 def dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix, dtype=np.float64)
 
 
 def numeric_columns(X: Any, columns: Any) -> Any:
@@ -18,7 +19,7 @@ def numeric_columns(X: Any, columns: Any) -> Any:
     if hasattr(X, "iloc"):
         return (X if every else X.iloc[:, columns]).to_numpy(np.float64, na_value=np.nan)
     picked = X if every else X[:, columns]
-    if not sparse.issparse(X):
+    if not is_sparse(X):
         return np.asarray(picked, dtype=np.float64)
     rows = sparse.csr_array(picked, dtype=np.float64, copy=True)
     rows.sum_duplicates()
@@ -28,7 +29,7 @@ def numeric_columns(X: Any, columns: Any) -> Any:
 def row_squares(matrix: Any, weights: Floats | None = None) -> Floats:
     """Return each row's sum of squares, with a weight for each column."""
     weights = np.ones(matrix.shape[1]) if weights is None else weights
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         return np.asarray(matrix.power(2) @ weights)
     return np.einsum("ij,ij,j->i", matrix, matrix, weights)
 
@@ -50,7 +51,7 @@ def column_spreads(matrix: Any, scaling: str) -> Floats:
         return np.ones(matrix.shape[1])
     spreads = (dense(matrix.max(axis=0)) - dense(matrix.min(axis=0))).ravel()
     varies = spreads > 0
-    if scaling == "standard" and sparse.issparse(matrix):
+    if scaling == "standard" and is_sparse(matrix):
         mean_squares = column_squares(matrix) / matrix.shape[0]
         spreads = np.sqrt(np.maximum(mean_squares - column_means(matrix) ** 2, 0))
     elif scaling == "standard":
@@ -59,7 +60,7 @@ def column_spreads(matrix: Any, scaling: str) -> Floats:
 
 
 def scale_columns(matrix: Any, factors: Floats) -> Any:
-    return matrix @ sparse.diags_array(factors) if sparse.issparse(matrix) else matrix * factors
+    return matrix @ sparse.diags_array(factors) if is_sparse(matrix) else matrix * factors
 
 
 def side_by_side(*matrices: Any) -> Any:
@@ -68,11 +69,11 @@ def side_by_side(*matrices: Any) -> Any:
     if len(parts) == 1:
         return parts[0]
     # Shapes alone decide, so that two sets of rows with the same columns get the same form.
-    if sum(part.shape[1] for part in parts if sparse.issparse(part)) > 256:
+    if sum(part.shape[1] for part in parts if is_sparse(part)) > 256:
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.hstack([dense(part) for part in parts])
 
 
 def cells(matrix: Any) -> int:
     """Return how many numbers a product with `matrix` touches."""
-    return int(matrix.nnz if sparse.issparse(matrix) else matrix.size)
+    return int(matrix.nnz if is_sparse(matrix) else matrix.size)

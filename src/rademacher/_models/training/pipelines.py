@@ -161,7 +161,7 @@ def _fold_one_hot(encoder: Any, scores: Additive) -> Additive:
         refuse("The pipeline one-hot encodes a column twice.")
     width, nothing = len(encoder.categories_), np.zeros_like(scores.intercept)
     rare_sets = getattr(encoder, "infrequent_categories_", [None] * width)
-    dropped_at = [None] * width if encoder.drop_idx_ is None else encoder.drop_idx_
+    dropped_at: Any = [None] * width if encoder.drop_idx_ is None else encoder.drop_idx_
     weights, intercept, tables = iter(scores.slopes), scores.intercept, {}
     for column, categories in enumerate(encoder.categories_):
         keys = [key_of(category) for category in categories.tolist()]
@@ -169,7 +169,8 @@ def _fold_one_hot(encoder: Any, scores: Additive) -> Additive:
         if rare and encoder.handle_unknown == "warn":
             refuse('A OneHotEncoder has both infrequent categories and handle_unknown="warn".')
         dropped = [] if dropped_at[column] is None else [keys[dropped_at[column]]]
-        table, unknown = {}, nothing
+        table: dict[Any, Floats] = {}
+        unknown = nothing
         for output in [{key} for key in keys if key not in rare] + [rare] * bool(rare):
             weight = next(weights) if output.isdisjoint(dropped) else nothing
             table |= dict.fromkeys(output, weight)

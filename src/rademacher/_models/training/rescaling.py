@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.models import SUBSET
 from rademacher._models.fitted import ignoring_feature_names
 from rademacher._models.training.matrices import dense, numeric_columns
 from rademacher._models.training.pipelines import Additive, fold, kinds_in, refuse
+from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 
@@ -36,7 +36,7 @@ def rescaling_of(steps: list[Any], X: Any) -> Rescaling:
     if len(columns) != width or kinds_in(steps) & {"PCA", "TruncatedSVD", "OneHotEncoder"}:
         refuse(f"The steps in front of the {name} do more than pick and scale columns.")
     rows = numeric_columns(X, columns)
-    if np.isnan(rows.data if sparse.issparse(rows) else rows).any():
+    if np.isnan(rows.data if is_sparse(rows) else rows).any():
         refuse(f"The rows have gaps, which are filled in front of the {name}.")
     positions = np.rint(weighted[columns] / factors[columns]).astype(np.intp)
     return Rescaling(
@@ -52,8 +52,8 @@ def _image_of_zero(steps: list[Any], X: Any, columns: NDArray[np.intp]) -> Float
     if hasattr(X, "iloc"):
         row = X.iloc[:1].copy()
         row.isetitem(columns.tolist(), np.zeros((1, len(columns))))
-    elif sparse.issparse(X):
-        row = sparse.csr_array((1, X.shape[1]))
+    elif is_sparse(X):
+        row = X[:1] * 0.0
     else:
         row = X[:1].astype(object if X.dtype.kind in "OU" else np.float64)
         row[:, columns] = 0.0

@@ -32,9 +32,9 @@ def workbook(change=lambda name, xml: xml):
     return changed.getvalue()
 
 
-def parquet(table):
+def parquet(table, use_dictionary=False):
     sink = io.BytesIO()
-    pq.write_table(table, sink, compression="zstd", use_dictionary=False)
+    pq.write_table(table, sink, compression="zstd", use_dictionary=use_dictionary)
     return sink.getvalue()
 
 
@@ -64,8 +64,9 @@ def test_input_past_a_limit_is_refused(saved, content, message):
         lambda: gzip.compress(b"a,b\n" + b"\n" * (9 << 20)),
         lambda: workbook(lambda name, xml: xml + b" " * (9 << 20) * name.endswith("sheet1.xml")),
         lambda: parquet(pa.table({"a": np.zeros(2 << 20)})),
+        lambda: parquet(pa.table({"a": ["x" * 9000] * 1000}), use_dictionary=True),
     ],
-    ids=["gzip", "xlsx", "parquet"],
+    ids=["gzip", "xlsx", "parquet", "parquet dictionary"],
 )
 def test_a_file_that_expands_too_far_is_refused(saved, monkeypatch, bomb):
     monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1 << 20)

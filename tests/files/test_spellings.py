@@ -80,6 +80,10 @@ SPELLINGS = {
     "json lines": FRAME.reset_index().to_json(orient="records", lines=True),
     "json array": FRAME.reset_index().to_json(orient="records", indent=2),
     "parquet with an index": FRAME.to_parquet(),
+    "parquet with delta encoding": FRAME.to_parquet(
+        use_dictionary=False, column_encoding={"item": "DELTA_BYTE_ARRAY"}
+    ),
+    "parquet with categories": FRAME.reset_index().astype({"item": "category"}).to_parquet(),
     "parquet with totals": pd.concat([FRAME, FRAME.mean().to_frame("mean").T]).to_parquet(),
 }
 

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rademacher._errors import InputError
@@ -18,29 +21,24 @@ from rademacher._tables.cells import NESTED, objects
 from rademacher._tables.frame import Frame, refuse_twin_names
 
 _BATCH_BYTES = 40 << 20
-_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 512, 1 << 19
+_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1 << 19
 _BUFFER_BYTES = 1 << 16
 # Runs of one value take almost no room, so the cells are limited as well as the bytes.
 _CELLS_PER_BYTE = 8
 
 
 def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Iterator[Frame]:
-    with _opened(source) as (where, metadata):
-        schema = metadata.schema.to_arrow_schema()
+    with _opened(source) as file:
+        schema = file.metadata.schema.to_arrow_schema()
         names = schema.names
         refuse_twin_names(source.name, names)
         flat = {field.name: field.type for field in schema if not pa.types.is_nested(field.type)}
-        fitting = _BATCH_BYTES // max(1, sum(map(_bytes_to_decode, flat.values())))
-        batches = pq.ParquetFile(
-            where,
-            metadata=metadata,
-            # A dictionary keeps a long text from being copied for each row that repeats it.
-            read_dictionary=[name for name, kind in flat.items() if _is_text(kind)],
-            buffer_size=_BUFFER_BYTES,
-            pre_buffer=False,
-        ).iter_batches(
-            min(max(fitting, _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS),
-            row_groups,
+        groups = range(file.metadata.num_row_groups) if row_groups is None else row_groups
+        texts = [name for name, kind in flat.items() if _is_text(kind)]
+        row_bytes = sum(map(_bytes_to_decode, flat.values())) + file.widest_texts(texts, groups)
+        batches = file.reader().iter_batches(
+            min(max(_BATCH_BYTES // max(1, row_bytes), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS),
+            list(groups),
             None if len(flat) == len(names) else list(flat),
         )
         start, index = 0, _index_of(schema)
@@ -53,19 +51,72 @@ def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Ite
 
 
 def row_group_sizes(source: Source) -> list[int]:
-    with _opened(source) as (_, metadata):
-        return [group.num_rows for group in _row_groups(metadata)]
+    with _opened(source) as file:
+        return [group.num_rows for group in file.row_groups()]
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    name: str
+    size: int
+    # A path or a stream.
+    where: Any
+    metadata: Any
+
+    def reader(self, **options: Any) -> Any:
+        return pq.ParquetFile(
+            self.where,
+            metadata=self.metadata,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            **options,
+        )
+
+    def row_groups(self) -> list[Any]:
+        return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+
+    def check_limits(self) -> None:
+        width, groups = self.metadata.num_columns, self.row_groups()
+        limits.check_columns(self.name, width)
+        self._check_expansion(sum(abs(group.total_byte_size) for group in groups))
+        self._check_expansion(
+            sum(abs(group.num_rows) for group in groups) * width // _CELLS_PER_BYTE
+        )
+
+    def _check_expansion(self, expanded: int) -> None:
+        remedy = "If it is a real table, save it as CSV."
+        limits.check_expansion(self.name, expanded, self.size, limits.MAX_PARQUET_RATIO, remedy)
+
+    def widest_texts(self, texts: list[str], row_groups: Sequence[int]) -> int:
+        """Return how many bytes a row can take from dictionaries, which store each text once."""
+        if not texts:
+            return 0
+        reader, schema = self.reader(read_dictionary=texts), self.metadata.schema
+        leaves = {schema.column(leaf).path: leaf for leaf in range(len(schema))}
+        widest = expanded = 0
+        for position in row_groups:
+            group = self.metadata.row_group(position)
+            coded = [n for n in texts if "DICTIONARY" in "".join(group.column(leaves[n]).encodings)]
+            for first_row in islice(reader.iter_batches(1, [position], coded), bool(coded)):
+                lengths = [
+                    column_from_arrow(pc.binary_length(c.dictionary)) for c in first_row.columns
+                ]
+                widest = max(widest, sum(int(sizes.max(initial=0)) for sizes in lengths))
+                expanded += group.num_rows * sum(
+                    int(sizes.mean()) for sizes in lengths if len(sizes)
+                )
+            self._check_expansion(expanded)
+        return widest
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
-    """Yield what pyarrow should read and its metadata, once that is known to be within limits."""
+def _opened(source: Source) -> Iterator[_File]:
     with source.open() as stream:
         try:
             where = source.path if source.is_file else stream
-            metadata = pq.read_metadata(where)
-            _check_limits(metadata, source.name, stream.seek(0, os.SEEK_END))
-            yield where, metadata
+            file = _File(source.name, stream.seek(0, os.SEEK_END), where, pq.read_metadata(where))
+            file.check_limits()
+            yield file
         except InputError:
             raise
         except (pa.ArrowException, ValueError, OverflowError) as error:
@@ -73,10 +124,6 @@ def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
                 f"Cannot read {source.name} as Parquet: {str(error).strip(' .')[:200]}. Copy or "
                 "export it again."
             ) from None
-
-
-def _row_groups(metadata: Any) -> list[Any]:
-    return [metadata.row_group(position) for position in range(metadata.num_row_groups)]
 
 
 @cache
@@ -104,12 +151,3 @@ def _index_of(schema: Any) -> int | None:
     names = saved.get("index_columns") if isinstance(saved, dict) else None
     single = isinstance(names, list) and len(names) == 1 and names[0] in schema.names
     return schema.names.index(names[0]) if single and names else None
-
-
-def _check_limits(metadata: Any, name: str, size: int) -> None:
-    limits.check_columns(name, metadata.num_columns)
-    groups = _row_groups(metadata)
-    cells = sum(abs(group.num_rows) for group in groups) * metadata.num_columns
-    expanded = max(sum(abs(group.total_byte_size) for group in groups), cells // _CELLS_PER_BYTE)
-    remedy = "If it is a real table, save it as CSV."
-    limits.check_expansion(name, expanded, size, limits.MAX_PARQUET_RATIO, remedy)

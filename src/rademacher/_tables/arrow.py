@@ -31,6 +31,8 @@ def _from_chunk(array: Any) -> Column:
         return np.full(len(array), np.nan, np.float32)
     if (dtype := _numpy_type(kind)) is not None:
         return _from_buffers(array, dtype)
+    if pa.types.is_dictionary(kind) and len(array.dictionary) > len(array):
+        return _from_chunk(array.dictionary_decode())
     if pa.types.is_dictionary(kind):
         words = _from_chunk(array.dictionary)
         if array.null_count == 0:
@@ -42,6 +44,8 @@ def _from_chunk(array: Any) -> Column:
         return _from_chunk(array.cast(pa.string()).cast(pa.float64()))
     if pa.types.is_nested(kind):
         return objects([NESTED] * len(array))
+    if pa.types.is_string_view(kind):
+        return _from_chunk(array.cast(pa.large_string()))
     if kind not in (pa.string(), pa.large_string()):
         return column_of(array.to_pylist())
     if len(array) > _CELLS_TO_ENCODE and _repeats(array[:_CELLS_TO_ENCODE]):

@@ -9,7 +9,7 @@ from rademacher import InputError, NotCertifiableError
 from rademacher._atomic import write_atomically
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.ledger import Ledger
-from rademacher._certificate.rules.arithmetic import CLAIM, ONE_OF, SMALLEST, TOTAL, WEAKEN
+from rademacher._certificate.rules.arithmetic import CLAIM, ONE_OF, SMALLEST, WEAKEN
 from rademacher._certificate.rules.means import CLOPPER_PEARSON
 
 
@@ -44,7 +44,6 @@ def test_a_level_that_would_underflow_is_refused():
 def test_joining_rules_do_what_they_say():
     assert SMALLEST.run({"a": (0.1, 0.5), "b": (0.3, 0.2)}) == (0.1, 0.2)
     assert WEAKEN.run({"bound": (0.1, 0.5), "floor": (0.3, 0.2)}) == (0.3, 0.5)
-    assert Fraction(TOTAL.run({"a": 0.1, "b": 0.7})) >= Fraction(0.1) + Fraction(0.7)
 
 
 @given(st.floats(0, 1), st.floats(-1e9, 1e9), st.floats(1e-3, 1e3), st.booleans())

@@ -17,7 +17,7 @@ import rademacher as rd
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.digest import sealed
 from rademacher._certificate.rules import known_rules
-from rademacher._certificate.rules.arithmetic import SMALLEST, TOTAL
+from rademacher._certificate.rules.arithmetic import SMALLEST, WEAKEN
 from rademacher._certificate.rules.means import CLOPPER_PEARSON
 from rademacher._check import replay
 from rademacher.bounds import clopper_pearson_upper
@@ -202,10 +202,9 @@ def test_picking_another_than_the_best_fails(union, edited):
     ("finish", "sound"),
     [
         (lambda steps, paid: paid, True),
-        (lambda steps, paid: steps.apply(TOTAL, "", paid=paid, extra=0.01), True),
+        (lambda steps, paid: steps.apply(WEAKEN, "", bound=paid, floor=0.5), True),
         (lambda steps, paid: 0.11, False),
-        (lambda steps, paid: steps.apply(TOTAL, "", typed=0.11), False),
-        (lambda steps, paid: steps.apply(TOTAL, "", paid=paid, rebate=-0.05), False),
+        (lambda steps, paid: steps.apply(WEAKEN, "", bound=0.11, floor=0.1), False),
         (lambda steps, paid: steps.apply(SMALLEST, "", paid=paid, typed=0.11), False),
         (lambda steps, paid: steps.claim(paid, observed=0.1), False),
     ],

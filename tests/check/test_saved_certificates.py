@@ -27,7 +27,4 @@ def test_every_job_and_every_rule_of_a_job_is_in_a_saved_certificate():
         "fit",
         "class",
     }
-    no_job_uses = {"total", "lipschitz-loss"}
-    assert known_rules().keys() - used <= no_job_uses, (
-        "add a recipe to fixtures/certificates/make.py"
-    )
+    assert known_rules().keys() <= used, "add a recipe to fixtures/certificates/make.py"

@@ -37,7 +37,7 @@ def test_json_holds_what_python_gives(command):
 
 def test_the_premise_on_candidates_stands_right_under_the_claim(command):
     claim, caveat, *_ = command("compare", PROMPTS, "--scores", "--tried", 200).out.splitlines()
-    assert "not ruled out as the best" in claim
+    assert "or one tied with it, is among these" in claim
     assert "No more than 200 candidates" in caveat
 
 
@@ -96,3 +96,11 @@ def test_a_comparison_shows_itself_at_any_width(width, method):
     assert ((frame["lower"] < frame["observed"]) & (frame["observed"] < frame["upper"])).all()
     assert "Mean loss less" in ranking.plot(Figure().add_subplot()).get_xlabel()
     assert f"candidate {ranking.best} has the best mean loss" in str(ranking)
+
+
+def test_a_lone_contender_is_not_said_to_beat_the_others():
+    # Two equal candidates give such a table about twice as often as delta.
+    scores = [[1, 0]] * 270 + [[0, 1]] * 230 + [[1, 1]] * 250 + [[0, 0]] * 250
+    ranking = rd.compare(scores=scores)
+    assert (ranking.contenders, ranking.worse_than_best) == ((0,), ())
+    assert str(ranking).splitlines()[0].endswith("or is tied for it.")

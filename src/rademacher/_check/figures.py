@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rademacher._certificate.record import Certificate, Claim, Step
-from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, TOTAL, WEAKEN
+from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
 from rademacher._certificate.rules.means import BETTING, CONTENDERS_FIRST_BOUNDED
 from rademacher._certificate.rules.models import SMOOTHING
 from rademacher._check.findings import require, require_equal
@@ -155,7 +155,4 @@ def _is_bound(step: Step, steps: Sequence[Step], bounds: set[int]) -> bool:
         return _CARRIED[step.rule] in derived
     if step.rule == SMALLEST.name:
         return derived == inputs.keys()
-    if step.rule == TOTAL.name:
-        added = [np.asarray(inputs[name], dtype=np.float64) for name in inputs.keys() - derived]
-        return bool(derived) and all((term >= 0).all() for term in added)
     return bool(derived)

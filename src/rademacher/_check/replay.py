@@ -9,7 +9,7 @@ import numpy as np
 from rademacher._certificate.record import Certificate, Choice, Step
 from rademacher._certificate.rule import Rule
 from rademacher._certificate.rules import known_rules
-from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, TOTAL, WEAKEN
+from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
 from rademacher._check.findings import MismatchError, require, require_equal
 from rademacher._errors import InputError
 from rademacher._progress import track
@@ -21,7 +21,7 @@ MAX_VALUES_READ = 20_000_000
 MAX_COUNT = 2**53
 
 # These only move numbers about, so they give the same digits everywhere.
-_ARITHMETIC = {rule.name for rule in (CLAIM, PICK, SMALLEST, TOTAL, WEAKEN)}
+_ARITHMETIC = {rule.name for rule in (CLAIM, PICK, SMALLEST, WEAKEN)}
 _LAST_BITS = 1e-15
 # Special functions differ in their last digits between versions of SciPy, and between processors.
 _LAST_DIGITS = 1e-9

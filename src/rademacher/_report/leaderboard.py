@@ -83,27 +83,32 @@ def _ranked(certificate: Certificate) -> list[_Entry]:
     return sorted(entries, key=lambda e: (sign * e.observed, e.name != certificate.best))
 
 
-def _contenders(certificate: Certificate, entries: Sequence[_Entry]) -> list[str]:
-    names = [entry.label for entry in entries if entry.contends]
+def contenders_clause(names: Sequence[str], count: int) -> str:
+    """Say only what is proved: that a best one is kept, and not that all the others are worse."""
+    if count == 1:
+        return f"{names[0]} is not ruled out as the best, since the table holds no rival"
+    if len(names) == count:
+        return f"any of the {count:,} candidates could be the best"
     if len(names) == 1:
-        verdict = f"Every candidate but {names[0]} is ruled out as the best."
-    elif len(names) == len(entries):
-        verdict = f"None of the {len(entries):,} candidates is ruled out as the best."
-    else:
-        verdict = (
-            f"{len(names):,} of the {len(entries):,} candidates are not ruled out as the best: "
-            f"{listed(names, 5)}."
-        )
+        return f"{names[0]} is the best of the {count:,} candidates, or is tied for it"
+    return (
+        f"the best of the {count:,} candidates, or one tied with it, is among these "
+        f"{len(names):,}: {listed(names, 5)}"
+    )
+
+
+def _contenders(certificate: Certificate, entries: Sequence[_Entry]) -> list[str]:
+    clause = contenders_clause([entry.label for entry in entries if entry.contends], len(entries))
     return [
-        verdict,
-        f"This is a separate statement, with its own {confidence_text(certificate.delta)} "
-        "confidence that a truly best candidate is kept.",
+        f"With {confidence_text(certificate.delta)} confidence, {clause}.",
+        "This is a separate statement. The others are ruled out one at a "
+        "time, so of several that tie for best, some may be missing.",
     ]
 
 
 def _grid(certificate: Certificate, entries: Sequence[_Entry], places: int) -> Grid:
     direction, shown = certificate.direction, entries[:MOST_ROWS]
-    header = ["#", "Candidate", "Observed", direction.capitalize(), "Can be best"]
+    header = ["#", "Candidate", "Observed", direction.capitalize(), "Contender"]
     width = len(header) - (certificate.contenders is None)
     rows = [
         (
@@ -132,7 +137,7 @@ def _draw_named(certificate: Certificate, entries: Sequence[_Entry], ax: Any) ->
     ax.scatter(bounds, rows, c=colours, marker="|", label=f"Truly {certificate.direction}")
     ax.set_yticks(rows, [short(entry.label, 32) for entry in entries])
     ax.set_ylim(len(entries) - 0.5, -0.5)
-    grey = " (grey: ruled out as best)" if any(e.contends is False for e in entries) else ""
+    grey = " (grey: not a contender)" if any(e.contends is False for e in entries) else ""
     ax.set_xlabel(certificate.quantity.capitalize() + grey)
 
 
@@ -144,6 +149,6 @@ def _draw_by_rank(certificate: Certificate, entries: Sequence[_Entry], ax: Any) 
     if kept := [(rank, e.observed) for rank, e in enumerate(entries, 1) if e.contends]:
         # Thousands of dots would only hide one another.
         dots = zip(*kept[:: 1 + len(kept) // 500], strict=True)
-        ax.plot(*dots, ".", color=COLOURS["strong"], label="Can be best")
+        ax.plot(*dots, ".", color=COLOURS["strong"], label="Contender")
     ax.set_xlabel(f"Rank among {counted(len(entries), 'candidate')}")
     ax.set_ylabel(certificate.quantity.capitalize())

@@ -20,10 +20,6 @@ def _weaken(bound: ArrayLike, floor: ArrayLike) -> Any:
     return np.maximum(as_floats("bound", bound), as_floats("floor", floor))
 
 
-def _total(**terms: ArrayLike) -> Any:
-    return round_up(sum(as_floats(name, term) for name, term in terms.items()))
-
-
 def _claim(
     limit: ArrayLike, observed: ArrayLike, value_range: Any, direction: str, rescaled: bool
 ) -> Any:
@@ -52,9 +48,6 @@ SMALLEST = Rule(
     "Bounds that each have their own share of delta hold together, so the smallest holds.",
     "combining.md#smallest",
     _smallest,
-)
-TOTAL = Rule(
-    "total", "A sum is at most the sum of bounds on its terms.", "combining.md#total", _total
 )
 WEAKEN = Rule(
     "weaken", "An upper bound still holds when it is raised.", "combining.md#weaken", _weaken

@@ -3,17 +3,10 @@
 from rademacher._certificate.rule import Rule
 from rademacher.bounds._lipschitz import (
     hard_margin_svm,
-    lipschitz_rademacher,
     logistic_regression,
     soft_margin_svm,
 )
 
-LIPSCHITZ_LOSS = Rule(
-    "lipschitz-loss",
-    "A Lipschitz loss multiplies the predictors' complexity by at most its constant.",
-    "lipschitz-and-svm.md#lipschitz-loss",
-    lipschitz_rademacher,
-)
 LOGISTIC_REGRESSION = Rule(
     "logistic-regression",
     "The logistic loss of every linear model within declared radii.",

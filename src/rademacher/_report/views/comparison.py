@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rademacher._report.leaderboard import COLOURS
+from rademacher._report.leaderboard import COLOURS, contenders_clause
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     bound_text,
@@ -90,8 +90,8 @@ def draw(ranking: Comparison, ax: Any) -> None:
     )
     contends = np.array(table["contender"])[shown]
     for chosen, tone, label in (
-        (contends, "strong", "Can be best"),
-        (~contends, "faint", "Ruled out"),
+        (contends, "strong", "Contender"),
+        (~contends, "faint", "Not a contender"),
     ):
         if chosen.any():
             rows, colour = ranks[shown][chosen], COLOURS[tone]
@@ -132,16 +132,7 @@ def _claim(ranking: Comparison) -> str:
 def _contenders(ranking: Comparison) -> str:
     contenders, count = set(ranking.contenders), len(ranking.observed)
     names = [_label(name) for name in _ranked(ranking) if name in contenders]
-    if count == 1:
-        return f"{names[0]} is not ruled out as the best, since the table holds no rival"
-    if len(names) == count:
-        return f"none of the {count:,} candidates is ruled out as the best"
-    if len(names) == 1:
-        return f"every one of the {count:,} candidates but {names[0]} is ruled out as the best"
-    return (
-        f"{len(names):,} of the {count:,} candidates are not ruled out as the best: "
-        f"{listed(names, 5)}"
-    )
+    return contenders_clause(names, count)
 
 
 def _best(ranking: Comparison, places: int) -> Iterator[str]:
@@ -198,7 +189,7 @@ def _notes(ranking: Comparison) -> Iterator[str]:
 
 def _grid(ranking: Comparison, places: int) -> Grid:
     entries = _entries(ranking)
-    header = ["#", "Candidate", "Observed", "Difference", "At least", "At most", "Can be best"]
+    header = ["#", "Candidate", "Observed", "Difference", "At least", "At most", "Contender"]
     rows, bars = [], []
     for rank, entry in enumerate(entries[:MOST_ROWS], 1):
         lower, upper = entry["difference_lower"], entry["difference_upper"]

@@ -139,6 +139,18 @@ def test_rows_that_repeat_training_rows_are_counted_and_too_many_are_refused(mod
         holdout(model, train, labels, training_rows=train)
 
 
+def test_copies_of_training_rows_earn_a_memorising_model_nothing():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3500, 2)), rng.integers(2, size=3500)
+    tree = DecisionTreeClassifier().fit(X[:2000], y[:2000])
+    assert holdout(tree, X[1520:], y[1520:]).bound < 0.45
+    certificate = holdout(tree, X[1520:], y[1520:], training_rows=X[:2000], per_class=True)
+    alone = holdout(tree, X[2000:], y[2000:], per_class=True)
+    assert certificate.bound == alone.bound > 0.5
+    assert [claim.bound for claim in certificate.claims] == [claim.bound for claim in alone.claims]
+    assert rd.certify(tree, X[1520:], y[1520:], **certificate.settings) == certificate
+
+
 @pytest.mark.parametrize(
     "remembering",
     [make_pipeline(StandardScaler(), LogisticRegression()), SVC(), KNeighborsClassifier()],

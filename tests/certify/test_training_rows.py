@@ -126,6 +126,24 @@ def test_copies_within_groups_count_once(method):
     assert certificate.bound >= 0.5
 
 
+def test_copies_below_a_quarter_cannot_pull_the_bound_under_a_half():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(12_000, 2)), rng.integers(2, size=12_000)
+    X[9200:], y[9200:] = [3, 3], 1
+    model = LogisticRegression().fit(X, y)
+    assert rd.certify(model, X, y, sample="train", independent=True).bound < 0.46
+    certificate = rd.certify(model, X, y, sample="train")
+    assert (certificate.bound >= 0.5, "not copies" in certificate.notes[-1]) == (True, True)
+    assert rd.check(certificate).passed
+
+
+def test_a_kernel_that_memorises_copied_coin_flips_is_not_certified_below_a_half():
+    rng = np.random.default_rng(0)
+    rows = np.arange(1990) % 1500
+    X, y = rng.normal(size=(1500, 5))[rows], rng.integers(2, size=1500)[rows]
+    assert rd.certify(SVC(gamma=30, C=10).fit(X, y), X, y, sample="train").bound >= 0.5
+
+
 def test_nothing_in_the_second_part_or_in_the_weights_moves_the_prior():
     X, y = blobs(300, 3)
     split = split_rows(as_sample(X, y), y, 3, 0, 0)

@@ -8,7 +8,7 @@ from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
 from rademacher._models import fitted
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.fresh_rows import on_fresh_rows
+from rademacher._models.fresh_rows import digests_in_training, on_fresh_rows
 from rademacher._models.holdout import (
     UnitLosses,
     usefulness_warnings,
@@ -46,6 +46,7 @@ def certify(
     value_range: tuple[float, float] | None = None,
     per_class: bool = False,
     training_rows: Any = None,
+    training_digests: str | None = None,
     weight_radius: float | None = None,
     feature_radius: float | None = None,
     rng: Rng = 0,
@@ -84,6 +85,9 @@ def certify(
         On a holdout, also bound each class's recall and precision, with half of `delta`.
     training_rows : like X
         On a holdout, count the rows that repeat one of these, and refuse more than a quarter.
+        The bound is then no better than the other rows give alone.
+    training_digests : str
+        What a certificate's settings record in place of `training_rows`, to make it again.
     weight_radius, feature_radius : float
         Limits, fixed beforehand, on the norm of the weights and of every possible row. The
         intercept counts as the weight of a feature that is always 1.
@@ -112,6 +116,7 @@ def certify(
         loss=loss,
         value_range=value_range,
         per_class=per_class,
+        training_digests=training_digests,
         weight_radius=weight_radius,
         feature_radius=feature_radius,
         rng=rng,
@@ -146,12 +151,14 @@ def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> S
 def _certify(request: Request, sample: Sample, training_rows: Any) -> Certificate:
     model, loss, settings = request.model, request.loss, request.settings
     derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
-    if training_rows is not None and not holdout:
-        raise InputError('Training rows go beside a holdout. With sample="train", leave them out.')
+    if training_rows is not None:
+        if not holdout:
+            raise InputError('Training rows go beside a holdout. For sample="train", omit them.')
+        settings["training_digests"] = digests_in_training(model, sample, training_rows)
     predicted = fitted.predictions(model, sample.X)
     losses = UnitLosses.of(sample, loss.of(sample.y, predicted), loss)
     if holdout:
-        outcome = on_fresh_rows(derivation, request, sample, predicted, losses, training_rows)
+        outcome = on_fresh_rows(derivation, request, sample, predicted, losses)
     else:
         from rademacher._models.training.methods import on_training_rows
 

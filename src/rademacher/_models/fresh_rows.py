@@ -12,7 +12,15 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._errors import InputError
 from rademacher._models.fitted import class_positions, listed, match_rows
-from rademacher._models.holdout import UnitLosses, holdout_limit, per_class_claims
+from rademacher._models.holdout import (
+    COPIES_NOTE,
+    COPIES_PART,
+    NotCopies,
+    UnitLosses,
+    holdout_limit,
+    per_class_claims,
+    weaken_for_copies,
+)
 from rademacher._models.outcome import Outcome
 from rademacher._models.request import Request
 from rademacher._models.sample import Sample, as_rows
@@ -34,36 +42,61 @@ def on_fresh_rows(
     sample: Sample,
     predicted: NDArray[Any],
     losses: UnitLosses,
-    training_rows: Any,
 ) -> Outcome:
     if _was_fitted_on(request.model, sample):
         raise InputError(
             "The model holds the mean or the very rows that were given as a holdout, so it was "
             'fitted on them. Give rows that it has never seen, or say sample="train".'
         )
-    premises, warnings = [*_PREMISES], _unknown_labels(request, sample)
-    if training_rows is not None:
-        copies = _count_copies(request, sample, training_rows)
-        sentence = f"{copies:,} of the {len(sample.y):,} rows repeat a training row's features."
-        premises.append(checked(sentence))
-        warnings += [f"{sentence} If they are copies, the bound does not hold."] * bool(copies)
+    counts, not_copies = _repeats_of_training(request, sample)
     share, claims, notes = Fraction(1), [], []
     if request.settings["per_class"]:
         share, classes = Fraction(1, 2), request.model.classes_
-        claims = per_class_claims(derivation, sample, predicted, classes, share=1 - share)
+        claims = per_class_claims(
+            derivation, sample, predicted, classes, share=1 - share, not_copies=not_copies
+        )
         if len(claims) < 2 * len(classes):
             notes = ["An absent class has no recall, and one never predicted has no precision."]
-    limit = holdout_limit(derivation, losses, share=share)
+    limit = plain = holdout_limit(derivation, losses, share=share)
+    if not_copies is not None:
+        row_losses = request.loss.of(sample.y, predicted)[not_copies.rows]
+        others = UnitLosses.of(sample.take(not_copies.rows), row_losses, request.loss)
+        limit = weaken_for_copies(derivation, plain, not_copies.limit(others, share))
     low, high = losses.value_range
-    chance = low + limit.value * (high - low) - losses.observed
+    chance, raised = low + plain.value * (high - low) - losses.observed, limit.value > plain.value
     return Outcome(
         limit=limit,
-        parts=[(f"Chance in a sample of {sample.n:,} {sample.unit}", chance)],
-        premises=premises,
+        parts=[
+            (f"Chance in a sample of {sample.n:,} {sample.unit}", chance),
+            *[(COPIES_PART, (limit.value - plain.value) * (high - low))] * raised,
+        ],
+        premises=[*_PREMISES, *map(checked, counts)],
         claims=claims,
-        notes=notes,
-        warnings=warnings,
+        notes=notes + [COPIES_NOTE] * raised,
+        warnings=_unknown_labels(request, sample) + counts * (not_copies is not None),
     )
+
+
+def digests_in_training(model: Any, sample: Sample, training_rows: Any) -> str:
+    """Return, in hexadecimal, the digests of the rows that are also training rows."""
+    training, _ = match_rows(model, as_rows(training_rows), None)
+    return np.intersect1d(sample.digests, row_digests(training)).astype(">u8").tobytes().hex()
+
+
+def _repeats_of_training(request: Request, sample: Sample) -> tuple[list[str], NotCopies | None]:
+    """Return their count in words, if it is known, and the other rows, if any may be copies."""
+    if "training_digests" not in request.settings:
+        return [], None
+    try:
+        digests = np.frombuffer(bytes.fromhex(request.settings["training_digests"]), ">u8")
+    except (TypeError, ValueError):
+        raise InputError("training_digests is not as a certificate records it.") from None
+    repeats = np.isin(sample.digests, digests)
+    counts = [f"{repeats.sum():,} of the {len(repeats):,} rows repeat a training row's features."]
+    if request.settings["independent"] or not repeats.any():
+        return counts, None
+    refuse_copies(int(repeats.sum()), len(repeats), "a training row")
+    return counts, NotCopies(~repeats, request.settings["delta"])
 
 
 def _unknown_labels(request: Request, sample: Sample) -> list[str]:
@@ -75,14 +108,6 @@ def _unknown_labels(request: Request, sample: Sample) -> list[str]:
         f"({listed(dict.fromkeys(unknown))}). They count as errors."
     )
     return [warning] if len(unknown) else []
-
-
-def _count_copies(request: Request, sample: Sample, training_rows: Any) -> int:
-    training, _ = match_rows(request.model, as_rows(training_rows), None)
-    copies = int(np.isin(sample.digests, row_digests(training)).sum())
-    if not request.settings["independent"]:
-        refuse_copies(copies, len(sample.y), "a training row")
-    return copies
 
 
 def _was_fitted_on(model: Any, sample: Sample) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.record import Choice, Claim
 from rademacher._certificate.rule import Rule
+from rademacher._certificate.rules.arithmetic import WEAKEN
 from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
 from rademacher._models.fitted import class_positions
 from rademacher._models.losses import Loss
@@ -19,6 +20,11 @@ from rademacher._models.sample import Sample
 from rademacher.bounds._numbers import round_up
 
 ERROR_RATE = Loss("error", (0.0, 1.0))
+COPIES_PART = "Repeated rows, which may be copies"
+COPIES_NOTE = (
+    "The bound is weaker without the repeated rows, so that figure is quoted. If they are "
+    "independent draws and not copies, declare it with --independent, or independent=True."
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -65,6 +71,26 @@ def holdout_limit(
     return derivation.apply(rule, label, share=share, choices=choices, seed=seed, **inputs)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class NotCopies:
+    """The rows of a holdout that repeat no training row, and the certificate's whole delta."""
+
+    rows: NDArray[np.bool_]
+    delta: float
+
+    def limit(self, losses: UnitLosses, share: float | Fraction) -> float:
+        """Return the limit that the `losses` of these rows give alone."""
+        if not len(losses.values):
+            return 1.0
+        return float(holdout_limit(Derivation(self.delta), losses, share=share).value)
+
+
+def weaken_for_copies(derivation: Derivation, limit: Derived, floor: float) -> Derived:
+    """Raising a limit is valid if repeated rows are independent, and right if they are copies."""
+    label = "Quote the weaker of that and the same bound without repeated rows"
+    return derivation.apply(WEAKEN, label, bound=limit, floor=floor)
+
+
 def per_class_claims(
     derivation: Derivation,
     sample: Sample,
@@ -72,25 +98,33 @@ def per_class_claims(
     classes: Any,
     *,
     share: float | Fraction,
-    choices: Sequence[Choice] = (),
+    not_copies: NotCopies | None = None,
 ) -> list[Claim]:
     """Bound each class's recall and precision, which divide `share` of delta equally.
 
     `classes` must not have been read from `sample`. Call this before stating the headline, whose
-    claim is the last step. A class with no rows to measure on gets no claim.
+    claim is the last step. A class with no rows to measure on gets no claim. No claim is
+    stronger than `not_copies` give alone.
     """
     true, guessed = class_positions(sample.y, classes), class_positions(predicted, classes)
     each = Fraction(str(share)) / (2 * len(classes))
+
+    def misses(rows: NDArray[np.bool_]) -> UnitLosses:
+        _, unit, sizes = np.unique(sample.keys[rows], return_inverse=True, return_counts=True)
+        missed = np.bincount(unit, true[rows] != guessed[rows]) / sizes
+        return UnitLosses(missed, (0.0, 1.0), binary=not sample.grouped)
+
     claims = []
     for position, label in enumerate(np.asarray(classes).tolist()):
         for quantity, among in (("recall", true == position), ("precision", guessed == position)):
             if not among.any():
                 continue
-            _, unit, sizes = np.unique(sample.keys[among], return_inverse=True, return_counts=True)
-            missed = np.bincount(unit, true[among] != guessed[among]) / sizes
-            losses = UnitLosses(missed, (0.0, 1.0), binary=not sample.grouped)
+            losses = misses(among)
             what = f"Bound the {quantity} of class {label}"
-            limit = holdout_limit(derivation, losses, share=each, choices=choices, label=what)
+            limit = holdout_limit(derivation, losses, share=each, label=what)
+            if not_copies is not None:
+                floor = not_copies.limit(misses(among & not_copies.rows), each)
+                limit = weaken_for_copies(derivation, limit, floor)
             observed = 1 - losses.observed
             bound = derivation.claim(limit, observed=observed, direction="at least", rescaled=True)
             claims.append(
@@ -100,7 +134,7 @@ def per_class_claims(
                     direction="at least",
                     bound=bound.value,
                     observed=observed,
-                    n=len(missed),
+                    n=len(losses.values),
                     step=bound.position,
                 )
             )

@@ -32,6 +32,7 @@ def as_request(
     rng: Rng,
     loss: Any = None,
     value_range: Any = None,
+    training_digests: Any = None,
     **radii: Any,
 ) -> Request:
     if sample not in ("train", "holdout"):
@@ -49,6 +50,8 @@ def as_request(
         "rng": seed_from(rng),
     }
     settings |= {name: check_non_negative(name, r) for name, r in radii.items() if r is not None}
+    if training_digests is not None:
+        settings["training_digests"] = training_digests
     fitted.check_model(model)
     classifier = hasattr(model, "classes_")
     if sample == "train" and not classifier:

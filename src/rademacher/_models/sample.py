@@ -73,6 +73,13 @@ class Sample:
         """Count the rows that repeat another row, label and all."""
         return int(np.sum(np.diff(np.sort(self.labelled_digests)) == 0))
 
+    def originals(self) -> NDArray[np.bool_]:
+        """Mark each distinct row once: of equal rows, the one with the least key."""
+        order = np.lexsort((self.keys, self.labelled_digests))
+        marked = np.ones(len(order), dtype=bool)
+        marked[order[1:]] = np.diff(self.labelled_digests[order]) != 0
+        return marked
+
     def fingerprint(self) -> str:
         """Return a digest of the rows. Where they have ids, their order plays no part."""
         rows = joint_digests(self.labelled_digests, self.keys)

@@ -1,13 +1,15 @@
 """The default method on training rows: the smoothing bound, at the best of a few splits."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked
 from rademacher._errors import InputError
+from rademacher._models.holdout import COPIES_NOTE, COPIES_PART, weaken_for_copies
 from rademacher._models.outcome import Outcome
 from rademacher._models.sample import Sample
 from rademacher._models.training.anchor import recipe_of
@@ -22,6 +24,8 @@ from rademacher._models.training.stumps import Vote, stump_evidence
 from rademacher._progress import track
 from rademacher.bounds._kl import kl_upper
 
+Route: TypeAlias = Callable[[Split], Evidence]
+
 # From the middle outward. The far ones serve only where so few rows leave a nearer part empty.
 _SPLITS = tuple(sorted(range(-8, 9), key=abs))
 
@@ -29,57 +33,90 @@ _SPLITS = tuple(sorted(range(-8, 9), key=abs))
 def anchored(
     derivation: Derivation, reading: Reading, sample: Sample, observed: float, settings: Any
 ) -> Outcome:
-    delta, seed = settings["delta"], settings["rng"]
-    best = _search(reading, sample, delta, seed)
-    limit, n = best.derive(derivation, seed), best.inputs["n"]
+    found = _search(reading, sample, settings)
+    best = found.point
+    limit, n = best.derive(derivation, settings["rng"]), best.inputs["n"]
     top = max(min(limit.value, 1.0), observed)
+    if _may_hold_copies(sample, settings):
+        again = _attempt(reading, sample, settings, [found.route], found.index, sample.originals())
+        limit = weaken_for_copies(derivation, limit, 1.0 if again is None else again.limit)
+    for_copies = max(min(limit.value, 1.0) - top, 0)
     smoothed = min(max(best.smoothed_error(), observed), top)
     # Only to show where the slack goes. This figure is no claim, so it spends no delta.
-    unfitted = min(kl_upper(smoothed, n, delta=delta), top)
+    unfitted = min(kl_upper(smoothed, n, delta=settings["delta"]), top)
     return Outcome(
         limit=limit,
         parts=[
             ("Rows near the model's boundary", smoothed - observed),
             (f"Chance in a sample of {n:,} {sample.unit}", unfitted - smoothed),
             ("Having been fitted and tuned on these rows", top - unfitted),
+            *[(COPIES_PART, for_copies)] * (for_copies > 0),
         ],
         premises=[checked("What was read from the model, tuned constants included, is paid for.")],
         notes=[
             f"{sample.n - n:,} {sample.unit}, drawn at random, shaped the prior, and the other "
-            f"{n:,} give the bound. It is about the model that was fitted on all of them."
+            f"{n:,} give the bound. It is about the model that was fitted on all of them.",
+            *[COPIES_NOTE] * (for_copies > 0),
         ],
         warnings=reading.price_warnings(sum(choice.nats for choice in best.anchor_choices), n),
     )
 
 
-def _search(reading: Reading, sample: Sample, delta: float, seed: int) -> Smoothing:
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    limit: float
+    point: Smoothing
+    route: Route
+    index: int
+
+
+def _attempt(
+    reading: Reading,
+    sample: Sample,
+    settings: Any,
+    routes: list[Route],
+    index: int,
+    among: Any = None,
+) -> _Attempt | None:
+    """Return the best of `routes` on one split, or None if that split has an empty part."""
+    delta, classes = settings["delta"], reading.contest.classes
+    split = split_rows(sample, reading.labels, classes, settings["rng"], index, among)
+    if split is None:
+        return None
+    found = []
+    for route in routes:
+        evidence = route(split)
+        point = best_smoothing(
+            replace(evidence, choices=(reading.kind(), *evidence.choices)), delta
+        )
+        found.append(_Attempt(point.derive(Derivation(delta)).value, point, route, index))
+    return min(found, key=lambda attempt: attempt.limit)
+
+
+def _search(reading: Reading, sample: Sample, settings: Any) -> _Attempt:
     """Start from the middle split, and move outward for as long as that helps."""
-    routes, splits, attempts = _plan(reading)
-    limits: dict[int, float] = {}
-    best = None
-    for index in track(splits, "Trying splits", attempts):
-        neighbour = index - 1 if index > splits[0] else index + 1
-        promising = len(limits) < 3 or limits.get(neighbour) == min(limits.values())
-        if len(limits) == attempts or not promising:
-            continue
-        split = split_rows(sample, reading.labels, reading.contest.classes, seed, index)
-        if split is None:
-            continue
-        found = []
-        for route in routes:
-            evidence = route(split)
-            evidence = replace(evidence, choices=(reading.kind(), *evidence.choices))
-            point = best_smoothing(evidence, delta)
-            found.append((point.derive(Derivation(delta)).value, point, route))
-        limit, point, route = min(found, key=lambda entry: entry[0])
-        best = point if not limits or limit < min(limits.values()) else best
-        limits[index], routes = limit, [route]
+    routes, splits, affordable = _plan(reading)
+    best, tried = None, 0
+    for index in track(splits, "Trying splits", affordable):
+        promising = best is None or tried < 3 or abs(index - best.index) == 1
+        attempt = _attempt(reading, sample, settings, routes, index) if promising else None
+        if attempt is not None:
+            best = attempt if best is None or attempt.limit < best.limit else best
+            routes, tried = [attempt.route], tried + 1
+        if tried == affordable:
+            break
     if best is None:
         raise InputError(f"{sample.n} {sample.unit} are too few to split. Give more.")
     return best
 
 
-def _plan(reading: Reading) -> tuple[list[Callable[[Split], Evidence]], tuple[int, ...], int]:
+def _may_hold_copies(sample: Sample, settings: Any) -> bool:
+    """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
+    vouched_for = settings["independent"] or sample.grouped
+    return not vouched_for and sample.repeated() > math.sqrt(sample.n) / 4
+
+
+def _plan(reading: Reading) -> tuple[list[Route], tuple[int, ...], int]:
     """Return the ways to weigh a split, the splits in order, and how many are worth their time."""
     body, rows = reading.body, len(reading.labels)
     if isinstance(body, Vote):

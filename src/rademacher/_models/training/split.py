@@ -43,14 +43,20 @@ def first_share(index: int) -> float:
 
 
 def split_rows(
-    sample: Sample, labels: NDArray[np.intp], classes: int, seed: int, index: int
+    sample: Sample,
+    labels: NDArray[np.intp],
+    classes: int,
+    seed: int,
+    index: int,
+    among: NDArray[np.bool_] | None = None,
 ) -> Split | None:
-    """Toss a coin for each row or group. Return None if that leaves a part empty."""
+    """Toss a coin for each row (`among` these) or group. Return None if a part is left empty."""
     in_first = sample.uniforms(seed, "anchor") < first_share(index)
-    if in_first.all() or not in_first.any():
-        return None
     order = sample.labelled_digests.argsort()
+    order = order if among is None else order[among[order]]
     first, second = order[in_first[order]], order[~in_first[order]]
+    if not (len(first) and len(second)):
+        return None
     known = np.bincount(labels[first], minlength=classes) > 0
     units = sample.units[0][second]
     unseen = int((~known).sum())

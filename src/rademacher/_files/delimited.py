@@ -51,11 +51,9 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
 
     skipped = sum(map(len, lines[: ends[header.rows]]))
     least = min(_PIECE_BYTES_PER_COLUMN * len(header.names), _LARGEST_PIECE)
-    notes = (
-        text.notes
-        + header.notes
-        + ("Commas were read as decimal marks.",) * (numerals.decimal == ",")
-    )
+    notes = text.notes + header.notes
+    if numerals.decimal == ",":
+        notes += ("Commas were read as decimal marks.",)
     start = 0
     for piece in _at_least(chain([first[skipped:]], pieces), least):
         frame = dialect.parse(piece, start)
@@ -68,14 +66,13 @@ def _label_columns(
 ) -> list[int]:
     """Return the columns of labels that reading them as numbers could merge, as 1.1 and 1.10."""
     wanted = set(map(loosely, named))
-    labels = (
-        c
-        for c, name in enumerate(names)
-        if names_rows(name) or (wanted and loosely(name) in wanted)
-    )
-    return [
-        c for c in labels if not all(_PLAIN_INTEGER.fullmatch(r[c]) for r in rows if c < len(r))
-    ]
+
+    def is_at_risk(column: int) -> bool:
+        named = names_rows(names[column]) or (wanted and loosely(names[column]) in wanted)
+        cells = (row[column] for row in rows if column < len(row))
+        return bool(named) and not all(map(_PLAIN_INTEGER.fullmatch, cells))
+
+    return list(filter(is_at_risk, range(len(names))))
 
 
 def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -191,12 +188,9 @@ class _Dialect:
             return columns, 0
         blank = np.ones(table.num_rows, bool)
         for array, column in zip(arrays, columns, strict=True):
-            if blank.any():
-                blank &= (
-                    is_empty(column)
-                    if column.dtype == object
-                    else column_from_arrow(array.is_null())
-                )
+            # A cell that says NaN is a missing value, and its row is no empty one.
+            is_text = column.dtype == object
+            blank &= is_empty(column) if is_text else column_from_arrow(array.is_null())
         kept = self._kept(blank)
         return [column[kept] for column in columns], int(np.count_nonzero(~kept))
 
@@ -210,25 +204,21 @@ class _Dialect:
         blank = sum(len(row) > 1 for row in compress(rows, ~kept))
         rows = list(compress(rows, kept))
         # Only unnamed columns at the end may be left off.
-        needed = max(
-            column + 1 for column, name in enumerate(self.names) if name != "" or not column
-        )
+        needed = 1 + max((at for at, name in enumerate(self.names) if name != ""), default=0)
         for position, row in enumerate(rows):
             if len(row) != width:
                 if 1 < needed > len(row) or not is_blank(row[width:]):
                     self._refuse_ragged(row, start + position, needed)
                 rows[position] = (row + [""] * width)[:width]
-        return [
-            objects(cells) for cells in (zip(*rows, strict=True) if rows else [()] * width)
-        ], blank
+        columns = zip(*rows, strict=True) if rows else [()] * width
+        return list(map(objects, columns)), blank
 
     def _rows(self, data: bytes, start: int) -> list[list[str]]:
         lines = io.StringIO(data.decode(), newline="")
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         rows: list[list[str]] = []
         try:
-            for row in csv.reader(
-                lines, delimiter=self.separator, skipinitialspace=True, strict=True
-            ):
+            for row in reader:
                 if row or len(self.names) == 1:
                     rows.append(row)
         except csv.Error as error:

@@ -15,6 +15,7 @@ from rademacher._tables.cells import (
     counted,
     distinct,
     listed,
+    means_no_label,
     objects,
     read_numbers,
     tidy,
@@ -27,7 +28,6 @@ from rademacher._tables.wide import reading_notes
 
 # A column with this share of numbers is numeric, and its other cells are mistakes.
 _SHARE_OF_NUMBERS = 0.9
-_WORDS_FOR_NO_LABEL = ("nan", "n/a", "#n/a", "<na>", "null", "?")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,7 +107,7 @@ def _labels(frame: Frame, column: int) -> Column:
     labels = _values(frame, column, may_mix=True)
     codes, classes = distinct(labels)
     if labels.dtype == object:
-        absent = np.array([str(word).lower() in _WORDS_FOR_NO_LABEL for word in classes])[codes]
+        absent = np.array(list(map(means_no_label, classes)))[codes]
     else:
         absent = ~np.isfinite(labels)
     if absent.any():

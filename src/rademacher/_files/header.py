@@ -8,7 +8,7 @@ from statistics import mode
 from typing import Any, TypeAlias
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import as_name, counted, listed, tidy
+from rademacher._tables.cells import as_name, counted, listed, means_no_label, tidy
 from rademacher._tables.kinds import is_unnamed, names_rows
 from rademacher._tables.numerals import Numerals, is_numeral
 from rademacher._tables.table import Name, refuse_empty
@@ -56,14 +56,14 @@ def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
         note = "There is no header, so the columns are numbered from 0."
         return Header(_numbered(rows, used, width), used[0], (note,))
     names: list[Name] = list(map(as_name, rows[line - 1]))
-    if len(names) == width - 1 > 1 and all(tidy(rows[row][-1]) is not None for row in lower):
+    short = len(names) == width - 1 > 1 and not names_rows(names[0])
+    if short and all(tidy(rows[row][-1]) is not None for row in lower):
         # R leaves out the header of its row names.
         names.insert(0, "")
     names += [""] * (width - len(names))
     skipped = sum(position < line - 1 for position in used)
-    return Header(
-        names, line, (f"Skipped {counted(skipped, 'row')} above the header.",) * (skipped > 0)
-    )
+    note = f"Skipped {counted(skipped, 'row')} above the header."
+    return Header(names, line, (note,) if skipped else ())
 
 
 def _numbered(rows: Sequence[Row], used: list[int], width: int) -> list[Name]:
@@ -114,11 +114,12 @@ class _Body:
     def holds_names(self, row: Row, source: str, *, alone: bool) -> bool:
         """Say whether the table's first row is a header. Numbers can be names, such as 100, 200."""
         cells = [cell for column, cell in enumerate(row) if column in self.numeric]
-        if not cells or not all(is_numeral(cell) for cell in cells if cell is not None):
+        cells = [cell for cell in cells if cell is not None and not means_no_label(cell)]
+        if not cells or not all(map(is_numeral, cells)):
             return True
-        numbers = [Numerals(".").read(cell) for cell in cells if cell is not None]
-        corner = row[self.columns[0]] or ""
-        if (is_unnamed(corner) and not is_numeral(row[self.columns[0]])) or names_rows(corner):
+        numbers = list(map(Numerals(".").read, cells))
+        corner = as_name(row[min(self.columns + self.numeric)])
+        if is_unnamed(corner) or names_rows(corner):
             return len(set(numbers)) == len(numbers)
         if alone or len(set(numbers)) < len(numbers):
             return False

@@ -23,8 +23,6 @@ from rademacher._tables.frame import Frame, refuse_twin_names
 _BATCH_BYTES = 40 << 20
 _LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1 << 19
 _BUFFER_BYTES = 1 << 16
-# Runs of one value take almost no room, so the cells are limited as well as the bytes.
-_CELLS_PER_BYTE = 8
 
 
 def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Iterator[Frame]:
@@ -79,9 +77,8 @@ class _File:
         width, groups = self.metadata.num_columns, self.row_groups()
         limits.check_columns(self.name, width)
         self._check_expansion(sum(abs(group.total_byte_size) for group in groups))
-        self._check_expansion(
-            sum(abs(group.num_rows) for group in groups) * width // _CELLS_PER_BYTE
-        )
+        # Runs of one value take almost no room, but each row costs a key and each cell a bit.
+        self._check_expansion(sum(abs(group.num_rows) for group in groups) * (8 + width // 8))
 
     def _check_expansion(self, expanded: int) -> None:
         remedy = "If it is a real table, save it as CSV."

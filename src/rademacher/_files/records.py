@@ -12,7 +12,6 @@ from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth
-from rademacher._tables.roles import group_keys
 from rademacher._tables.table import Table
 from rademacher._tables.totals import names_a_total, without_totals
 
@@ -63,7 +62,7 @@ def _fields(frame: Frame, options: ResultsOptions) -> dict[str, Column]:
         raise InputError("--item, --candidate and --value must name three different columns.")
     fields = {name: _shared(frame.columns[at[name]]) for name in _LABELS if name in at}
     if "group" in at:
-        fields["group"] = group_keys(frame, at["group"])
+        fields["group"] = frame.group_keys(at["group"])
     if "truth" in at:
         fields["value"] = Truth(frame, at["truth"], str(options["loss"])).losses(at["value"])
     else:

@@ -81,6 +81,11 @@ def tidy(cell: Any) -> Any:
     return None if isinstance(cell, float | np.floating) and np.isnan(cell) else cell
 
 
+def means_no_label(cell: Any) -> bool:
+    """Say whether a cell marks a missing class or group. "None" and "NA" may be real ones."""
+    return str(cell).strip().lower() in ("nan", "n/a", "#n/a", "<na>", "null", "?")
+
+
 def as_name(cell: Any) -> str:
     """Return a cell as a name that can be saved. A spreadsheet's 100.0 is 100."""
     if isinstance(cell, float) and cell.is_integer():

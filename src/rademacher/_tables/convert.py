@@ -12,7 +12,7 @@ from rademacher._tables.cells import label_keys
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import frame_of, is_pandas, matrix_of, vector_of
 from rademacher._tables.randomness import Keys
-from rademacher._tables.roles import choices_for, group_keys
+from rademacher._tables.roles import choices_for
 from rademacher._tables.table import (
     Block,
     Layout,
@@ -107,7 +107,7 @@ def _with_groups(table: Table, groups: Any) -> Table:
             f"Got groups= for {source}, which has groups already or no column to take them from. "
             "Pass one label for each row, or for a file name the column in read_results(group=)."
         )
-    keys = group_keys(Frame(source, [_GROUPS], [vector_of(groups, "groups")]), 0)
+    keys = Frame(source, [_GROUPS], [vector_of(groups, "groups")]).group_keys(0)
     ids = table.block.ids if isinstance(table, MemoryTable) else None
     named = ids is not None or table.layout.id_column is not None
     if named and is_pandas(groups) and not _has_default_index(groups):

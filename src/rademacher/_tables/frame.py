@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, label_keys, listed, read_numbers, shown
+from rademacher._tables.cells import Column, label_keys, listed, means_no_label, read_numbers, shown
 from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.numerals import Numerals, is_numeral
 from rademacher._tables.randomness import Keys
@@ -106,6 +106,13 @@ class Frame:
                 "remove the row if it is no example."
             )
         return keys
+
+    def group_keys(self, column: int) -> Keys:
+        labels = self.columns[column].tolist() if self.columns[column].dtype == object else []
+        for label in filter(means_no_label, dict.fromkeys(labels)):
+            place = self.place(labels.index(label), column)
+            raise InputError(f"{place}: the group is missing ({shown(label)}). Fill it in.")
+        return self.keys(column, "group")
 
     def refuse_repeats(self, column: int, keys: Keys) -> None:
         name = (

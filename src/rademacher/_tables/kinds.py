@@ -127,7 +127,7 @@ def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
         column = read_numbers(column, frame.numerals.lenient())[0]
         if holds_times(column, name):
             return Kind.TIME
-    if is_unnamed(name) and leading:
+    if is_unnamed(name) and leading and not (np.floor(column) < column).any():
         return Kind.ROW_NUMBER
     return _kind_of_numbers(column, name, leading=leading)
 

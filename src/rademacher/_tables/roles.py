@@ -12,7 +12,6 @@ from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed,
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Name
 
-_WORDS_FOR_NO_GROUP = ("nan", "n/a", "#n/a", "<na>", "null")
 # In fewer rows, categories may all differ by chance.
 _ROWS_TO_TELL_IDS = 12
 # The kinds that can serve as the id, the best first.
@@ -69,7 +68,7 @@ class Roles:
         return None if self.id is None else frame.keys(self.id, "id")
 
     def groups(self, frame: Frame) -> Keys | None:
-        return None if self.group is None else group_keys(frame, self.group)
+        return None if self.group is None else frame.group_keys(self.group)
 
     def in_time_order(self, frame: Frame) -> bool:
         return not self.times or any(is_in_order(frame.columns[time]) for time in self.times)
@@ -86,16 +85,6 @@ class Roles:
             if not empty.all():
                 place = frame.place(int(empty.argmin()), column)
                 raise InputError(f"{place}: there is a value, but no name. Name the column.")
-
-
-def group_keys(frame: Frame, column: int) -> Keys:
-    labels = frame.columns[column]
-    if labels.dtype == object:
-        for label in dict.fromkeys(labels.tolist()):
-            if isinstance(label, str) and label.strip().lower() in _WORDS_FOR_NO_GROUP:
-                place = frame.place(labels.tolist().index(label), column)
-                raise InputError(f"{place}: the group is missing ({shown(label)}). Fill it in.")
-    return frame.keys(column, "group")
 
 
 def decide_roles(head: Frame, choices: Choices) -> Roles:

@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from rademacher._tables.cells import Column, counted, listed, read_numbers
+from rademacher._errors import InputError
+from rademacher._tables.cells import Column, counted, listed, read_numbers, shown
 from rademacher._tables.frame import Frame, joined
 from rademacher._tables.kinds import Kind, kind_of
 
@@ -42,6 +43,7 @@ def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) ->
     earlier: dict[int, _Moments] = {}
     for frame in frames:
         if held is None:
+            _refuse_opening_totals(frame)
             held = frame
         elif len(frame) <= MOST_ROWS_OF_TOTALS:
             held = joined([held, frame])
@@ -54,6 +56,21 @@ def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) ->
         yield _cut(
             held, earlier, None if outcome is None else held.find(outcome, "the true values")
         )
+
+
+def _refuse_opening_totals(frame: Frame) -> None:
+    """Refuse a first row that is called a total, and holds a figure that no other row does."""
+    if frame.start > 0 or len(frame) <= _LEAST_ROWS_ABOVE:
+        return
+    for position in {0, frame.index or 0}:
+        word, below = frame.columns[position][0], frame.columns[position][1:]
+        if names_a_total(word) and word not in below.tolist():
+            figures = (_numbers(frame, column) for column in _columns_to_try(frame))
+            if any(figure[0] not in figure[1:] for figure in figures):
+                raise InputError(
+                    f"{frame.place(0, position)}: {shown(word)} looks like a row of totals, which "
+                    "is no example. Remove the row, or rename it if it is one."
+                )
 
 
 def _cut(last: Frame, earlier: dict[int, "_Moments"], outcome: int | None) -> Frame:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.stats import beta
-from sklearn.dummy import DummyRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
@@ -55,7 +55,19 @@ def test_every_form_of_the_same_rows_gives_the_same_certificate(model):
     ]
     labels = [y.tolist(), y.astype(str), y.astype(float), pd.Series(y), y[:, None]]
     expected = holdout(model, X, y)
-    assert all(holdout(model, *given) == expected for given in zip(forms, labels, strict=True))
+    for given in zip(forms, labels, strict=True):
+        found = holdout(model, *given)
+        assert (found.steps, found.fingerprints) == (expected.steps, expected.fingerprints)
+
+
+def test_labels_are_respelt_only_across_types_and_never_merged(model):
+    X, y = rows(1)
+    assert "were read as the classes" in holdout(model, X, y.astype(str)).notes[0]
+    with pytest.raises(rd.InputError, match="both look like the model's class 1"):
+        holdout(model, X, np.array(["0", "1", "1.0"])[y])
+    first = DummyClassifier(strategy="constant", constant="1.1").fit([[0], [1]], ["1.1", "2.1"])
+    certificate = holdout(first, X[["a"]], np.where(y == 0, "1.1", "1.10"))
+    assert certificate.observed == pytest.approx(np.mean(y != 0))
 
 
 def test_documents_are_rows_too():
@@ -148,7 +160,7 @@ def test_copies_of_training_rows_earn_a_memorising_model_nothing():
     alone = holdout(tree, X[2000:], y[2000:], per_class=True)
     assert certificate.bound == alone.bound > 0.5
     assert [claim.bound for claim in certificate.claims] == [claim.bound for claim in alone.claims]
-    assert rd.certify(tree, X[1520:], y[1520:], **certificate.settings) == certificate
+    assert rd.certify(tree, X[1520:], y[1520:], **certificate.settings).steps == certificate.steps
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,9 @@ _MODEL = _SHARED | {"loss": str, "value_range": _Range, "per_class": bool}
 _KINDS: dict[str, dict[str, Any]] = {
     "select": _RANDOM
     | {"method": str, "value_range": _Range, "tried": int, "binary": bool, "contenders": bool},
-    "certify": _MODEL | _RADII | {"method": str, "sample": str, "rng": _Count},
+    "certify": _MODEL
+    | _RADII
+    | {"method": str, "sample": str, "rng": _Count, "training_digests": str},
     "fit": _MODEL | {"random_state": _Count, "trained": _Count},
     "class": _RANDOM | {"empirical_risk": float, "loss_range": _Range},
 }

@@ -141,7 +141,8 @@ def certify_examples(
 def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> Sample:
     X, groups = fitted.match_rows(request.model, as_rows(X), groups)
     labels = one_per_row(y, "y", X)
-    respelt = fitted.match_labels(request.model, labels)
+    respelt, notes = fitted.match_labels(request.model, labels)
+    found["notes"] = [*found.get("notes", ()), *notes]
     found["timed"] = found.get("timed", False) or is_timed(y)
     return as_sample(
         X, respelt, groups=groups, independent=request.settings["independent"], **found
@@ -151,14 +152,16 @@ def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> S
 def _certify(request: Request, sample: Sample, training_rows: Any) -> Certificate:
     model, loss, settings = request.model, request.loss, request.settings
     derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
+    if training_rows is not None and not holdout:
+        raise InputError('Training rows go beside a holdout. With sample="train", leave them out.')
     if training_rows is not None:
-        if not holdout:
-            raise InputError('Training rows go beside a holdout. For sample="train", omit them.')
         settings["training_digests"] = digests_in_training(model, sample, training_rows)
     predicted = fitted.predictions(model, sample.X)
     losses = UnitLosses.of(sample, loss.of(sample.y, predicted), loss)
     if holdout:
-        outcome = on_fresh_rows(derivation, request, sample, predicted, losses)
+        outcome = on_fresh_rows(
+            derivation, request, sample, predicted, losses, compared=training_rows is not None
+        )
     else:
         from rademacher._models.training.methods import on_training_rows
 

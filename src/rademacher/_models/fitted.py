@@ -79,24 +79,39 @@ def match_columns(model: Any, X: Any) -> Any:
     return X
 
 
-def match_labels(model: Any, y: NDArray[Any]) -> NDArray[Any]:
-    """Respell labels as the model's classes where only that differs: 1, "1", 1.0 and "TRUE"."""
+def match_labels(model: Any, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    """Respell labels whose type alone differs from a class's, as 1 and "1" do, and say so."""
     if not hasattr(model, "classes_"):
-        return y
+        return y, []
     classes = np.asarray(model.classes_).tolist()
-    codes, labels = pd.factorize(y)
-    spellings = [_spelling(label) for label in classes]
-    respelt = dict(zip(spellings, classes, strict=True))
-    if len(respelt) < len(classes):
-        respelt = {}
-    known = set(classes)
-    matched = [old if old in known else respelt.get(_spelling(old), old) for old in labels.tolist()]
+    codes, distinct = pd.factorize(y)
+    labels, known = distinct.tolist(), set(classes)
+    spelt: dict[tuple[bool, float | str], list[Any]] = {}
+    for name in classes:
+        spelt.setdefault((isinstance(name, str), _spelling(name)), []).append(name)
+    matched = []
+    for label in labels:
+        # Only text is matched with numbers: two texts, such as "1.1" and "1.10", are two labels.
+        alike = spelt.get((not isinstance(label, str), _spelling(label)), [])
+        matched.append(alike[0] if label not in known and len(alike) == 1 else label)
     if known.isdisjoint(matched):
         raise InputError(
             f"None of the labels ({listed(matched)}) is among the model's classes "
             f"({listed(classes)}). Give the labels as they were when the model was fitted."
         )
-    return np.array(matched, dtype=object)[codes]
+    changes = {
+        old: new
+        for old, new in zip(labels, matched, strict=True)
+        if old not in known and new in known
+    }
+    for old, new in changes.items():
+        if matched.count(new) > 1:
+            raise InputError(
+                f"The label {old!r} and another both look like the model's class {new!r}. Spell "
+                "each label as it was when the model was fitted."
+            )
+    note = f"The labels {listed(changes)} were read as the classes {listed(changes.values())}."
+    return np.array(matched, dtype=object)[codes], [note] * bool(changes)
 
 
 def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:

@@ -42,7 +42,10 @@ def on_fresh_rows(
     sample: Sample,
     predicted: NDArray[Any],
     losses: UnitLosses,
+    *,
+    compared: bool,
 ) -> Outcome:
+    """`compared` says that the training rows themselves were seen, and not only their record."""
     if _was_fitted_on(request.model, sample):
         raise InputError(
             "The model holds the mean or the very rows that were given as a holdout, so it was "
@@ -70,7 +73,7 @@ def on_fresh_rows(
             (f"Chance in a sample of {sample.n:,} {sample.unit}", chance),
             *[(COPIES_PART, (limit.value - plain.value) * (high - low))] * raised,
         ],
-        premises=[*_PREMISES, *map(checked, counts)],
+        premises=[*_PREMISES, *map(checked, counts * compared)],
         claims=claims,
         notes=notes + [COPIES_NOTE] * raised,
         warnings=_unknown_labels(request, sample) + counts * (not_copies is not None),

@@ -78,7 +78,9 @@ class Recipe:
         )
 
     def fit(self, rows: Any, labels: NDArray[np.intp], **kernel: Any) -> Any:
-        """Fit on at least two classes."""
+        """Return None where these rows allow no fit. The anchor is then zero."""
+        if labels.min() == labels.max():
+            return None
         C = 10 ** (self.strength / 2)
         weights = "balanced" if self.balanced else None
         if self.family == "hinge":
@@ -105,7 +107,10 @@ class Recipe:
         with warnings.catch_warnings():
             # An anchor that has not converged gives a bound that is just as valid.
             warnings.simplefilter("ignore")
-            return anchor.fit(rows, labels)
+            try:
+                return anchor.fit(rows, labels)
+            except (ValueError, np.linalg.LinAlgError):
+                return None
 
 
 def recipe_of(steps: list[Any]) -> Recipe:

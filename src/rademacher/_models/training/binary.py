@@ -16,8 +16,6 @@ from rademacher._models.training.reading import Reading
 from rademacher.bounds._numbers import Floats
 
 TWO_CLASSES = declared("No label but the model's two classes can ever occur.")
-# A kernel norm is a long sum whose terms cancel, so it is raised well past its rounding.
-_ALLOWANCE = 1 + 1e-7
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,7 +33,7 @@ def norms_of(body: Design | Machine) -> Norms:
         return Norms(math.sqrt(body.squared_norm()), body.squared_lengths(), body.choices)
     squared = body.expansion.squared_norm(body.kernel) + body.expansion.intercept[0] ** 2
     lengths = body.kernel.diagonal(body.rescaling.rows) + 1
-    return Norms(math.sqrt(squared) * _ALLOWANCE, lengths, body.exact_price())
+    return Norms(math.sqrt(squared), lengths, body.exact_price())
 
 
 def margins_of(reading: Reading, method: str) -> Floats:

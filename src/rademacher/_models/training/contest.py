@@ -1,12 +1,10 @@
 """How a classifier's scores decide among its classes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._errors import NotCertifiableError
 from rademacher.bounds._numbers import Floats
 
 
@@ -60,23 +58,20 @@ class Contest:
             return np.sqrt(_along(variances, self.duel_table()[own, rivals]))
         return np.sqrt(_along(variances, own) + _along(variances, rivals))
 
-    def confirm(self, scores: Floats, predicted: NDArray[np.intp], rounding: Any) -> None:
-        """Refuse a model whose `predicted` classes are not the clear winners by `scores`."""
+    def upsets(self, scores: Floats, predicted: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Mark the rows where a class other than the `predicted` one clearly wins by `scores`."""
+        leads = self.margins(scores, np.maximum(predicted, 0))
+        # A margin this small counts as an error in every bound, so its sign does not matter.
+        tie = 1e-9 * np.median(np.abs(leads))
         if self.duels:
             wins = np.zeros((len(scores), self.classes), np.intp)
             for duel, (first, second) in enumerate(zip(*self.pairs(), strict=True)):
-                wins[:, first] += scores[:, duel] > rounding
-                wins[:, second] += scores[:, duel] < -rounding
+                wins[:, first] += scores[:, duel] > tie
+                wins[:, second] += scores[:, duel] < -tie
             upset = (wins.max(axis=1) == self.classes - 1) & (wins.argmax(axis=1) != predicted)
         else:
-            upset = _along(scores, predicted[:, None])[:, 0] < scores.max(axis=1) - 2 * rounding
-        upset |= (predicted < 0) | ~np.isfinite(scores).all(axis=1)
-        if upset.any():
-            raise NotCertifiableError(
-                f"On {upset.sum():,} rows the model's predict method disagrees with its fitted "
-                "weights, so a bound on those weights would not be about this model. Certify it "
-                'on fresh rows, with sample="holdout" (--sample holdout).'
-            )
+            upset = leads.min(axis=1) < -tie
+        return upset | (predicted < 0)
 
 
 def _along(values: Floats, columns: NDArray[np.intp]) -> Floats:

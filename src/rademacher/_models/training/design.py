@@ -16,9 +16,6 @@ from rademacher._models.training.pipelines import MISSING, Additive, fold, key_o
 from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
-# Enough for a model that computes in single precision.
-_ROUNDING = 1e-4
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Design:
@@ -50,12 +47,6 @@ class Design:
     def squared_norm(self) -> float:
         parts = (self.slopes, self.token_weights, self.intercept)
         return float(sum(np.sum(part**2) for part in parts))
-
-    def rounding(self) -> Floats:
-        """Return how far the model's own arithmetic may move each row's scores."""
-        sizes = abs(self.numbers) @ np.abs(self.slopes).max(axis=1)
-        sizes += self.tokens @ np.abs(self.token_weights).max(axis=1)
-        return _ROUNDING * (sizes + np.abs(self.intercept).max())
 
 
 def linear_rule(steps: list[Any]) -> tuple[Contest, Additive]:

@@ -46,6 +46,13 @@ class Kernel:
             return np.ones(rows.shape[0])
         return (row_squares(self.scaled(rows)) + self.offset) ** self.degree
 
+    def rounding(self, rows: Any) -> float:
+        """Bound the error of a kernel value near `rows`, relative to the diagonal."""
+        if self.degree is not None:
+            return 1e-12
+        # A squared distance is a difference of squared lengths.
+        return 1e-12 + 4e-15 * float(row_squares(self.scaled(rows)).max(initial=0))
+
     def apply(self, rows: Any, points: Any, weights: Floats) -> Floats:
         """Return the kernel matrix of `rows` and `points`, times `weights`."""
         rows, points = self.scaled(rows), self.scaled(points)
@@ -100,5 +107,11 @@ class Expansion:
         terms = (self.weights[:, own].T * values[own, duels] for own, duels in self._by_class())
         return float(sum(term.sum() for term in terms))
 
-    def squared_norm(self, kernel: Kernel) -> float:
-        return max(self.inner(self.values(kernel, self.points)), 0.0)
+    def squared_norm(self, kernel: Kernel, values: Floats | None = None) -> float:
+        """Return an upper bound on it. `values` are the scores at `points`, if they are known."""
+        computed = self.inner(self.values(kernel, self.points) if values is None else values)
+        lengths, sizes = np.sqrt(kernel.diagonal(self.points)), np.zeros(self.contest.outputs)
+        for own, duels in self._by_class():
+            sizes[duels] += np.abs(self.weights[:, own]) @ lengths[own]
+        # The terms can cancel almost wholly, so the allowance goes by their size, not the sum's.
+        return max(computed, 0.0) + kernel.rounding(self.points) * float(sizes @ sizes)

@@ -106,7 +106,8 @@ class Geometry:
         variances, captured = np.concatenate(sums).T
         if not self._others:
             return variances
-        others = np.maximum(row_squares(rows, self._scale**2) - captured, 0)
+        # The difference loses digits, and too large a variance is safe.
+        others = np.maximum(row_squares(rows, self._scale**2) - captured, 0) + 1e-12 * captured
         return variances + others / self._other_precision
 
     def spectrum(self, model: Floats, anchor: Floats) -> Spectrum:

@@ -42,9 +42,6 @@ class Machine:
     def scores(self) -> Floats:
         return self.values + self.expansion.intercept
 
-    def rounding(self) -> float:
-        return 1e-4 * (1 + float(np.abs(self.values).mean()))
-
     def exact_price(self) -> tuple[Choice, ...]:
         """Pay for every constant in the kernel by its digits."""
         scaler, kernel = self.rescaling, self.kernel
@@ -141,7 +138,8 @@ def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
     basis = _orthonormal(kernel, rows[landmarks])
     model, anchor = basis.T @ machine.values[landmarks], basis.T @ values[landmarks]
     first, second = (kernel.apply(part, rows[landmarks], basis) for part in (first, second))
-    # Differences lose digits, so each total is raised well past that loss.
+    # Differences lose digits, so each total and each length is raised well past that loss.
+    diagonal = kernel.diagonal(rows[split.second])
     totals = np.array([norm * (1 + 1e-7), cross, own * (1 + 1e-7)])
     space = Coordinates(
         first=np.column_stack([first, np.ones(len(first))]),
@@ -149,7 +147,7 @@ def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
         model=np.vstack([model, machine.expansion.intercept]),
         anchor=np.vstack([anchor, intercept]),
         penalty=np.append(np.full(len(model), recipe.penalty), INTERCEPT_PENALTY),
-        outside_lengths=np.maximum(kernel.diagonal(rows[split.second]) - row_squares(second), 0),
+        outside_lengths=np.maximum(diagonal - row_squares(second), 0) + 1e-7 * diagonal,
         outside_products=totals - products_of(model.ravel(), anchor.ravel()),
         outside_penalty=recipe.penalty,
     )
@@ -168,9 +166,9 @@ def _anchor(
 ) -> tuple[Floats, Floats, float, float]:
     """Return its values on all rows, its intercept, and its products with the model and itself."""
     rows, contest = machine.rescaling.rows, machine.expansion.contest
-    if split.known.sum() < 2:
-        return np.zeros_like(machine.values), np.zeros(contest.outputs), 0.0, 0.0
     svm = recipe.fit(kernel.scaled(rows[split.first]), split.first_labels, **kernel.svc_arguments())
+    if svm is None:
+        return np.zeros_like(machine.values), np.zeros(contest.outputs), 0.0, 0.0
     support = split.first[svm.support_]
     fitted = Expansion.of(svm, rows[support])
     fitted = replace(fitted, weights=fitted.weights * recipe.log_odds)
@@ -179,7 +177,7 @@ def _anchor(
         spread_over(contest, split.known, values),
         spread_over(contest, split.known, fitted.intercept * recipe.log_odds),
         fitted.inner(machine.values[support][:, contest.duels_among(split.known)]),
-        fitted.inner(values[support]),
+        fitted.squared_norm(kernel, values[support]),
     )
 
 

@@ -68,8 +68,8 @@ def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
     first, second = frame.rows(split.first), frame.rows(split.second)
     model, outside = frame.model()
     anchor = np.zeros_like(model)
-    if split.known.sum() > 1 and first.shape[1]:
-        _, fitted = linear_rule([recipe.fit(first, split.first_labels)])
+    if (estimator := recipe.fit(first, split.first_labels)) is not None:
+        _, fitted = linear_rule([estimator])
         weights = np.nan_to_num(np.vstack([fitted.slopes, fitted.intercept]), posinf=0, neginf=0)
         anchor = spread_over(contest, split.known, weights * recipe.log_odds)
     if not contest.duels:

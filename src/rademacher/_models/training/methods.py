@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
+from rademacher._certificate.rules.arithmetic import WEAKEN
 from rademacher._models.outcome import Outcome
 from rademacher._models.sample import Sample
 from rademacher._models.training.anchored import anchored
@@ -30,6 +31,14 @@ def on_training_rows(
     with threadpool_limits(1):
         reading = read_model(model, sample, predicted)
         outcome = run(derivation, reading, sample, observed, settings)
+    if reading.upsets.any() and outcome.measure is None:
+        share = float(sample.unit_means(reading.upsets).mean())
+        label = "Add the rows on which rounding changes the model's prediction"
+        limit = derivation.apply(
+            WEAKEN, label, bound=outcome.limit, floor=outcome.limit.value + share
+        )
+        parts = [*outcome.parts, ("Rounding in the model's own arithmetic", share)]
+        outcome = replace(outcome, limit=limit, parts=parts)
     premises = [
         declared(
             "No feature was picked, built or scaled, and no row dropped or added, by looking at "
@@ -37,6 +46,9 @@ def on_training_rows(
             prominent=True,
         ),
         declared("The columns, their order and their types were fixed before seeing the rows."),
-        checked("The model's predictions on these rows are those of the weights that are bounded."),
+        checked(
+            "The bound is on the model's weights, in exact arithmetic. Its predictions differ from "
+            f"theirs on {reading.upsets.sum():,} of these rows."
+        ),
     ]
     return replace(outcome, premises=[*premises, *outcome.premises])

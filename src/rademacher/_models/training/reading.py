@@ -1,5 +1,6 @@
 """Which theorem's kind of classifier a fitted model is, confirmed against its predictions."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,8 @@ class Reading:
     body: list[Design] | Machine | Vote
     scores: Floats
     labels: NDArray[np.intp]
+    # The few rows on which rounding makes the model predict against its weights.
+    upsets: NDArray[np.bool_]
 
     def kind(self) -> Choice:
         """Price the kind, as several may have been tried: linear, Gaussian, polynomial, vote."""
@@ -65,13 +68,22 @@ def read_model(model: Any, sample: Sample, predicted: NDArray[Any]) -> Reading:
     body: list[Design] | Machine | Vote
     if kind_of(final) == "AdaBoostClassifier":
         body = vote_of(steps, sample.X)
-        contest, scores, rounding = body.contest, body.scores(), 1e-9
+        contest, scores = body.contest, body.scores()
     elif getattr(final, "kernel", "linear") != "linear":
         body = machine_of(steps, sample.X)
-        contest, scores, rounding = body.expansion.contest, body.scores(), body.rounding()
+        contest, scores = body.expansion.contest, body.scores()
     else:
         contest, rule = linear_rule(steps)
         body = designs_of(contest, rule, sample.X)
-        scores, rounding = body[0].scores(), body[0].rounding()  # type: ignore[assignment]
-    contest.confirm(scores, class_positions(predicted, final.classes_), rounding)
-    return Reading(steps=steps, contest=contest, body=body, scores=scores, labels=labels)
+        scores = body[0].scores()
+    if not np.isfinite(scores).all():
+        refuse("The model's scores overflow on these rows.")
+    upsets = contest.upsets(scores, class_positions(predicted, final.classes_))
+    if upsets.sum() > 3 + math.sqrt(len(upsets)) / 10:
+        refuse(
+            f"On {upsets.sum():,} rows the model's predict method disagrees with its fitted "
+            "weights, as can happen in single precision on columns far from zero."
+        )
+    return Reading(
+        steps=steps, contest=contest, body=body, scores=scores, labels=labels, upsets=upsets
+    )

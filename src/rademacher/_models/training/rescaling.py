@@ -35,6 +35,8 @@ def rescaling_of(steps: list[Any], X: Any) -> Rescaling:
     columns = np.flatnonzero(factors)
     if len(columns) != width or kinds_in(steps) & {"PCA", "TruncatedSVD", "OneHotEncoder"}:
         refuse(f"The steps in front of the {name} do more than pick and scale columns.")
+    if (factors < 0).any():
+        refuse(f"A scaler in front of the {name} has a negative scale.")
     rows = numeric_columns(X, columns)
     if np.isnan(rows.data if is_sparse(rows) else rows).any():
         refuse(f"The rows have gaps, which are filled in front of the {name}.")

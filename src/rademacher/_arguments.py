@@ -38,7 +38,8 @@ def check_count(name: str, value: Any, *, minimum: int = 1, maximum: int | None 
 def check_non_negative(name: str, value: Any) -> float:
     """Return a finite number that is at least 0."""
     if not (is_number(value) and value >= 0):
-        raise InputError(f"Got {name}={value!r}; pass a finite number of at least 0.")
+        hint = " For a measured complexity, that is its .upper." * hasattr(value, "closed_form")
+        raise InputError(f"Got {name}={value!r}; pass a finite number of at least 0.{hint}")
     return float(value)
 
 

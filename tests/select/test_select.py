@@ -245,6 +245,7 @@ def test_the_command_leads_with_the_claim_and_explains_the_complexity(command, p
         (["--losses", "--require", 0.01], 1),
         (["--scores", "--range", -1, 1], 0),
         (["--scores", "--require", "nan"], 2),
+        (["--losses", "--require", 10], 2),
         (["--scores", "--delta", 2], 2),
         (["--scores", "--seed", -1], 2),
         (["--scores", "--nonsense"], 2),

@@ -176,6 +176,7 @@ def _is_default(keys: Keys) -> bool:
 
 
 def _different_lengths(first: str, n_first: int, second: str, n_second: int) -> InputError:
+    second = "the other" if second == first else second
     return InputError(
         f"The lengths differ: {first} has {n_first:,} rows and {second} has {n_second:,}. Give "
         "every part of an expression the same rows, one per example."

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from rademacher._cli.outputs import Common, Require, gate, show
+from rademacher._cli.outputs import Common, Require, gate, refuse_idle_gate, show
 
 _READING = Parameter(group="Reading, for a certificate made from data in memory")
 
@@ -75,6 +75,8 @@ def check(
     given = {"label": label, "id": id, "group": group, "ignore": ignore}
     reading = {name: value for name, value in given.items() if value}
     result = run(certificate, *data, model=loaded, **reading)
+    if result.passed:
+        refuse_idle_gate(require, result.certificate.direction, result.certificate.value_range)
     show(result, options)
     if not result.passed:
         return 1

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from rademacher._cli.inputs import NO_INPUT_OPTIONS, ResultsInput
-from rademacher._cli.outputs import DEFAULTS, Common, Require, gate, show
+from rademacher._cli.outputs import DEFAULTS, Common, Require, gate, refuse_idle_gate, show
 from rademacher._errors import InputError
 
 
@@ -67,6 +67,8 @@ def compare(
         delta=options.delta,
         rng=options.seed,
     )
+    if not ranking.approximate:
+        refuse_idle_gate(require, ranking.direction, source.range)
     show(ranking, options)
     if require_better and not ranking.better_than_baseline:
         print("Requirement not met: no candidate is shown to beat the baseline.", file=sys.stderr)

@@ -99,11 +99,28 @@ def gate(bound: float, direction: str, require: float | None) -> int:
     return 1
 
 
+def refuse_idle_gate(
+    require: float | None, direction: str, value_range: tuple[float, float]
+) -> None:
+    """Refuse a requirement that even a vacuous bound would meet, such as 10 meant as 10%."""
+    low, high = value_range
+    if require is not None and (require > high if direction == "at most" else require < low):
+        raise InputError(
+            f"--require {require:g} could never fail, since every bound lies from {low:g} to "
+            f"{high:g}. Give it in those units."
+        )
+
+
 def deliver(
-    certificate: "Certificate", options: Common, out: Path | None, require: float | None
+    certificate: "Certificate",
+    options: Common,
+    out: Path | None,
+    require: float | None,
+    shown: "Displayable | None" = None,
 ) -> int:
-    """Save and show a certificate, and return the exit status."""
+    """Save a certificate, show it or the result that holds it, and return the exit status."""
     if out:
         certificate.save(out)
-    show(certificate, options)
+    refuse_idle_gate(require, certificate.direction, certificate.value_range)
+    show(certificate if shown is None else shown, options)
     return gate(certificate.bound, certificate.direction, require)

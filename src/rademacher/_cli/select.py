@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from rademacher._cli.inputs import NO_INPUT_OPTIONS, ResultsInput
-from rademacher._cli.outputs import DEFAULTS, Common, Out, Require, gate, show
+from rademacher._cli.outputs import DEFAULTS, Common, Out, Require, deliver
 
 
 def select(
@@ -54,7 +54,4 @@ def select(
         delta=options.delta,
         rng=options.seed,
     )
-    if out:
-        picked.certificate.save(out)
-    show(picked, options)
-    return gate(picked.certificate.bound, picked.certificate.direction, require)
+    return deliver(picked.certificate, options, out, require, picked)

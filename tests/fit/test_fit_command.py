@@ -32,7 +32,7 @@ def test_a_label_is_all_it_needs_and_what_it_saves_can_be_used_and_checked(comma
     outcome = command("fit", "rows.csv", "--label", "label")
     assert outcome.status == 0
     assert "95% confidence" in outcome.out
-    assert "rows.skops" in outcome.err
+    assert "rows.skops" in outcome.out
     model, certificate = load_model("rows.skops"), Certificate.load("rows.cert.json")
     assert model.feature_names_in_.tolist() == ["size", "kind"]
     assert (model.predict(rows) == rows["label"]).mean() > 0.5

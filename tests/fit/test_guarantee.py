@@ -6,12 +6,13 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import beta
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.tree import DecisionTreeClassifier
 from support import most_failures
 
-from rademacher import CertifiedSearch, InputError, NotCertifiableError
+from rademacher import CertifiedSearch, InputError, NotCertifiableError, check
 from rademacher._models.search_split import searched_units, trained_units
 
 
@@ -170,6 +171,32 @@ def test_copied_rows_are_refused_and_count_once_as_groups():
     assert (certificate.unit, 2 * certificate.n) == ("groups", len(search.holdout_indices_))
     assert certificate.bound > 0.5
     assert certificate.steps[0].rule == "betting"
+
+
+def with_copies(X, y, count):
+    return np.r_[X, X[:count]], np.r_[y, y[:count]]
+
+
+def test_copies_too_few_to_refuse_do_not_make_the_bound_better():
+    X, y = with_copies(*coin_flips(1500, 3, 13), 490)
+    search = CertifiedSearch(Memoriser(), independent=True)
+    assert search.fit(X, y).certificate_.bound < 0.45
+    certificate = search.set_params(independent=False).fit(X, y).certificate_
+    unseen = {row[0]: label for row, label in zip(X, y, strict=True)}
+    for seen in search.best_estimator_.memory_:
+        del unseen[seen]
+    errors = sum((first > 0) != label for first, label in unseen.items())
+    assert certificate.bound == pytest.approx(beta.isf(0.05, errors + 1, len(unseen) - errors))
+    assert certificate.bound > 0.5
+    assert "--independent" in certificate.notes[-1]
+    assert check(certificate, X, y, model=search).passed
+    claims = search.set_params(per_class=True).fit(X, y).certificate_.claims
+    assert all(claim.bound < 0.5 < claim.observed for claim in claims)
+
+
+def test_copies_do_not_help_a_candidate_in_cross_validation():
+    search = CertifiedSearch(Memoriser()).fit(*with_copies(*coin_flips(1500, 3, 14), 490))
+    assert search.best_score_ < 0.55
 
 
 def test_rows_indexed_by_time_need_a_declaration():

@@ -99,8 +99,8 @@ def fit(
     fit_sample(search, sample, {})
     save_model(search.best_estimator_, out_model)
     status = deliver(search.certificate_, options, out, require)
-    sys.stdout.flush()
-    print(plain(f"Saved the model as {out_model} and its certificate as {out}."), file=sys.stderr)
+    saved = plain(f"Saved the model as {out_model} and its certificate as {out}.")
+    print(f"\n{saved}", file=sys.stderr if options.json else sys.stdout)
     return status
 
 

@@ -27,8 +27,8 @@ from rademacher._models.search_arguments import (
     make_trainer,
 )
 from rademacher._models.search_certificate import held_out_certificate
-from rademacher._models.search_split import Shuffle, searched_units
-from rademacher._models.search_tuning import tune
+from rademacher._models.search_split import Shuffle, make_folds, searched_units
+from rademacher._models.search_tuning import Tuned, tune
 from rademacher._tables.randomness import Rng, seed_from
 
 
@@ -73,7 +73,8 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         Also bound each class's recall and precision, with half of `delta`.
     independent : bool
         Declares that the rows are independent draws, although they are indexed by time, repeat
-        one another often, or have a feature that looks like a row number.
+        one another often, or have a feature that looks like a row number. Without it, repeated
+        rows never make the bound better.
     scoring : str or callable
         What ranks the candidates. By default, accuracy or minus the mean loss.
     cv : int or splitter
@@ -153,10 +154,10 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         column_or_1d(y, warn=True)
         if not self.independent:
             refuse_counters(sample)
-        fit_sample(self, sample, fit_params)
+        tuned = fit_sample(self, sample, fit_params)
         self._group_column = groups if isinstance(groups, str) else None
-        if self.failures_:
-            warnings.warn(self.certificate_.notes[-1], FitFailedWarning, stacklevel=2)
+        if tuned.failures:
+            warnings.warn(tuned.notes[-1], FitFailedWarning, stacklevel=2)
         return self
 
     predict = _delegated("predict")
@@ -206,7 +207,7 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str, Any]) -> None:
+def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str, Any]) -> Tuned:
     """Fit `search` on rows that are already checked."""
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
     given = grid_candidates(search.estimator, search.param_grid)
@@ -220,7 +221,9 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
     shuffle = Shuffle.of(sample, seed)
     searched = sample.take(shuffle.first(searched_units(sample.n, len(given) or USUAL_COUNT)))
     candidates = given or default_candidates(searched, loss)
-    tuned = tune(trainer, candidates, sample, shuffle, searched, cv=search.cv, n_jobs=n_jobs)
+    independent = bool(search.independent)
+    folds = make_folds(search.cv, searched, stratify=loss.is_error_rate, independent=independent)
+    tuned = tune(trainer, candidates, sample, shuffle, searched, folds, n_jobs)
     winner = candidates[tuned.index]
     search.certificate_ = held_out_certificate(
         tuned.model,
@@ -230,17 +233,18 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
         delta=delta,
         random_state=seed,
         per_class=per_class,
-        independent=bool(search.independent),
+        independent=independent,
         best=winner.name,
         notes=[*sample.notes, *tuned.notes],
     )
     search.best_estimator_, search.best_params_ = tuned.model, winner.params
     search.best_index_, search.cv_results_ = tuned.index, tuned.results
     search.best_score_ = float(tuned.results["mean_test_score"][tuned.index])
-    search.n_splits_, search.refit_time_ = tuned.folds, tuned.refit_time
+    search.n_splits_, search.refit_time_ = len(folds), tuned.refit_time
     search.scorer_ = check_scoring(tuned.model, search.scoring, allow_none=True)
     search.holdout_indices_ = np.sort(shuffle.after(tuned.trained))
     search.failures_ = tuned.failures
+    return tuned
 
 
 def _refuse_in_standard_words(X: Any, y: Any) -> None:

@@ -11,26 +11,26 @@ from sklearn.base import is_classifier
 from rademacher._arguments import check_count
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED, checked, declared
-from rademacher._certificate.record import Certificate
+from rademacher._certificate.record import Certificate, Premise
 from rademacher._errors import InputError
 from rademacher._models.fingerprint import model_fingerprint
 from rademacher._models.fitted import match_columns, model_name, predictions
 from rademacher._models.holdout import (
+    COPIES_NOTE,
+    COPIES_PART,
+    NotCopies,
     UnitLosses,
     holdout_limit,
     per_class_claims,
     usefulness_warnings,
+    weaken_for_copies,
 )
 from rademacher._models.losses import Loss, as_loss
 from rademacher._models.sample import Sample, as_sample
 from rademacher._models.search_arguments import check_per_class
 from rademacher._models.search_split import Shuffle
+from rademacher._tables.randomness import Keys
 
-_NOT_SEEN_BEFORE = declared(
-    "The features, the candidates and any step fitted beforehand were chosen without looking at "
-    "these rows.",
-    prominent=True,
-)
 _SETTINGS = {"delta", "random_state", "trained", "loss", "value_range", "per_class", "independent"}
 
 
@@ -48,23 +48,32 @@ def held_out_certificate(
     notes: Sequence[str],
 ) -> Certificate:
     """Certify a model that has seen no more than the first `trained` units of the shuffle."""
-    held_out = sample.take(Shuffle.of(sample, random_state).after(trained))
+    shuffle = Shuffle.of(sample, random_state)
+    held_out = sample.take(shuffle.after(trained))
     try:
         predicted, row_losses = _measure(model, held_out, loss)
     except InputError:
         # The same refusal on all the rows names the row by its place in the user's table.
         _measure(model, sample, loss)
         raise
+    seen = sample.labelled_digests[shuffle.first(trained)]
+    not_copies = None if independent else _not_copies(held_out, seen, delta)
     losses = UnitLosses.of(held_out, row_losses, loss)
     derivation = Derivation(delta)
-    share = Fraction(1, 2) if per_class else Fraction(1)
-    claims = []
+    share, claims = Fraction(1, 2 if per_class else 1), []
     if per_class:
-        claims = per_class_claims(derivation, held_out, predicted, model.classes_, share=1 - share)
-    limit = holdout_limit(derivation, losses, share=share, seed=random_state)
+        claims = per_class_claims(
+            derivation, held_out, predicted, model.classes_, share=share, not_copies=not_copies
+        )
+    limit = plain = holdout_limit(derivation, losses, share=share, seed=random_state)
+    if not_copies is not None:
+        others = UnitLosses.of(held_out.take(not_copies.rows), row_losses[not_copies.rows], loss)
+        limit = weaken_for_copies(derivation, plain, not_copies.limit(others, share))
     bound = derivation.claim(
         limit, observed=losses.observed, value_range=loss.value_range, rescaled=True
     ).value
+    low, high = loss.value_range
+    raised = (limit.value - plain.value) * (high - low)
     n, unit = held_out.n, sample.unit
     return derivation.conclude(
         job="fit",
@@ -74,20 +83,13 @@ def held_out_certificate(
         observed=losses.observed,
         n=n,
         unit=unit,
-        parts=[(f"Chance in {n:,} held-out {unit}", bound - losses.observed)],
-        premises=[
-            _NOT_SEEN_BEFORE,
-            checked(
-                f"The model was chosen and fitted on {trained:,} random {unit}. The other {n:,} "
-                "were held out, and no other model was measured on them."
-            ),
-            *sample.premises(),
-            declared("The model's prediction for a row does not depend on the other rows given."),
-            *loss.premises(),
-            SETTINGS_FIXED,
+        parts=[
+            (f"Chance in {n:,} held-out {unit}", bound - raised - losses.observed),
+            *[(COPIES_PART, raised)] * (raised > 0),
         ],
+        premises=_premises(sample, loss, trained),
         claims=claims,
-        notes=notes,
+        notes=[*notes, *[COPIES_NOTE] * (raised > 0 and COPIES_NOTE not in notes)],
         warnings=usefulness_warnings(
             bound, held_out, loss, "More rows, or features that say more, would help."
         ),
@@ -126,6 +128,32 @@ def recompute_fit(
     return held_out_certificate(
         model, sample, loss, best=certificate.best, notes=certificate.notes, **settings
     )
+
+
+def _premises(sample: Sample, loss: Loss, trained: int) -> list[Premise]:
+    return [
+        declared(
+            "The features, the candidates and any step fitted beforehand were chosen without "
+            "looking at these rows.",
+            prominent=True,
+        ),
+        checked(
+            f"The model was chosen and fitted on {trained:,} random {sample.unit}. The other "
+            f"{sample.n - trained:,} were held out, and no other model was measured on them."
+        ),
+        *sample.premises(),
+        declared("The model's prediction for a row does not depend on the other rows given."),
+        *loss.premises(),
+        SETTINGS_FIXED,
+    ]
+
+
+def _not_copies(held_out: Sample, seen: Keys, delta: float) -> NotCopies | None:
+    """Return the rows that repeat none of those `seen`, each once, unless that is all of them."""
+    if held_out.grouped:
+        return None
+    rows = held_out.originals() & ~np.isin(held_out.labelled_digests, seen)
+    return None if rows.all() else NotCopies(rows, delta)
 
 
 def _measure(model: Any, rows: Sample, loss: Loss) -> tuple[NDArray[Any], NDArray[np.float64]]:

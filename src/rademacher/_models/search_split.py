@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
 from rademacher._models.sample import Sample
-from rademacher._tables.digests import joint_digests, row_digests
 from rademacher.bounds._betting import betting_upper
 
 Rows: TypeAlias = NDArray[np.intp]
@@ -39,7 +38,7 @@ class Shuffle:
         order: list[Any] = [sample.keys, sample.uniforms(seed, "holdout")]
         if sample.grouped:
             # Within a group, by content: re-sorting the file must not change the model.
-            order.insert(0, joint_digests(sample.digests, row_digests(sample.y)))
+            order.insert(0, sample.labelled_digests)
         rows = np.lexsort(order)
         keys = sample.keys[rows]
         return cls(rows, np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
@@ -85,13 +84,12 @@ def default_fold_count(units: int) -> int:
     return 5 if units < 5_000 else 3 if units < 25_000 else 1
 
 
-def make_folds(cv: Any, searched: Sample, *, stratify: bool) -> list[Fold]:
+def make_folds(cv: Any, searched: Sample, *, stratify: bool, independent: bool) -> list[Fold]:
     """Return the training and test rows of each fold, in the search rows' random order."""
     if hasattr(cv, "get_n_splits"):
         return _folds_of_splitter(cv, searched)
-    n = searched.n
     if cv is None:
-        parts, count = 5, default_fold_count(n)
+        parts, count = 5, default_fold_count(searched.n)
     elif isinstance(cv, list | tuple):
         raise InputError(
             "cv cannot be a list of splits, as it would reach into the rows that are held out. "
@@ -99,9 +97,13 @@ def make_folds(cv: Any, searched: Sample, *, stratify: bool) -> list[Fold]:
         )
     else:
         parts = count = check_count("cv", cv, minimum=2)
-    places = pd.factorize(searched.keys)[0]
+    # Rows that may be copies share a fold, or a model that only memorises would win.
+    together = searched.keys if searched.grouped or independent else searched.labelled_digests
+    places = pd.factorize(together)[0]
+    n = int(places.max()) + 1
     if stratify and not searched.grouped:
-        places[np.argsort(pd.factorize(searched.y)[0], kind="stable")] = np.arange(n)
+        by_class = np.unique(pd.factorize(searched.y)[0] * n + places, return_inverse=True)
+        places = by_class[1]
     tests = [places % parts == fold for fold in range(min(count, n) if n > 1 else 0)]
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
 

@@ -10,7 +10,7 @@ import numpy as np
 from rademacher._errors import InputError
 from rademacher._models.fitted import listed
 from rademacher._models.sample import Sample
-from rademacher._models.search_split import THINNING, Fold, Shuffle, make_folds, trained_units
+from rademacher._models.search_split import THINNING, Fold, Shuffle, trained_units
 from rademacher._models.search_trials import (
     Candidate,
     Trainer,
@@ -28,7 +28,6 @@ class Tuned:
     # How many units, from the start of the shuffle, anything has seen.
     trained: int
     results: dict[str, Any]
-    folds: int
     refit_time: float
     # By the candidate's index.
     failures: dict[int, str]
@@ -41,13 +40,11 @@ def tune(
     sample: Sample,
     shuffle: Shuffle,
     searched: Sample,
-    *,
-    cv: Any,
+    folds: Sequence[Fold],
     n_jobs: int | None,
 ) -> Tuned:
     """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits."""
     judge = trainer.on(shuffle.first(searched.n))
-    folds = make_folds(cv, searched, stratify=trainer.loss.is_error_rate)
     trials = cross_validate(judge, candidates, searched, folds, n_jobs)
     results = results_table(candidates, trials)
     failures = _failures(trials)
@@ -78,7 +75,6 @@ def tune(
             index=index,
             trained=trained,
             results=results,
-            folds=len(folds),
             refit_time=time.perf_counter() - started,
             failures=failures,
             notes=notes + _account_of_failures(candidates, failures),

@@ -10,11 +10,12 @@ from rademacher._classes.base import Expression, Extremes, name_of
 from rademacher._classes.gram import Gram
 from rademacher._classes.linear import L2Ball
 from rademacher._classes.measurement import Measurement, round_up_coarsely
-from rademacher._classes.rows import Rows, checked_values, is_sparse
+from rademacher._classes.rows import Rows, checked_values
 from rademacher._classes.signs import Signs, per_draw
 from rademacher._errors import InputError
 from rademacher._kernels.sign_batches import PACKED_DRAWS
 from rademacher._tables.convert import as_table
+from rademacher._tables.sparse import is_sparse
 from rademacher._tables.table import Table
 
 # Each kernel's parameters, with scikit-learn's defaults. A gamma of None is 1 / features.

@@ -1,6 +1,5 @@
 """The rows on which an expression is measured: its features, and whatever else is given by row."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from rademacher._errors import InputError
 from rademacher._tables.convert import as_table
 from rademacher._tables.native import is_pandas
 from rademacher._tables.randomness import Keys, positions
+from rademacher._tables.sparse import is_sparse
 from rademacher._tables.table import Block, Layout, MemoryTable, Table, refuse_empty
 from rademacher._tables.values import check_values
 from rademacher.bounds._numbers import Floats
@@ -105,11 +105,6 @@ class Rows:
     @property
     def source(self) -> str:
         return "X" if self.lead is None else self.lead.layout.source
-
-
-def is_sparse(data: Any) -> bool:
-    # Nothing can be sparse until its module has been loaded, which takes a while.
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
 
 
 def check_block(block: Block, layout: Layout) -> None:

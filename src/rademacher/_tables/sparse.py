@@ -1,10 +1,9 @@
 """Telling a sparse matrix from other rows."""
 
+import sys
 from typing import Any
-
-from scipy import sparse
 
 
 def is_sparse(rows: Any) -> bool:
-    """`scipy.sparse.issparse`, whose own annotation narrows to a base type with no methods."""
-    return sparse.issparse(rows)
+    # Nothing can be sparse until its module has been loaded, which takes a while.
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(rows))

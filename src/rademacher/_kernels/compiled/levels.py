@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.vectors import TRANSPOSE_SIDE, kernel, prefetch, transpose_square
@@ -10,6 +11,18 @@ from rademacher._kernels.fixed_point import FINE, TOP
 
 Levels = NDArray[np.uint32]
 Integers = NDArray[np.int64]
+
+
+def _quantise(value: Any, ends: tuple[float, float, float]) -> tuple[Any, Any, Any, Any]:
+    low, high, factor = ends
+    cell = np.float64(value)
+    exact = (cell - low) * factor
+    level = np.rint(exact)
+    outside, between = not (cell >= low) & (cell <= high), (cell != low) & (cell != high)
+    return np.int32(level), np.int32(np.rint((exact - level) * FINE)), outside, between
+
+
+register_jitable(forceinline=True)(_quantise)
 
 
 @kernel
@@ -22,7 +35,6 @@ def quantise_rows(
     remainders: Integers,
 ) -> tuple[bool, bool]:
     """Fill `levels` by rows. Say whether any value is outside the ends, and any is not an end."""
-    low, high, factor = ends
     outside = between = False
     for row in range(shape[0]):
         line, out = cells[row * stride :], levels[row]
@@ -30,13 +42,10 @@ def quantise_rows(
         for ahead in range(0, shape[1], 8):
             prefetch(line, 2 * stride + ahead)
         for column in range(shape[1]):
-            cell = np.float64(line[column])
-            outside |= not (cell >= low) & (cell <= high)
-            between |= (cell != low) & (cell != high)
-            exact = (cell - low) * factor
-            level = np.rint(exact)
-            out[column] = np.int32(level)
-            remainders[column] += np.int32(np.rint((exact - level) * FINE))
+            level, rest, is_outside, is_between = _quantise(line[column], ends)
+            out[column] = level
+            remainders[column] += rest
+            outside, between = outside | is_outside, between | is_between
     return outside, between
 
 
@@ -50,7 +59,6 @@ def quantise_columns(
     remainders: Integers,
 ) -> tuple[bool, bool]:
     """Do what `quantise_rows` does, for a table stored by columns."""
-    low, high, factor = ends
     side = TRANSPOSE_SIDE
     outside = between = False
     # The odd multiple of 16 keeps these lines from falling into the same cache sets.
@@ -61,13 +69,10 @@ def quantise_columns(
             line, out = cells[column * stride :], strip[column - first]
             remainder = 0
             for row in range(shape[0]):
-                cell = np.float64(line[row])
-                outside |= not (cell >= low) & (cell <= high)
-                between |= (cell != low) & (cell != high)
-                exact = (cell - low) * factor
-                level = np.rint(exact)
-                out[row] = np.int32(level)
-                remainder += int(np.int32(np.rint((exact - level) * FINE)))
+                level, rest, is_outside, is_between = _quantise(line[row], ends)
+                out[row] = level
+                remainder += rest
+                outside, between = outside | is_outside, between | is_between
             remainders[column] += remainder
         width = levels.shape[1]
         for row in range(0, shape[0], side):

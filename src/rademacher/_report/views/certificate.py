@@ -120,7 +120,8 @@ def sentence(certificate: Certificate) -> str:
 
 
 def _caveats(certificate: Certificate) -> Iterator[str]:
-    if certificate.is_vacuous:
+    # A job that knows better what would help says so in a warning of its own.
+    if certificate.is_vacuous and not any("vacuous" in text for text in certificate.warnings):
         yield _what_would_help(certificate)
     for premise in certificate.premises:
         if premise.prominent:

@@ -49,7 +49,11 @@ def beside_pyarrow(folder: Path) -> Iterator[tuple[object, ...]]:
     for name, path, baseline in (
         ("Parquet, int8", write_parquet(folder / "int8", ROWS, "int8"), READ_WHOLE),
         ("Parquet, bool", write_parquet(folder / "bool", ROWS, "bool"), READ_WHOLE),
-        ("Parquet, float64", write_parquet(folder / "float", ROWS, "float64"), READ_GROUPS),
+        (
+            "Parquet, float64 (pyarrow by row group)",
+            write_parquet(folder / "float", ROWS, "float64"),
+            READ_GROUPS,
+        ),
         ("Parquet, text ids", write_parquet(folder / "ids", ROWS, "int8", ids=True), READ_WHOLE),
         ("CSV, a tenth of the rows", folder / "tall.csv", READ_CSV),
     ):

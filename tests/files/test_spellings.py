@@ -77,6 +77,12 @@ SPELLINGS = {
     "averages in an unknown language": under("Keskiarvo", *VALUES.mean(axis=0).round(3)),
     "totals and averages without a word": under("", *VALUES.sum(axis=0))
     + ",".join(map(str, ["", *VALUES.mean(axis=0)])),
+    "spaces between cells": CLEAN.replace(",", "  "),
+    "a longer word for averages": under("Class average", 1, 0, 0.5),
+    "a sign for averages": under("Ø", 1, 0, 0.5),
+    "columns of totals": FRAME.assign(
+        Total=FRAME.sum(axis=1), Best=FRAME.max(axis=1), mean=FRAME.mean(axis=1).round(2)
+    ).to_csv(),
     "json lines": FRAME.reset_index().to_json(orient="records", lines=True),
     "json array": FRAME.reset_index().to_json(orient="records", indent=2),
     "parquet with an index": FRAME.to_parquet(),
@@ -148,6 +154,12 @@ def test_a_spreadsheet_error_is_named_and_not_taken_for_a_gap(tmp_path):
         (f"id,a\n{10**19},1\n{10**19 + 1},0\n", {}, ["a"], [[1], [0]]),
         ("date,a\n1500-01-01,1\n9999-12-31,0\n", {}, ["a"], [[1], [0]]),
         ("a\n1\n0\n1\n0\n1\n0\n0.5\n", {}, ["a"], [[1], [0], [1], [0], [1], [0], [0.5]]),
+        ("\x1b[31mx,[/b]<i>\n1,0\n0,0\n", {}, ["\x1b[31mx", "[/b]<i>"], [[1, 0], [0, 0]]),
+        ("trial,a\n1,4\n2,2\n3,3\n", {}, ["a"], [[4], [2], [3]]),
+        ("a,b\n1,4\n2,2\n3,3\n", {}, ["a", "b"], [[1, 4], [2, 2], [3, 3]]),
+        ("a,b,best\n1,0,0\n0,0,1\n", {}, ["a", "b", "best"], [[1, 0, 0], [0, 0, 1]]),
+        ("model,a\nx,1\ny,0\n", {"id": "model"}, ["a"], [[1], [0]]),
+        ("a;b\n1.200;9\n2.500;8\n", {"value_range": (0, 10)}, ["a", "b"], [[1.2, 9], [2.5, 8]]),
         ("a,b\n−1,１\n2,3\n", {}, ["a", "b"], [[-1, 1], [2, 3]]),
         ('item,a\n"two\nlines",1\n5" disk,0\n', {}, ["a"], [[1], [0]]),
         ("Row ID,My Model,b\n1,1,0\n2,0,0\n", {"ignore": "my_model"}, ["b"], [[0], [0]]),
@@ -193,6 +205,10 @@ def test_small_tables_read_as_meant(saved, text, options, names, values):
             f"{HEAD}\nAverage,0.4,0.6,0.5\n{BODY}",
             "data row 1.*'Average' looks like a row of totals",
         ),
+        ("model,acc\nA,0.3\nB,0.5\nC,0.4\n", "each row is a candidate.*one row per example"),
+        ("x,a\n1,1\n2,0\n3,1\n4,1\n5,0\n", "'x' looks like a row number"),
+        ("a,epoch\n" + "1,0\n0,1\n1,2\n" * 9, "'epoch' looks like a row number"),
+        ("a,problem\n" + "1,0\n" * 9 + "0,1\n" * 9 + "1,2\n" * 9, "'problem' looks like.*--group"),
         ("0.2,0.7\n0.1,0.3\n", "--header 0"),
         ("nan,0.2,0.7\n0.4,0.1,0.3\n0.5,0.6,0.9\n", "--header 0"),
         ("a;b\n1,234;1\n7;1\n", r"'1,234' is ambiguous.*--decimal"),
@@ -248,9 +264,9 @@ def test_the_recorded_options_read_the_file_the_same_way(saved):
 def test_rows_that_were_left_out_are_noted(saved):
     notes = rd.read_results(saved("Title\n" + CLEAN + ",,,\nTotal,1,2,3\n")).layout.notes
     assert notes[1:] == (
+        "Skipped 1 empty row.",
         "Skipped 1 row above the header.",
         "Left out 1 row of totals under the data ('Total').",
-        "Skipped 1 empty row.",
     )
 
 
@@ -264,3 +280,17 @@ def test_a_small_file_is_read_without_pandas(saved):
     paths = [str(ROOT / "examples" / "prompts.csv"), str(saved(FRAME.to_parquet()))]
     code = f"import sys, rademacher as rd; [*map(rd.read_results, {paths})]; print(*sys.modules)"
     assert "pandas" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_a_point_that_could_mark_thousands_is_refused(saved):
+    path = saved("a;b\n1.200;950\n2.500;990\n")
+    with pytest.raises(rd.InputError, match=r"'1\.200' is ambiguous.*--decimal"):
+        rd.read_results(path, value_range=(0, 5000))
+    assert rd.read_results(path, decimal=",").block.values.tolist() == [[1200, 950], [2500, 990]]
+
+
+def test_empty_rows_between_examples_without_ids_can_be_scored_as_failures(saved):
+    path = saved("a,b\n1,1\n,\n1,0\n,\n1,1\n,\n")
+    assert "--missing worst" in rd.read_results(path).layout.notes[-1]
+    table = rd.read_results(path, missing="worst", higher_is_better=True, value_range=(0, 1))
+    assert table.block.values.mean(axis=0).tolist() == [3 / 5, 2 / 5]

@@ -2,12 +2,13 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress, islice
 from statistics import mode
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,7 @@ from rademacher._tables.table import Name
 # In order of preference, as a comma may also be a decimal mark or stand in a name.
 _SEPARATORS = "\t;|,"
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
+_THOUSANDS_POINT = re.compile(r" *-?[1-9][0-9]{0,2}\.[0-9]{3} *")
 _SAMPLE_BYTES = 1 << 18
 _LEAST_SAMPLE_LINES = 12
 # Each column costs a fixed time in each piece, so wide files are read in larger ones.
@@ -46,6 +48,8 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
     header = find_header(rows, text.name, options.get("header"))
     cells = (cell for row in rows[header.rows :] for cell in row[:1000])
     numerals = Numerals(options.get("decimal") or decimal_mark(cells))
+    if separator == ";" and numerals.decimal is None:
+        _refuse_doubtful_points(rows[header.rows :], text.name, options)
     verbatim = _label_columns(header.names, rows[header.rows :], as_text)
     dialect = _Dialect(text.name, header.names, separator, numerals, verbatim)
 
@@ -54,11 +58,24 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
     notes = text.notes + header.notes
     if numerals.decimal == ",":
         notes += ("Commas were read as decimal marks.",)
-    start = 0
+    start = trailing = 0
     for piece in _at_least(chain([first[skipped:]], pieces), least):
         frame = dialect.parse(piece, start)
-        yield replace(frame, notes=notes)
+        yield replace(frame, notes=notes, inner_empty_rows=frame.inner_empty_rows + trailing)
+        trailing = frame.empty_rows - frame.inner_empty_rows
         start, notes = start + len(frame), ()
+
+
+def _refuse_doubtful_points(rows: list[list[str]], source: str, options: Mapping[str, Any]) -> None:
+    """Where semicolons separate cells, 1.200 may be 1200, unless the range rules that out."""
+    if max(map(abs, options.get("value_range", [math.inf]))) < 1000:
+        return
+    for position, row in enumerate(rows):
+        for cell in filter(_THOUSANDS_POINT.fullmatch, row):
+            raise InputError(
+                f"{source}, data row {position + 1:,}: {cell!r} is ambiguous, as its point could "
+                "mark decimals or thousands. Give the decimal mark: --decimal . or --decimal ,"
+            )
 
 
 def _label_columns(
@@ -133,7 +150,8 @@ def _separator(lines: Sequence[bytes], given: str | None) -> str:
         lone = widths[:1] == [1] and separator == "," and _splits_numbers(lines)
         return 0 if width < 2 or lone else widths.count(width) / len(widths)
 
-    return max(_SEPARATORS, key=regularity)
+    best = max(_SEPARATORS, key=regularity)
+    return " " if regularity(best) == 0 and regularity(" ") == 1 else best
 
 
 def _splits_numbers(lines: Sequence[bytes]) -> bool:
@@ -153,9 +171,10 @@ class _Dialect:
             columns, blank = self._parse_quickly(data, start)
         except pa.ArrowException:
             columns, blank = self._parse_carefully(data, start)
-        return Frame(self.source, self.names, columns, start, None, self.numerals, empty_rows=blank)
+        frame = Frame(self.source, self.names, columns, start, numerals=self.numerals)
+        return frame.with_empty_rows(blank)
 
-    def _parse_quickly(self, data: bytes, start: int) -> tuple[list[Column], int]:
+    def _parse_quickly(self, data: bytes, start: int) -> tuple[list[Column], Mask]:
         quoted = b'"' in data
         if quoted and f'{self.separator} "'.encode() in data:
             # pyarrow takes a quotation mark after a space for text.
@@ -185,23 +204,23 @@ class _Dialect:
         arrays = table.columns
         columns = list(map(column_from_arrow, arrays))
         if not all(array.null_count or pa.types.is_string(array.type) for array in arrays):
-            return columns, 0
+            return columns, np.zeros(0, bool)
         blank = np.ones(table.num_rows, bool)
         for array, column in zip(arrays, columns, strict=True):
             # A cell that says NaN is a missing value, and its row is no empty one.
             is_text = column.dtype == object
             blank &= is_empty(column) if is_text else column_from_arrow(array.is_null())
         kept = self._kept(blank)
-        return [column[kept] for column in columns], int(np.count_nonzero(~kept))
+        return [column[kept] for column in columns], ~kept
 
     def _kept(self, blank: Mask) -> Mask:
         """Return the rows to keep. In a lone column, a blank above a value is an empty cell."""
         return np.logical_or.accumulate(~blank[::-1])[::-1] if len(self.names) == 1 else ~blank
 
-    def _parse_carefully(self, data: bytes, start: int) -> tuple[list[Column], int]:
+    def _parse_carefully(self, data: bytes, start: int) -> tuple[list[Column], Mask]:
         width, rows = len(self.names), self._rows(data, start)
         kept = self._kept(np.array([not "".join(row).strip() for row in rows], bool))
-        blank = sum(len(row) > 1 for row in compress(rows, ~kept))
+        blank = ~kept[kept | np.array([len(row) > 1 for row in rows], bool)]
         rows = list(compress(rows, kept))
         # Only unnamed columns at the end may be left off.
         needed = 1 + max((at for at, name in enumerate(self.names) if name != ""), default=0)

@@ -20,7 +20,7 @@ from rademacher._tables.arrow import column_from_arrow
 from rademacher._tables.cells import NESTED, objects
 from rademacher._tables.frame import Frame, refuse_twin_names
 
-_BATCH_BYTES = 40 << 20
+_BATCH_BYTES = 64 << 20
 _LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1 << 19
 _BUFFER_BYTES = 1 << 16
 
@@ -125,10 +125,10 @@ def _opened(source: Source) -> Iterator[_File]:
 
 @cache
 def _bytes_to_decode(kind: Any) -> int:
-    """Parquet keeps small integers in four bytes, and text becomes Python objects."""
+    """Small integers take four bytes, any cell two for its null flag, and text an object."""
     if pa.types.is_null(kind) or not pa.types.is_primitive(kind):
         return 64
-    return max(4, kind.bit_width // 8)
+    return max(4, kind.bit_width // 8) + 2
 
 
 @cache

@@ -11,7 +11,7 @@ from rademacher._tables.cells import Column, counted, distinct, listed, objects
 from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
-from rademacher._tables.predictions import Truth
+from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.table import Table
 from rademacher._tables.totals import names_a_total, without_totals
 
@@ -45,7 +45,9 @@ def read_records(
         fields["item"],
         fields["candidate"],
         fields["value"],
-        source=sources[0] if len(sources) == 1 else counted(len(sources), "file"),
+        source=as_losses(
+            sources[0] if len(sources) == 1 else counted(len(sources), "file"), options.get("loss")
+        ),
         repeats=fields.get("repeat"),
         missing=missing,
         item_name=str(options["item"]),

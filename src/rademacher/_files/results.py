@@ -124,7 +124,12 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
             "file holds one candidate, name their columns with --item and --value."
         )
     choices = choices_of(
-        options, outcome=truth, predicted=True, hint=_HINT, text_is_data=loss == "error"
+        options,
+        outcome=truth,
+        candidates=True,
+        predicted=truth is not None,
+        hint=_HINT,
+        text_is_data=loss == "error",
     )
     return table_of(readers[0], choices, "candidate", scheduler, loss=loss, missing=missing)
 

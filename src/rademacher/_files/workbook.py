@@ -3,8 +3,10 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import compress
 from typing import IO, Any
 
+import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from rademacher._errors import InputError
@@ -44,7 +46,8 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
             ) from None
     header = find_header(rows[:ROWS_TO_SEARCH], source.name, options.get("header"))
     below = rows[header.rows :]
-    data = [row for row in below if not is_blank(row)]
+    blank = np.array(list(map(is_blank, below)), bool)
+    data = list(compress(below, ~blank))
     decimal = options.get("decimal") or decimal_mark(
         cell for row in data[:ROWS_TO_SEARCH] for cell in row
     )
@@ -55,8 +58,7 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
         columns,
         numerals=Numerals(decimal),
         notes=notes + header.notes,
-        empty_rows=len(below) - len(data),
-    )
+    ).with_empty_rows(blank)
 
 
 def _plain(cells: tuple[Any, ...]) -> list[Any]:

@@ -38,6 +38,8 @@ class Frame:
     # Sentences on how these rows were read, and how many empty rows lay among them.
     notes: tuple[str, ...] = ()
     empty_rows: int = 0
+    # How many of those have data below them.
+    inner_empty_rows: int = 0
     # Runs of columns that already lie in one matrix, by the position at which they start.
     matrices: dict[int, NDArray[Any]] = field(default_factory=dict)
 
@@ -50,6 +52,11 @@ class Frame:
             columns=[column[kept] for column in self.columns],
             matrices={first: matrix[kept] for first, matrix in self.matrices.items()},
         )
+
+    def with_empty_rows(self, blank: NDArray[np.bool_]) -> "Frame":
+        """Record which of the source's rows were skipped as empty."""
+        inner = blank & np.logical_or.accumulate(~blank[::-1])[::-1]
+        return replace(self, empty_rows=int(blank.sum()), inner_empty_rows=int(inner.sum()))
 
     def title(self, column: int) -> str:
         """Name a column for a message."""
@@ -172,6 +179,7 @@ def joined(frames: Iterable[Frame]) -> Frame:
         columns=[end_to_end(column) for column in pieces],
         notes=tuple(note for frame in parts for note in frame.notes),
         empty_rows=sum(frame.empty_rows for frame in parts),
+        inner_empty_rows=sum(frame.inner_empty_rows for frame in parts),
         matrices={},
     )
 

@@ -55,6 +55,7 @@ _ITEM_WORDS = {
     "sample",
     "task",
 }
+_TURN_WORDS = {"n", "trial", "epoch", "run", "repeat", "rep", "seed", "fold", "step", "round"}
 _DATE_WORDS = {"date", "datetime", "datum", "timestamp"}
 _PERIOD_WORDS = {"time", "year", "quarter", "month", "week", "day", "hour", "period"}
 _WORD = re.compile(r"#|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
@@ -153,7 +154,8 @@ def _kind_of_text(column: Column, name: Name, *, leading: bool) -> Kind:
 
 def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
     named = names_rows(name)
-    if not named and not _may_count(column):
+    numbering = named or (0 < len(_words(name)) <= 2 and _words(name)[0] in _TURN_WORDS)
+    if not (numbering or leading or _may_count(column)):
         return Kind.NUMBERS
     column = column[np.isfinite(column)].astype(np.float64)
     n, count = len(column), _count(column)
@@ -167,11 +169,17 @@ def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
         return Kind.NUMBERS
     if named and n > 2 and (_ends_in_id(_words(name)) or count >= max(0.9 * n, _ROWS_TO_JUDGE)):
         return Kind.ID
-    if not _looks_counted(column, count):
+    steps = np.diff(column)
+    # Under such a name, three values that only stay, go up by one or start again are enough.
+    counting = count > 2 and ((steps == 0) | (steps == 1) | (column[1:] == column.min())).all()
+    short = n > 4 and leading and column[0] in (0, 1) and (steps == 1).all()
+    if not ((numbering and counting) or short or _looks_counted(column, count)):
         return Kind.NUMBERS
     if is_unnamed(name):
         return Kind.ROW_NUMBER
-    return Kind.COUNTER if (np.diff(column) == 1).all() else Kind.DOUBTFUL
+    return (
+        Kind.COUNTER if (steps == 1).all() and (numbering or n >= _ROWS_TO_JUDGE) else Kind.DOUBTFUL
+    )
 
 
 def _may_count(column: Column) -> bool:

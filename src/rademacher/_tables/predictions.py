@@ -6,7 +6,14 @@ from rademacher._errors import InputError
 from rademacher._tables.cells import Column, label_keys, read_numbers, shown
 from rademacher._tables.frame import Frame
 
-LOSSES = ("error", "absolute", "squared")
+
+def as_losses(source: str, loss: str | None) -> str:
+    """Name a source so that a message about a value is plainly about its loss."""
+    return (
+        f"{source} (as {loss} losses, which the range must cover)"
+        if loss in ("absolute", "squared")
+        else source
+    )
 
 
 class Truth:

@@ -10,6 +10,7 @@ from rademacher._tables.cells import counted, is_empty, label_keys, listed, show
 from rademacher._tables.frame import Frame, refuse_twin_names
 from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed, kind_of
 from rademacher._tables.randomness import Keys
+from rademacher._tables.summaries import refuse_rows_of_candidates, summary_columns
 from rademacher._tables.table import Name
 
 # In fewer rows, categories may all differ by chance.
@@ -31,6 +32,8 @@ class Choices:
     # The columns that a fitted model expects. No others are data.
     features: Sequence[str] | None = None
     text_is_data: bool = False
+    # Whether each column of data is a candidate's results.
+    candidates: bool = False
     # Whether the data are predictions of the outcome.
     predicted: bool = False
     # What else a column of text, or of repeated ids, may mean for this job.
@@ -48,7 +51,7 @@ def choices_for(frame: Frame, group: Name | None, *, features: bool) -> Choices:
         and position != frame.index
         and name != group
     ]
-    return Choices(group=group, keep=numeric, argument=True)
+    return Choices(group=group, keep=numeric, candidates=not features, argument=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +120,12 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
         id_column = _choose_id(head, kinds, choices.hint, grouped=group is not None)
     elif id_column == group:
         id_column = None
+
+    if choices.candidates and not choices.predicted and data:
+        summaries = summary_columns(head, data) - kept
+        data = [column for column in data if column not in summaries]
+        if choices.id is None and id_column is not None:
+            refuse_rows_of_candidates(head, id_column, data)
 
     times = [c for c, kind in kinds.items() if kind is Kind.TIME]
     times += [c for c in taken - {outcome} if c is not None and _is_time(head, c)]
@@ -237,7 +246,7 @@ def _refuse_as_data(
         elif choices.argument:
             remedy = "Make it the index, or drop it"
         else:
-            remedy = "Name it as the id (--id), or leave it out (--ignore)"
+            remedy = "Name it as the id (--id) or the groups (--group), or leave it out (--ignore)"
         raise InputError(
             f"{head.source}: {head.title(column)} looks like {what}, which as data could give a "
             f"false guarantee. {remedy}. If it is real data, {_how_to_keep(choices)}."

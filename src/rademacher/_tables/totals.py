@@ -24,6 +24,7 @@ _AFTER = (
 )
 _TOTAL = re.compile(rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}[ .:%]*", re.IGNORECASE)
 _STATISTIC = re.compile(rf"(?:{_OTHERS}|std\.? ?dev|standard deviation)[ .:%]*", re.IGNORECASE)
+_WITHIN_A_LABEL = re.compile(rf"(?:^|[ (])(?:{_SUMS}|ø|⌀|∅|σ)(?:$|[ .:)])", re.IGNORECASE)
 MOST_ROWS_OF_TOTALS = 12
 _COLUMNS_TRIED = 16
 # Fewer rows than this add up to the next by chance.
@@ -32,6 +33,12 @@ _LEAST_ROWS_ABOVE = 4
 
 def names_a_total(cell: object) -> bool:
     return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell.strip()))
+
+
+def names_a_summary(cell: object) -> bool:
+    return names_a_total(cell) or (
+        isinstance(cell, str) and bool(_STATISTIC.fullmatch(cell.strip()))
+    )
 
 
 def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) -> Iterator[Frame]:
@@ -93,20 +100,31 @@ def _cut(last: Frame, earlier: dict[int, "_Moments"], outcome: int | None) -> Fr
 def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
     """Return the word that marks each closing row as one of totals, from the last row up."""
     texts = [c for i, c in enumerate(frame.columns) if c.dtype == object and i != outcome]
+    # Free wording counts only where rows are named, as elsewhere it may be an example's text.
+    named_by = frame.columns[0], frame.columns[frame.index or 0]
     words: list[str] = []
     for row in range(len(frame) - 1, max(len(frame) - 1 - MOST_ROWS_OF_TOTALS, 0), -1):
         # A word that also stands further up is a category.
-        marks = (c[row] for c in texts if _is_mark(c[row]) and c[row] not in c[:row].tolist())
+        marked = (
+            c
+            for c in texts
+            if names_a_summary(c[row]) or (any(c is n for n in named_by) and _mentions_one(c, row))
+        )
+        marks = (c[row] for c in marked if c[row] not in c[:row].tolist())
         if (word := next(marks, None)) is None:
             break
         words.append(word.strip())
     return words
 
 
-def _is_mark(cell: object) -> bool:
-    return isinstance(cell, str) and (
-        names_a_total(cell) or bool(_STATISTIC.fullmatch(cell.strip()))
-    )
+def _mentions_one(column: Column, row: int) -> bool:
+    """Say whether a cell is like "Class average", where most others are not."""
+
+    def mentions(cell: object) -> bool:
+        short = isinstance(cell, str) and len(cell.split()) <= 4
+        return short and bool(_WITHIN_A_LABEL.search(str(cell)))
+
+    return mentions(column[row]) and 2 * sum(map(mentions, column[:100])) < len(column[:100])
 
 
 def _columns_to_try(frame: Frame) -> list[int]:

@@ -23,15 +23,27 @@ def check_values(block: Block, layout: Layout, value_range: tuple[float, float] 
         if wrong.any():
             row, column = divmod(int(wrong.argmax()), rows.shape[1])
             place = layout.place(block.start + start + row, column)
-            raise InputError(f"{place}: {_complaint(float(rows[row, column]), low, high)}")
+            value = float(rows[row, column])
+            complaint = _gaps(block) if math.isnan(value) else _complaint(value, low, high)
+            raise InputError(f"{place}: {complaint}")
+
+
+def _gaps(block: Block) -> str:
+    return (
+        f"{describe_gaps(block)} Fill them in. Dropping rows could bias the result, so for an "
+        "example that failed, enter the worst possible value."
+    )
+
+
+def describe_gaps(block: Block) -> str:
+    return (
+        f"the value is missing or NaN. Data rows {block.start + 1:,} to "
+        f"{block.start + len(block.values):,} lack {np.isnan(block.values).sum():,} of their "
+        f"{block.values.size:,} values."
+    )
 
 
 def _complaint(value: float, low: float, high: float) -> str:
-    if math.isnan(value):
-        return (
-            "the value is missing or NaN. Fill it in. Dropping the row could bias the result, so "
-            "for an example that failed, enter the worst possible value."
-        )
     if math.isinf(value):
         return f"the value is {value}. Replace it with a finite number."
     return (

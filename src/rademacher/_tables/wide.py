@@ -13,12 +13,13 @@ from rademacher._errors import InputError
 from rademacher._tables.cells import counted
 from rademacher._tables.frame import Frame, end_to_end, side_by_side
 from rademacher._tables.missing import REMEDY, Missing
-from rademacher._tables.predictions import Truth
+from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.roles import Choices, Roles, decide_roles
 from rademacher._tables.table import Block, Layout, MemoryTable, StreamedTable, Table, refuse_empty
 from rademacher._tables.totals import without_totals
-from rademacher._tables.values import check_values
+from rademacher._tables.values import check_values, describe_gaps
 
+_EMPTY_EXAMPLES = "If empty rows are examples on which every candidate failed, add --missing worst."
 # Streaming keeps sums for every column, which on a very wide table outweigh the table.
 _BYTES_HELD, _BYTES_HELD_PER_COLUMN = 1 << 25, 1 << 14
 
@@ -42,11 +43,11 @@ class Conversion:
             refuse_empty(head.source)
         roles = decide_roles(head, choices)
         id_name = None if roles.id is None else str(head.names[roles.id])
+        # Messages count the rows that are left.
+        rows_left = " (complete rows)" if missing and missing.policy == "drop" else ""
         layout = Layout(
             names=[head.names[column] for column in roles.data],
-            # Messages count the rows that are left.
-            source=head.source
-            + (" (complete rows)" if missing and missing.policy == "drop" else ""),
+            source=as_losses(head.source, loss) + rows_left,
             id_column=id_name or None,
             group_column=None if roles.group is None else str(head.names[roles.group]),
             timed=bool(roles.times),
@@ -74,6 +75,9 @@ class Conversion:
         block = Block(self._values(frame), frame.start, roles.ids(frame), roles.groups(frame))
         labels = None if roles.id is None else frame.columns[roles.id]
         converted = _Converted(block, labels, frame.notes, frame.empty_rows)
+        if self.missing and frame.inner_empty_rows and roles.id is None and roles.group is None:
+            converted = _with_empty_examples(converted, frame.inner_empty_rows, self.missing)
+            block = converted.block
         if self.missing is None or block.values.dtype.kind != "f":
             return converted
         gaps = np.isnan(block.values)
@@ -91,11 +95,7 @@ class Conversion:
             row = int(incomplete.argmax())
             place = self.layout.place(block.start + row, int(gaps[row].argmax()))
             stray = gaps[row].all() and " If the row is no example, remove it."
-            raise InputError(
-                f"{place}: the value is missing (empty, or NaN). Data rows {block.start + 1:,} to "
-                f"{block.start + len(gaps):,} lack {gaps.sum():,} of their {gaps.size:,} values. "
-                f"{REMEDY}{stray or ''}"
-            )
+            raise InputError(f"{place}: {describe_gaps(block)} {REMEDY}{stray or ''}")
         rows = replace(rows, gaps=int(gaps.sum()), incomplete=int(incomplete.sum()))
         if missing.policy == "worst":
             block = replace(block, values=np.where(gaps, np.float64(missing.worst), block.values))
@@ -120,6 +120,17 @@ class _Converted:
     empty_rows: int
     gaps: int = 0
     incomplete: int = 0
+
+
+def _with_empty_examples(rows: _Converted, count: int, missing: Missing) -> _Converted:
+    """Without ids, an example on which every candidate failed is saved as an empty row."""
+    if missing.policy != "worst":
+        return replace(rows, notes=(*rows.notes, _EMPTY_EXAMPLES))
+    values = rows.block.values
+    values = np.concatenate([values, np.full((count, values.shape[1]), np.nan)])
+    return replace(
+        rows, block=replace(rows.block, values=values), empty_rows=rows.empty_rows - count
+    )
 
 
 def wide_table(
@@ -153,7 +164,8 @@ def wide_table(
             under_way.append(map(conversion.block, without_totals(read(), choices.outcome)))
         return _ahead(_renumbered(under_way.pop()))
 
-    return StreamedTable(conversion.unread_layout(noun, head.notes), blocks)
+    said = [note for rows in held for note in rows.notes]
+    return StreamedTable(conversion.unread_layout(noun, said), blocks)
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -194,4 +206,4 @@ def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> Me
 def reading_notes(roles: Roles, size: str, more: Iterable[str], empty_rows: int = 0) -> list[str]:
     on_ids, *others = roles.notes
     skipped = [f"Skipped {counted(empty_rows, 'empty row')}."] if empty_rows else []
-    return [f"Read {size}. {on_ids}", *others, *more, *skipped]
+    return [f"Read {size}. {on_ids}", *others, *skipped, *dict.fromkeys(more)]

@@ -12,7 +12,7 @@ from scipy.stats import multinomial, norm
 
 from rademacher import InputError, NotCertifiableError
 from rademacher._models.training.geometry import Geometry, divergence
-from rademacher._models.training.smoothing import FORMS
+from rademacher._models.training.smoothing import forms_at
 from rademacher.bounds import _prices, kl_inverse
 from rademacher.bounds._margin import margin_bound
 from rademacher.bounds._smoothing import Form, excess_limit, smoothing_bound
@@ -26,6 +26,10 @@ def test_integer_weights_telescope_to_one():
     # The tail beyond J on both sides is 4 / (3 (J + 2)).
     prices = map(_prices.integer_price, range(-200, 201))
     assert total_weight(prices) == pytest.approx(1 - 4 / (3 * 202), rel=1e-12)
+
+
+def test_nearby_weights_sum_to_one():
+    assert total_weight(map(_prices.nearby_price, range(-40, 41))) == pytest.approx(1, rel=1e-12)
 
 
 def test_decimals_of_up_to_two_digits_weigh_what_their_counts_say():
@@ -72,27 +76,26 @@ def test_the_margin_bound_matches_mpmath():
 
 def test_without_an_anchor_the_best_tilt_gives_the_kl_bound_over_phi():
     def bound(tilt):
-        return smoothing_bound(1, 0, 0.12, 0, 30, form=(1, 1, 0, 0), tilt=tilt, n=900, nats=6)
+        return smoothing_bound(1, 0, 0.12, 0, 30, form=(1, 1, 0), tilt=tilt, n=900, nats=6)
 
     best = minimize_scalar(bound, bounds=(0.01, 5), options={"xatol": 1e-9}).fun
     assert best == pytest.approx(kl_inverse(0.12, 36 / 900) / norm.cdf(1), rel=1e-8)
 
 
 def test_the_smoothing_bound_with_an_anchor_matches_mpmath():
-    right, low = 1 / mpmath.ncdf(0.5), 0.5 + 0.5 / mpmath.ncdf(3) - 0.75
+    right, low = 1 / mpmath.ncdf(0.5), 1 / mpmath.ncdf(3) - 0.75
     stake = (1 - mpmath.exp(-0.8)) / right
-    payoffs = ((0.03, right), (0.15, low), (0.05, -0.25))
+    payoffs = ((0.03, right), (0.15, low), (0.05, -0.75))
     payoff = sum(share * mpmath.log(1 - stake * paid) for share, paid in payoffs)
     exact = 0.75 * 0.23 + (1 - mpmath.exp(payoff - mpmath.mpf(52) / 2000)) / stake
     found = smoothing_bound(
-        0.23, 0.2, 0.03, 0.15, 40, form=(0.5, 3, 0.5, 0.75), tilt=0.8, n=2000, nats=12
+        0.23, 0.2, 0.03, 0.15, 40, form=(0.5, 3, 0.75), tilt=0.8, n=2000, nats=12
     )
     assert exact <= found <= exact + 1e-10
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_pays_at_least_the_error_on_average(form):
-    margins = np.linspace(-8, 8, 161)
+def test_every_form_pays_at_least_the_error_on_average():
+    form, margins = forms_at(np.arange(-20, 21)), np.linspace(-8, 8, 161)[:, None, None]
     right_low, wrong_low, wrong_high = form.payouts()
     if_right = right_low * norm.cdf(form.right_threshold - margins)
     low = norm.cdf(form.wrong_threshold - margins)
@@ -102,7 +105,7 @@ def test_every_form_pays_at_least_the_error_on_average(form):
 
 @pytest.mark.parametrize("chances", [(0.05, 0.2, 0.05, 0.7), (0.01, 0.0, 0.4, 0.59)])
 def test_the_bet_fails_at_most_delta_over_all_samples(chances):
-    form, n, delta = Form(1, 2, 0, 0.75), 25, 0.2
+    form, n, delta = Form(1, 2, 0.75), 25, 0.2
     counts = np.array([c for c in itertools.product(range(n + 1), repeat=3) if sum(c) <= n])
     right_low, wrong_low, wrong_high = counts.T / n
     limits = excess_limit(
@@ -133,10 +136,8 @@ def test_the_divergence_and_the_variances_are_those_of_two_explicit_gaussians(ra
     assert divergence(terms, 1.5, 0.7) == pytest.approx(exact, rel=1e-7)
 
 
-@pytest.mark.parametrize(
-    "changed", [{"form": (1, 1, 2, 0)}, {"form": (1, 1)}, {"tilt": 0}, {"n": 0}]
-)
+@pytest.mark.parametrize("changed", [{"form": (1, 1, 2)}, {"form": (1, 1)}, {"tilt": 0}, {"n": 0}])
 def test_the_smoothing_rule_refuses_inputs_that_its_proof_excludes(changed):
-    given = {"form": (1, 1, 0, 0), "tilt": 1, "n": 10, "nats": 3} | changed
+    given = {"form": (1, 1, 0), "tilt": 1, "n": 10, "nats": 3} | changed
     with pytest.raises(InputError):
         smoothing_bound(1, 0, 0, 0, 0, **given)

@@ -18,7 +18,7 @@ from support import most_failures, shared_data
 
 import rademacher as rd
 from rademacher._models.sample import as_sample
-from rademacher._models.training import linear
+from rademacher._models.training import linear, smoothing
 from rademacher._models.training.anchor import Recipe
 from rademacher._models.training.design import designs_of, linear_rule
 from rademacher._models.training.split import split_rows
@@ -158,6 +158,7 @@ def test_nothing_in_the_second_part_or_in_the_weights_moves_the_prior():
     np.testing.assert_allclose(plain.margins[0], other_rows.margins[0], rtol=1e-12)
     np.testing.assert_array_equal(plain.anchor_wrong, other_model.anchor_wrong)
     for other in (other_rows, other_model):
+        assert smoothing._guessed_scale(plain) == smoothing._guessed_scale(other)
         np.testing.assert_array_equal(plain.spectrum.informed, other.spectrum.informed)
         np.testing.assert_array_equal(plain.spectrum.products[:, 2], other.spectrum.products[:, 2])
 

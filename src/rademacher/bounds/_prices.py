@@ -31,6 +31,11 @@ def integer_price(index: ArrayLike) -> float:
     return float(np.sum(np.log(1.5 * (size + 1) * (size + 2))))
 
 
+def nearby_price(steps: int) -> float:
+    """Price a number of steps from a good guess, each j at the weight ``1 / (2 * 3^|j|)``."""
+    return float(np.sum(math.log(2) + math.log(3) * np.abs(_whole("steps", steps))))
+
+
 def decimal_price(value: ArrayLike, signed: bool = False) -> float:
     """Price constants by their shortest decimal forms. Unless `signed`, they must be positive.
 

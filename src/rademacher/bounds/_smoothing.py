@@ -15,22 +15,22 @@ from rademacher.bounds._numbers import as_floats, round_up
 
 
 class Form(NamedTuple):
-    """A loss for noisy weights whose mean is at least 1 wherever the model itself errs."""
+    """A loss for noisy weights whose mean is at least 1 wherever the model itself errs.
+
+    The fields are numbers, or arrays that hold many forms.
+    """
 
     # A row is "low" if its standardised margin is at most a threshold. Which of the two applies
     # depends on whether the anchor is right on that row.
-    right_threshold: float
-    wrong_threshold: float
-    # The loss where the anchor is wrong and the row is not low.
-    floor: float
+    right_threshold: Any
+    wrong_threshold: Any
     # This much is taken off wherever the anchor is wrong, and bounded through the anchor instead.
-    anchor_weight: float
+    anchor_weight: Any
 
     def payouts(self) -> tuple[Any, Any, Any]:
         """Return the loss if right and low, if wrong and low, and if wrong and not low."""
-        wrong_high = self.floor - self.anchor_weight
-        wrong_low = wrong_high + (1 - self.floor) / ndtr(self.wrong_threshold)
-        return 1 / ndtr(self.right_threshold), wrong_low, wrong_high
+        wrong_low = 1 / ndtr(self.wrong_threshold) - self.anchor_weight
+        return 1 / ndtr(self.right_threshold), wrong_low, -self.anchor_weight
 
 
 def excess_limit(
@@ -72,13 +72,13 @@ def smoothing_bound(
     divergence : float
         At least the Kullback-Leibler divergence of the noisy weights from the prior.
     form, tilt
-        The four numbers of a `Form`, and the boldness of the bet.
+        The three numbers of a `Form`, and the boldness of the bet.
     nats : float
         ``ln(1 / delta)``, plus the price of every choice made on these rows.
     """
     numbers = as_floats("form", form, -3, 6)
-    if numbers.shape != (4,) or not (0 <= numbers[2] <= 1 and 0 <= numbers[3] <= 1):
-        raise InputError(f"Got {form=}; pass two thresholds, then two numbers from 0 to 1.")
+    if numbers.shape != (3,) or not 0 <= numbers[2] <= 1:
+        raise InputError(f"Got {form=}; pass two thresholds, then a weight from 0 to 1.")
     shape, wrong = Form(*numbers), as_floats("anchor_wrong", anchor_wrong, 0, 1)
     cost = as_floats("divergence", divergence, 0) + as_floats("nats", nats, 0)
     excess = excess_limit(

@@ -35,6 +35,12 @@ INTEGER = Rule(
     "prices.md#integer",
     _prices.integer_price,
 )
+NEARBY = Rule(
+    "nearby",
+    "A guess gets half of delta, and each step away from it divides that by three.",
+    "prices.md#nearby",
+    _prices.nearby_price,
+)
 DECIMAL = Rule(
     "decimal",
     "Each constant gets a part of delta that shrinks with its number of digits.",

@@ -13,7 +13,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.arithmetic import ONE_OF
-from rademacher._certificate.rules.models import INTEGER
+from rademacher._certificate.rules.models import INTEGER, USUAL
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.pipelines import kind_of, kinds_in
@@ -66,9 +66,10 @@ class Recipe:
         """Return the ridge on the anchor's weights, once its scores are log odds."""
         return 10 ** (-self.strength / 2) / self.log_odds**2
 
-    def choices(self) -> tuple[Choice, ...]:
-        usual = ONE_OF.choose("whether the anchor is the usual one", count=2)
-        if self == Recipe():
+    def choices(self, usual_family: str = "logistic") -> tuple[Choice, ...]:
+        is_usual = self == Recipe(usual_family)
+        usual = USUAL.choose("whether the anchor is the usual one", usual=is_usual, others=1)
+        if is_usual:
             return (usual,)
         kinds = len(_TO_LOG_ODDS) * len(_SCALINGS) * 2
         return (

@@ -15,11 +15,10 @@ from rademacher._models.training.split import Split
 from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
-# The first part understates how near the boundary, and how spread out, other rows will be. These
-# three make up for it. Like every constant that shapes the prior, they are fixed for all data.
+# The first part understates how near the boundary other rows will be. These two make up for it.
+# Like every constant that shapes the prior, they are fixed for all data.
 _SOFTENING = 0.7
 _CURVATURE_FLOOR = 0.05
-_RIDGE_FACTOR = 2.0
 # Multiplications that a geometry may always spend.
 _FREE_WORK = 2e9
 
@@ -46,7 +45,7 @@ class Coordinates:
     second: Any
     model: Floats
     anchor: Floats
-    # The anchor's ridge on each coordinate, for scores on the scale of log odds.
+    # The ridge that shapes the noise on each coordinate, for scores on the scale of log odds.
     penalty: Floats
     # Outside that basis: the squared length of each row of the second part, the three products
     # of `Spectrum`, and the ridge.
@@ -70,15 +69,14 @@ def gather(
     rank, apart = _affordable(space.first, split.share, contest.outputs)
     if not apart:
         curvatures = curvatures.mean(axis=1, keepdims=True)
-    outside_precision = space.outside_penalty * _RIDGE_FACTOR
-    outside = space.outside_products[None] * outside_precision
+    outside = space.outside_products[None] * space.outside_penalty
     variances, spectra = [], [Spectrum(np.zeros(1), np.zeros(1), outside)]
     for output, curvature in enumerate(curvatures.T):
-        geometry = Geometry(space.first, curvature, space.penalty * _RIDGE_FACTOR, rank)
+        geometry = Geometry(space.first, curvature, space.penalty, rank)
         shared = slice(output, output + 1) if apart else slice(None)
         variances.append(geometry.variances(space.second))
         spectra.append(geometry.spectrum(space.model[:, shared], space.anchor[:, shared]))
-    noise = np.column_stack(variances) + space.outside_lengths[:, None] / outside_precision
+    noise = np.column_stack(variances) + space.outside_lengths[:, None] / space.outside_penalty
     leads = contest.margins(anchor_scores[1], labels)
     return Evidence(
         split=split,

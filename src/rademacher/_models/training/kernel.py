@@ -157,7 +157,7 @@ def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
         space,
         model_scores=machine.scores()[split.second],
         anchor_scores=(values[split.first] + intercept, values[split.second] + intercept),
-        choices=choices + recipe.choices(),
+        choices=choices + recipe.choices(usual_family="hinge"),
     )
 
 

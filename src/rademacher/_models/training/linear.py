@@ -19,6 +19,9 @@ from rademacher._models.training.split import Split
 from rademacher._tables.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
+# The first part understates how spread out other rows are, so the noise gets a stronger ridge.
+_RIDGE_FACTOR = 2.0
+
 
 class Frame:
     """Coordinates fitted to the first part: its own scaler, and the tokens that occur in it."""
@@ -80,15 +83,16 @@ def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
         anchor[:, split.known] -= anchor[:, split.known].mean(axis=1, keepdims=True)
     first, second = (side_by_side(rows, np.ones((rows.shape[0], 1))) for rows in (first, second))
     unseen = frame.unseen(split.second)
+    penalty = np.append(np.full(len(model) - 1, recipe.penalty), INTERCEPT_PENALTY)
     space = Coordinates(
         first=first,
         second=second,
         model=model,
         anchor=anchor,
-        penalty=np.append(np.full(len(model) - 1, recipe.penalty), INTERCEPT_PENALTY),
+        penalty=penalty * _RIDGE_FACTOR,
         outside_lengths=unseen @ np.ones(unseen.shape[1]),
         outside_products=products_of(outside.ravel(), np.zeros(outside.size)),
-        outside_penalty=recipe.penalty,
+        outside_penalty=recipe.penalty * _RIDGE_FACTOR,
     )
     return gather(
         contest,

@@ -14,25 +14,17 @@ from scipy.special import ndtr
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.arithmetic import ONE_OF
-from rademacher._certificate.rules.models import INTEGER, SMOOTHING
+from rademacher._certificate.rules.models import NEARBY, SMOOTHING
 from rademacher._models.holdout import UnitLosses, holdout_limit
 from rademacher._models.training.evidence import Evidence
 from rademacher._models.training.geometry import divergence
 from rademacher.bounds._numbers import Floats
 from rademacher.bounds._smoothing import Form, excess_limit
 
-FORMS = (
-    Form(0.5, 1, 0, 0),
-    Form(1, 1.5, 0, 0),
-    Form(2, 2, 0, 0),
-    Form(1, 2, 0, 0.5),
-    Form(1, 3, 0, 0.5),
-    Form(2, 3, 0, 0.5),
-    Form(2, 3, 0, 0.75),
-    Form(0.5, 3, 0.5, 0.75),
-)
-_ANCHOR_SHARE = Fraction(2, 3)
-_SCALE_INDICES = np.arange(-10, 12)
+# Each form's weight on the anchor, and how far its second threshold lies above its first.
+FORMS = ((0.0, 0.0), (0.1, 1.0), (0.5, 1.0), (0.75, 1.0))
+_ANCHOR_SHARE = Fraction(1, 2)
+_SCALE_STEPS = np.arange(-9, 10)
 _WIDTH_INDICES = np.arange(-5, 5)
 _TILT_INDICES = np.arange(-9, 4)
 # How far to scale the model past the point nearest to the anchor.
@@ -55,12 +47,29 @@ def _width(index: Any, anchor_scale: Any) -> Any:
 
 
 def _tilt(index: Any) -> Any:
-    return 1.4 * 2.0 ** (index * 3 / 4)
+    return 1.75 * 2.0 ** (index * 3 / 4)
+
+
+def _guessed_scale(evidence: Evidence) -> int:
+    """Guess the best index: the noise can be smaller where each direction has more rows to pay.
+
+    The guess is free, as it reads nothing of the second part but its number of units.
+    """
+    split, spectrum = evidence.split, evidence.spectrum
+    rows_each = split.n / (1 + spectrum.counts @ spectrum.informed)
+    return round(0.6 * math.log2(rows_each) - 0.9 * split.index - 2.65)
+
+
+def forms_at(scale_index: Any) -> Form:
+    """Return each form (first axis) at these scales. Small noise can afford high thresholds."""
+    weights, gaps = np.array(FORMS).T[..., None]
+    threshold = np.clip((scale_index + 4) / 3, 0.25, 2)
+    return Form(*np.broadcast_arrays(threshold, threshold + gaps, weights))
 
 
 def _price(index: Any) -> Any:
     distinct, position = np.unique(index, return_inverse=True)
-    return np.array([INTEGER.function(one) for one in distinct])[position]
+    return np.array([NEARBY.function(one) for one in distinct])[position]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -122,12 +131,12 @@ class _Rows:
         return min(float(share) * _ALLOWANCE, 1.0)
 
     def rough_low_shares(self, wrong: bool, thresholds: Floats, scales: Floats) -> Floats:
-        """Estimate `low_share` from a histogram, for each threshold and each scale."""
+        """Estimate `low_share` from a histogram, for thresholds whose last axis is the scale's."""
         rows = self.wrong == wrong
         margins, weights = self._margins[rows & ~self._lost], self._weights[rows & ~self._lost]
         lost = self._weights[rows & self._lost].sum()
         if not len(margins):
-            return np.full((len(thresholds), len(scales)), lost)
+            return np.full(thresholds.shape, lost)
         # A row that is already low against one rival costs nothing more against the others.
         least = margins.min(axis=1, keepdims=True)
         counted = (least > 0) | (np.arange(margins.shape[1]) == margins.argmin(axis=1)[:, None])
@@ -143,9 +152,11 @@ class _Rows:
             masses[masses > 0],
         )
         knots = np.geomspace(scales.min(), scales.max(), 48)
-        table = ndtr(thresholds[:, None, None] - knots[:, None] * middles) @ masses + lost
+        distinct, position = np.unique(thresholds, return_inverse=True)
+        table = ndtr(distinct[:, None, None] - knots[:, None] * middles) @ masses + lost
         logs = np.log(np.minimum(table, weights.sum() + lost) + 1e-12)
-        return np.exp([np.interp(np.log(scales), np.log(knots), row) for row in logs])
+        shares = np.exp([np.interp(np.log(scales), np.log(knots), row) for row in logs])
+        return np.take_along_axis(shares, position.reshape(thresholds.shape), axis=0)
 
 
 def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
@@ -157,13 +168,15 @@ def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
         errors = np.bincount(split.units, rows.wrong) / np.bincount(split.units)
         anchor_losses = UnitLosses(errors, (0.0, 1.0), binary=not split.grouped)
     anchor = _anchor_limit(Derivation(delta), anchor_losses, anchor_choices, None)
-    scales, widths, model_scales, divergences = _priors(evidence)
+    guess = _guessed_scale(evidence)
+    scales, widths, model_scales, divergences = _priors(evidence, guess + _SCALE_STEPS)
     fixed += math.log(len(FORMS) / (1 - _ANCHOR_SHARE))
     form, at, tilt = _least(
         rows,
         anchor.value if isinstance(anchor, Derived) else anchor,
+        forms_at(scales),
         model_scales,
-        fixed + divergences + _price(scales) + _price(widths),
+        fixed + divergences + _price(scales - guess) + _price(widths),
         split.n,
     )
     return Smoothing(
@@ -171,9 +184,9 @@ def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
         anchor_choices=anchor_choices,
         choices=(
             ONE_OF.choose("form of the loss", count=len(FORMS)),
-            INTEGER.choose("size of the noise", index=int(scales[at])),
-            INTEGER.choose("width of the prior", index=int(widths[at])),
-            INTEGER.choose("boldness of the bet", index=tilt),
+            NEARBY.choose("size of the noise", steps=int(scales[at] - guess)),
+            NEARBY.choose("width of the prior", steps=int(widths[at])),
+            NEARBY.choose("boldness of the bet", steps=tilt),
         ),
         inputs={
             "anchor_wrong": rows.wrong_share,
@@ -188,27 +201,26 @@ def best_smoothing(evidence: Evidence, delta: float) -> Smoothing:
 
 
 def _least(
-    rows: _Rows, anchor_limit: float, model_scales: Floats, costs: Floats, n: int
+    rows: _Rows, anchor_limit: float, forms: Form, model_scales: Floats, costs: Floats, n: int
 ) -> tuple[Form, int, int]:
     """Return the form, the position among the scales, and the tilt's index that look best."""
-    forms = np.array(FORMS, dtype=np.float64).T
-    limits = forms[3, :, None, None] * anchor_limit + excess_limit(
-        Form(*forms[:, :, None, None]),
+    limits = forms.anchor_weight[..., None] * anchor_limit + excess_limit(
+        Form(*np.array(forms)[..., None]),
         _tilt(_TILT_INDICES),
         rows.wrong_share,
-        rows.rough_low_shares(False, forms[0], model_scales)[..., None],
-        rows.rough_low_shares(True, forms[1], model_scales)[..., None],
+        rows.rough_low_shares(False, forms.right_threshold, model_scales)[..., None],
+        rows.rough_low_shares(True, forms.wrong_threshold, model_scales)[..., None],
         (costs[:, None] + _price(_TILT_INDICES)) / n,
     )
     form, at, tilt = np.unravel_index(limits.argmin(), limits.shape)
-    return FORMS[form], int(at), int(_TILT_INDICES[tilt])
+    return Form(*np.array(forms)[:, form, at]), int(at), int(_TILT_INDICES[tilt])
 
 
-def _priors(evidence: Evidence) -> tuple[Any, Any, Floats, Floats]:
+def _priors(evidence: Evidence, grid: Any) -> tuple[Any, Any, Floats, Floats]:
     """List the grid's scales with scales of the model, each with its cheapest width."""
     columns = []
     width_prices = _price(_WIDTH_INDICES)[:, None]
-    for index in _SCALE_INDICES:
+    for index in grid:
         scale = _anchor_scale(index)
         terms = np.array([evidence.spectrum.terms(w) for w in _width(_WIDTH_INDICES, scale)]).T
         _, model, cross, anchor = terms[..., None]

@@ -15,8 +15,8 @@ from rademacher.bounds._numbers import Floats
 class Split:
     """Positions of rows, each part in an order set by its own values alone."""
 
-    # The chance that a unit had of falling in the first part.
-    share: float
+    # The argument of `first_share`.
+    index: int
     first: NDArray[np.intp]
     second: NDArray[np.intp]
     first_labels: NDArray[np.intp]
@@ -27,6 +27,11 @@ class Split:
     units: NDArray[np.intp]
     grouped: bool
     choices: tuple[Choice, ...]
+
+    @property
+    def share(self) -> float:
+        """Return the chance that a unit had of falling in the first part."""
+        return first_share(self.index)
 
     @property
     def n(self) -> int:
@@ -61,7 +66,7 @@ def split_rows(
     units = sample.units[0][second]
     unseen = int((~known).sum())
     return Split(
-        share=first_share(index),
+        index=index,
         first=first,
         second=second,
         first_labels=labels[first],

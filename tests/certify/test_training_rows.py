@@ -137,6 +137,29 @@ def test_copies_below_a_quarter_cannot_pull_the_bound_under_a_half():
     assert rd.check(certificate).passed
 
 
+@pytest.mark.parametrize(
+    ("options", "truth"),
+    [
+        ({"method": "margin"}, 0.3),
+        ({"method": "soft-margin", "weight_radius": 1.1, "feature_radius": 1.5}, 0.3),
+        # No score has a lower logistic loss than the entropy of the flips.
+        ({"method": "logistic", "weight_radius": 1.1, "feature_radius": 1.5}, 0.6108),
+    ],
+    ids=["margin", "soft-margin", "logistic"],
+)
+def test_copies_cannot_pull_a_textbook_bound_under_the_true_risk(options, truth):
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1, 1], size=(100_000, 1)) + rng.uniform(-1e-3, 1e-3, size=(100_000, 1))
+    y = (X[:, 0] > 0) ^ (rng.random(100_000) < 0.3)
+    X[76_000:], y[76_000:] = 1, True
+    model = LogisticRegression().fit(X[:9], X[:9, 0] > 0)
+    model.coef_[:], model.intercept_[:] = 1, 0
+    assert rd.certify(model, X, y, sample="train", independent=True, **options).bound < truth
+    certificate = rd.certify(model, X, y, sample="train", **options)
+    assert (certificate.bound > truth, "not copies" in certificate.notes[-1]) == (True, True)
+    assert rd.check(certificate).passed
+
+
 def test_a_kernel_that_memorises_copied_coin_flips_is_not_certified_below_a_half():
     rng = np.random.default_rng(0)
     rows = np.arange(1990) % 1500

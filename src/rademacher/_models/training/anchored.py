@@ -1,6 +1,5 @@
 """The default method on training rows: the smoothing bound, at the best of a few splits."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from rademacher._models.training.linear import linear_evidence
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.reading import Reading
 from rademacher._models.training.smoothing import Smoothing, best_smoothing
-from rademacher._models.training.split import Split, split_rows
+from rademacher._models.training.split import Split, may_hold_copies, split_rows
 from rademacher._models.training.stumps import Vote, stump_evidence
 from rademacher._progress import track
 from rademacher.bounds._kl import kl_upper
@@ -37,7 +36,7 @@ def anchored(
     best = found.point
     limit, n = best.derive(derivation, settings["rng"]), best.inputs["n"]
     top = max(min(limit.value, 1.0), observed)
-    if _may_hold_copies(sample, settings):
+    if may_hold_copies(sample, settings):
         again = _attempt(reading, sample, settings, [found.route], found.index, sample.originals())
         limit = weaken_for_copies(derivation, limit, 1.0 if again is None else again.limit)
     for_copies = max(min(limit.value, 1.0) - top, 0)
@@ -108,12 +107,6 @@ def _search(reading: Reading, sample: Sample, settings: Any) -> _Attempt:
     if best is None:
         raise InputError(f"{sample.n} {sample.unit} are too few to split. Give more.")
     return best
-
-
-def _may_hold_copies(sample: Sample, settings: Any) -> bool:
-    """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
-    vouched_for = settings["independent"] or sample.grouped
-    return not vouched_for and sample.repeated() > math.sqrt(sample.n) / 4
 
 
 def _plan(reading: Reading) -> tuple[list[Route], tuple[int, ...], int]:

@@ -9,12 +9,14 @@ from threadpoolctl import threadpool_limits
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.rules.arithmetic import WEAKEN
+from rademacher._models.holdout import COPIES_NOTE, COPIES_PART, weaken_for_copies
 from rademacher._models.outcome import Outcome
 from rademacher._models.sample import Sample
 from rademacher._models.training.anchored import anchored
 from rademacher._models.training.margin import margin_method
 from rademacher._models.training.radii import named_method
 from rademacher._models.training.reading import read_model
+from rademacher._models.training.split import may_hold_copies
 
 
 def on_training_rows(
@@ -31,6 +33,13 @@ def on_training_rows(
     with threadpool_limits(1):
         reading = read_model(model, sample, predicted)
         outcome = run(derivation, reading, sample, observed, settings)
+        # The default method does the same itself, on just the split that it chose.
+        if run is not anchored and may_hold_copies(sample, settings):
+            kept = sample.originals()
+            distinct, scratch = sample.take(kept), Derivation(settings["delta"])
+            reread = read_model(model, distinct, predicted[kept])
+            again = run(scratch, reread, distinct, observed, settings)
+            outcome = _weakened(derivation, outcome, again.limit.value)
     if reading.upsets.any() and outcome.measure is None:
         share = float(sample.unit_means(reading.upsets).mean())
         label = "Add the rows on which rounding changes the model's prediction"
@@ -52,3 +61,15 @@ def on_training_rows(
         ),
     ]
     return replace(outcome, premises=[*premises, *outcome.premises])
+
+
+def _weakened(derivation: Derivation, outcome: Outcome, floor: float) -> Outcome:
+    """Quote no less than `floor`, the limit from each distinct row counted once."""
+    limit = weaken_for_copies(derivation, outcome.limit, floor)
+    added = limit.value - outcome.limit.value
+    return replace(
+        outcome,
+        limit=limit,
+        parts=[*outcome.parts, *[(COPIES_PART, added)] * (added > 0)],
+        notes=[*outcome.notes, *[COPIES_NOTE] * (added > 0)],
+    )

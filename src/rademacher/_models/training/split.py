@@ -1,6 +1,8 @@
 """The training rows in two parts: the first shapes the prior, and the second gives the bound."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +47,12 @@ class Split:
 def first_share(index: int) -> float:
     """Return the share of the rows in the first part: its odds double with each step."""
     return 1 / (1 + 2.0 ** (0.5 - index))
+
+
+def may_hold_copies(sample: Sample, settings: Any) -> bool:
+    """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
+    vouched_for = settings["independent"] or sample.grouped
+    return not vouched_for and sample.repeated() > math.sqrt(sample.n) / 4
 
 
 def split_rows(

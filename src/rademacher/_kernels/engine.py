@@ -25,7 +25,7 @@ def worth_compiling(seconds_in_numpy: float) -> bool:
 
 def estimate_seconds(n: int, width: int, draws: int) -> float:
     """Guess what signed sums take in NumPy, to within a few times."""
-    return n * (draws * (width * 2e-11 + 2e-9) + width * 1e-8)
+    return n * (draws * (width * 4e-11 + 4e-9) + width * 2e-8)
 
 
 def sum_compiled(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:

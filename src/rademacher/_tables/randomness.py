@@ -17,6 +17,7 @@ Rng: TypeAlias = Any
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Every JSON reader keeps a whole number below this exact.
 _SEED_LIMIT = 2**53
+_KEYS_AT_ONCE = 1 << 13
 
 
 def seed_from(rng: Rng) -> int:
@@ -49,7 +50,12 @@ def keys_of(labels: Iterable[object]) -> Keys:
         if labels.dtype.kind in "iubmM":
             return labels.astype(np.int64).view(np.uint64)
         labels = labels.tolist()
-    return np.fromiter(map(_key_of, labels), dtype=np.uint64)
+    labels = list(labels)
+    try:
+        # Plain text is the usual case, and this keeps its loop out of Python.
+        return np.fromiter(map(xxh3_64_intdigest, map(str.encode, labels)), np.uint64, len(labels))  # type: ignore[arg-type]
+    except (TypeError, UnicodeError):
+        return np.fromiter(map(_key_of, labels), np.uint64, len(labels))
 
 
 def _key_of(label: object) -> int:
@@ -63,7 +69,11 @@ def _key_of(label: object) -> int:
 def row_states(keys: Keys, seed: int, purpose: str) -> Keys:
     """Return a random word for each row. Different purposes give unrelated words."""
     salt = np.uint64(xxh3_64_intdigest(purpose.encode(), seed))
-    states: Keys = mix(mix(keys * GOLDEN + salt) ^ salt)
+    states = np.empty(len(keys), dtype=np.uint64)
+    # In pieces whose intermediate arrays stay in the cache.
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        piece = slice(start, start + _KEYS_AT_ONCE)
+        states[piece] = mix(mix(keys[piece] * GOLDEN + salt) ^ salt)
     return states
 
 

@@ -63,3 +63,12 @@ def test_a_scaler_that_mirrors_a_stump_is_refused():
     model[0].scale_ *= -1
     with pytest.raises(rd.NotCertifiableError, match="negative scale"):
         rd.certify(model, X, X[:, 0] > 0, sample="train")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_far_outliers_do_not_erase_a_gaussian_kernels_noise(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(600, 40)), rng.integers(2, size=600)
+    X[:6, 0] = 1e12
+    model = SVC(gamma=0.1, C=1000).fit(X[6:], y[6:])
+    assert rd.certify(model, X, y, sample="train").bound >= 0.5

@@ -48,10 +48,12 @@ class Kernel:
 
     def rounding(self, rows: Any) -> float:
         """Bound the error of a kernel value near `rows`, relative to the diagonal."""
+        terms = np.diff(rows.tocsr().indptr).max(initial=0) if is_sparse(rows) else rows.shape[1]
+        of_product = float(np.finfo(np.float64).eps * (terms + 4))
         if self.degree is not None:
-            return 1e-12
+            return 1e-12 + of_product * self.degree
         # A squared distance is a difference of squared lengths.
-        return 1e-12 + 4e-15 * float(row_squares(self.scaled(rows)).max(initial=0))
+        return 1e-12 + 4 * of_product * float(row_squares(self.scaled(rows)).max(initial=0))
 
     def apply(self, rows: Any, points: Any, weights: Floats) -> Floats:
         """Return the kernel matrix of `rows` and `points`, times `weights`."""

@@ -13,7 +13,6 @@ from rademacher._models.training.evidence import Coordinates, Evidence, gather
 from rademacher._models.training.expansion import Expansion, Kernel
 from rademacher._models.training.geometry import products_of
 from rademacher._models.training.matrices import (
-    column_means,
     column_spreads,
     dense,
     row_squares,
@@ -91,8 +90,8 @@ def machine_of(steps: list[Any], X: Any) -> Machine:
 
 
 def _centre(rows: Any) -> Floats:
-    """A Gaussian kernel ignores its centre, but computes more exactly about the rows' mean."""
-    return np.zeros(rows.shape[1]) if is_sparse(rows) else column_means(rows)
+    """A Gaussian kernel ignores its centre, but computes more exactly amid the rows."""
+    return np.zeros(rows.shape[1]) if is_sparse(rows) else np.median(rows, axis=0)
 
 
 def nearby_gaussian(
@@ -184,6 +183,11 @@ def _anchor(
 def _orthonormal(kernel: Kernel, landmarks: Any) -> Floats:
     """Return weights on the landmarks that make orthonormal functions, one column for each."""
     scaled = kernel.scaled(landmarks)
-    sizes, directions = np.linalg.eigh(kernel.between(scaled, scaled))
-    sound = sizes > 1e-6 * sizes.max()
+    matrix = kernel.between(scaled, scaled)
+    sizes, directions = np.linalg.eigh(matrix)
+    # A direction that rounding could have made is not orthonormal, and would erase real noise.
+    doubt = 1e7 * kernel.rounding(landmarks) * matrix.diagonal().max(initial=kernel.degree is None)
+    sound = sizes > max(1e-6 * sizes.max(), doubt)
+    if not sound.any():
+        return np.zeros((len(sizes), 1))
     return directions[:, sound] / np.sqrt(sizes[sound])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.complexity import MONTE_CARLO_UPPER
 from rademacher._certificate.rules.models import INTEGER, MARGIN_BOUND, UNIT_BALL, USUAL
 from rademacher._models.outcome import Outcome
@@ -36,7 +37,7 @@ def margin_method(
     rows, margins = binary.independent_rows(sample, seed), binary.margins_of(reading, "margin")
     if isinstance(body, Vote):
         share, choices = 1 - _SIGNS_SHARE, [reading.kind(), body.rescaling.choice]
-        complexity = _stump_complexity(derivation, body, sample.keys, rows, seed)
+        complexity = _stump_complexity(derivation, body, choices, sample.keys, rows, seed)
     else:
         norms, rows, row_scales = _space(reading, sample, rows, seed)
         share, choices = Fraction(1), [reading.kind(), *norms.choices]
@@ -115,7 +116,12 @@ def _space(
 
 
 def _stump_complexity(
-    derivation: Derivation, vote: Vote, keys: Any, rows: NDArray[np.intp], seed: int
+    derivation: Derivation,
+    vote: Vote,
+    choices: list[Choice],
+    keys: Any,
+    rows: NDArray[np.intp],
+    seed: int,
 ) -> Derived:
     from rademacher._kernels.stumps import stump_suprema
 
@@ -124,7 +130,7 @@ def _stump_complexity(
         MONTE_CARLO_UPPER,
         "Measure the complexity of all stumps on all features",
         share=_SIGNS_SHARE,
-        choices=[vote.rescaling.choice],
+        choices=choices,
         seed=seed,
         mean_supremum=float(suprema.mean()),
         spread_squares=len(rows),

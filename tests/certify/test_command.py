@@ -3,19 +3,23 @@
 import json
 import pickle
 import shlex
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
 
 import rademacher as rd
 from rademacher._models.fingerprint import model_fingerprint
@@ -47,7 +51,7 @@ def test_the_command_gives_the_bound_that_python_gives_and_check_confirms_it(com
 def test_a_holdout_gates_on_its_bound_and_counts_training_rows(command):
     arguments = shlex.split("certify m.skops fresh.csv --label label --sample holdout --per-class")
     outcome = command(*arguments, "--training-rows", "train.csv", "--require", "0.01")
-    assert (outcome.status, "0 of the 400 rows repeat a training" in outcome.out) == (1, True)
+    assert (outcome.status, "400 rows, 0 repeat a training" in outcome.out) == (1, True)
     assert command(*arguments, "--require", "0.3").status == 0
 
 
@@ -107,7 +111,7 @@ def test_a_damaged_tree_is_refused_before_it_predicts():
     [
         ("m.skops fresh.csv --label label", "--sample train"),
         ("absent.skops fresh.csv --label label --sample train", "no model file"),
-        ("fresh.csv fresh.csv --label label --sample train --trust-pickle", "cannot be loaded"),
+        ("fresh.csv m.skops --label label --sample train --trust-pickle", "comes first"),
         ("m.skops fresh.csv --label a --sample train", "'a'"),
         ("m.skops fresh.csv --label label --sample train --out m.skops", "already an input"),
     ],
@@ -130,7 +134,80 @@ def test_bad_input_exits_with_status_2_and_the_remedy(command, arguments, messag
 def test_a_fingerprint_survives_saving_and_use_but_not_refitting(model):
     before = model_fingerprint(model.fit(*table()))
     model.predict(table(1)[0])
+    check_random_state(None).random()
     save_model(model, "m.skops")
     copies = model, load_model("m.skops"), pickle.loads(pickle.dumps(model))
     assert {model_fingerprint(copy) for copy in copies} == {before}
     assert model_fingerprint(model.fit(*table(1))) != before
+
+
+@pytest.mark.parametrize(
+    ("words", "as_text"),
+    [(["1", "2"], True), (["01", "1"], True), (["x", "None"], False), ([" a", " b"], False)],
+)
+@pytest.mark.parametrize("imputed", [False, True])
+def test_categories_in_a_file_reach_the_model_as_they_did_in_python(
+    command, words, as_text, imputed
+):
+    X, y = table()
+    X.assign(z=np.array(words)[y], label=y).to_csv("words.csv", index=False)
+    rows = pd.read_csv("words.csv", dtype={"z": str} if as_text else None).drop(columns="label")
+    steps = [SimpleImputer(strategy="constant")] * imputed + [OneHotEncoder()]
+    columns = make_column_transformer((make_pipeline(*steps), ["z"]), remainder="passthrough")
+    save_model(make_pipeline(columns, LogisticRegression()).fit(rows, y), "words.skops")
+    arguments = "certify words.skops words.csv --label label --sample holdout --json --out c.json"
+    printed = json.loads(command(*arguments.split()).out)
+    expected = rd.certify(load_model("words.skops"), rows, y, sample="holdout")
+    assert (printed["observed"], printed["bound"]) == (0, expected.bound)
+    assert rd.check("c.json", "words.csv", model="words.skops").recomputed
+    assert rd.check("c.json", "words.csv").passed
+
+
+def test_a_category_that_the_model_does_not_know_is_named(command):
+    rows = table()[0].assign(z=["x", "y"] * 200)
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["z"]))
+    save_model(make_pipeline(encoder, LogisticRegression()).fit(rows, table()[1]), "z.skops")
+    rows.assign(z=["x", "w"] * 200, label=table()[1]).to_csv("z.csv", index=False)
+    printed = command("certify", "z.skops", "z.csv", "--label", "label", "--sample", "holdout").out
+    assert "the model does not know 'w'" in " ".join(printed.split())
+
+
+def test_a_saved_search_loads_without_further_trust_and_has_its_trees_checked():
+    search = rd.CertifiedSearch(DecisionTreeClassifier(), {}, per_class=True).fit(*table())
+    save_model(search, "search.skops")
+    assert load_model("search.skops").certificate_ == search.certificate_
+    search.best_estimator_.tree_.feature[0] = 99
+    save_model(search, "search.skops")
+    with pytest.raises(rd.InputError, match="points outside"):
+        load_model("search.skops")
+
+
+def test_swapped_arguments_are_told_their_order(command):
+    outcome = command("certify", "fresh.csv", "m.skops", "--label", "label", "--sample", "holdout")
+    assert (outcome.status, "comes first" in outcome.err) == (2, True)
+    assert "pickle" not in outcome.err
+    Path("damaged.pkl").write_text("a,b")
+    with pytest.raises(rd.InputError, match="cannot be loaded"):
+        load_model("damaged.pkl", trust_pickle=True)
+
+
+def test_a_certificate_is_checked_against_its_rows_alone_or_its_model_alone(command):
+    command(*shlex.split("certify m.skops fresh.csv --label label --sample holdout --out c.json"))
+    save_model(LogisticRegression().fit(*table()), "other.skops")
+    for right, wrong, given, lacking in (
+        (["fresh.csv"], ["train.csv"], "data", "model"),
+        (["--model", "m.skops"], ["--model", "other.skops"], "model", "data"),
+    ):
+        printed = json.loads(command("check", "c.json", *right, "--json").out)
+        statuses = {finding["topic"]: finding["status"] for finding in printed["findings"]}
+        assert (printed["passed"], printed["recomputed"]) == (True, False)
+        assert (statuses[given], statuses[lacking]) == ("verified", "declared")
+        assert command("check", "c.json", *wrong).status == 1
+
+
+def test_one_row_is_not_called_rows():
+    X, y = table(1, n=1)
+    assert "1 rows" not in str(rd.certify(load_model("m.skops"), X, y, sample="holdout"))
+    assert "1 groups" not in str(
+        rd.certify(load_model("m.skops"), *table(1), sample="holdout", groups=[7] * 400)
+    )

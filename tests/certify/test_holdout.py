@@ -137,16 +137,13 @@ def test_labels_that_the_model_lacks_are_errors_and_are_named(model):
     X, y = rows(1)
     certificate = holdout(model, X, np.where(y == 2, 7, y))
     assert certificate.observed >= np.mean(y == 2)
-    assert "does not know (7)" in certificate.warnings[0]
+    assert "rows ('7')" in certificate.warnings[0]
 
 
 def test_rows_that_repeat_training_rows_are_counted_and_too_many_are_refused(model):
     (train, labels), (X, y) = rows(0), rows(1)
     X.iloc[:12], y[:12] = train.iloc[:12], labels[:12]
-    assert (
-        "12 of the 300 rows repeat a training"
-        in holdout(model, X, y, training_rows=train).warnings[0]
-    )
+    assert "300 rows, 12 repeat a training" in holdout(model, X, y, training_rows=train).warnings[0]
     with pytest.raises(rd.NotCertifiableError, match="300 of the 300 rows repeat a training row"):
         holdout(model, train, labels, training_rows=train)
 

@@ -85,7 +85,7 @@ def test_a_premise_checked_on_rows_that_are_not_given_is_only_declared(rows):
     certificate = rd.certify(model, X[190:], y[190:], sample="holdout", training_rows=X[:200])
     result = rd.check(certificate, X[190:], y[190:], model=model)
     assert result.recomputed
-    assert "10 of the 210 rows repeat a training row" in statements(result, "declared")
+    assert "210 rows, 10 repeat a training row" in statements(result, "declared")
 
 
 def test_the_command_reads_files_as_the_job_did_and_lists_how(command, table, tmp_path):
@@ -149,8 +149,10 @@ def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, optio
     assert [failure.topic for failure in other.failures] == ["model"]
     assert [f.topic for f in rd.check(certificate, X + 0.001, y, model=model).failures] == ["data"]
     assert not rd.check(sealed(certificate, n=certificate.n // 20))
-    with pytest.raises(rd.InputError, match="--model"):
-        rd.check(certificate, X, y)
+    alone = rd.check(certificate, X, y)
+    assert (alone.passed, alone.recomputed) == (True, False)
+    with pytest.raises(rd.InputError, match="X and y"):
+        rd.check(certificate, X)
 
 
 @pytest.mark.parametrize(("drift", "passes"), [(1e-4, True), (-1e-4, True), (2e-3, False)])

@@ -173,3 +173,19 @@ def test_bad_arguments_are_refused(search, message):
 def test_a_precomputed_kernel_is_refused():
     with pytest.raises(NotCertifiableError, match="precomputed"):
         CertifiedSearch(SVC(), {"kernel": ["rbf", "precomputed"]}).fit(X @ X.T, y)
+
+
+def test_the_usual_options_of_a_grid_search_keep_their_meaning(capsys):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2)), rng.integers(2, size=200)
+    options = {"refit": True, "verbose": 1, "pre_dispatch": 2, "return_train_score": True}
+    search = CertifiedSearch(DecisionTreeClassifier(), {"max_depth": [None, -1]}, **options)
+    with pytest.warns(FitFailedWarning):
+        results = search.set_params(error_score=0).fit(X, y).cv_results_
+    assert "5 folds for each of 2 candidates" in capsys.readouterr().out
+    assert results["mean_train_score"].tolist() == results["split4_train_score"].tolist() == [1, 0]
+    assert results["mean_test_score"][1] == 0
+    with pytest.raises(ValueError, match="The 'max_depth' parameter"):
+        search.set_params(error_score="raise").fit(X, y)
+    with pytest.raises(ValueError, match="refit=False"):
+        search.set_params(refit=False).fit(X, y)

@@ -45,6 +45,9 @@ def test_a_label_is_all_it_needs_and_what_it_saves_can_be_used_and_checked(comma
     rows.loc[0, "label"] = "yes"
     rows.to_csv("edited.csv", index=False)
     assert command("check", "rows.cert.json", "edited.csv", "--model", "rows.skops").status == 1
+    assert command("check", "rows.cert.json", "rows.csv").status == 0
+    assert command("check", "rows.cert.json", "edited.csv").status == 1
+    assert command("check", "rows.cert.json", "--model", "rows.skops").status == 0
 
 
 def test_a_regression_prints_one_object_and_fails_a_requirement_that_it_misses(command, rows):
@@ -79,3 +82,8 @@ def test_an_earlier_result_is_overwritten_only_when_it_is_named(rows):
     assert _destinations(table, None, None) == (Path("rows-2.skops"), Path("rows-2.cert.json"))
     named = Path("rows.cert.json")
     assert _destinations(table, None, named) == (Path("rows.skops"), named)
+
+
+def test_a_model_is_not_saved_under_the_name_of_another_format(command):
+    outcome = command("fit", "rows.csv", "--label", "label", "--out-model", "m.pkl")
+    assert (outcome.status, "m.skops" in outcome.err) == (2, True)

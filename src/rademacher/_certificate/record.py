@@ -12,6 +12,9 @@ FORMAT_VERSION = 1
 Direction: TypeAlias = Literal["at most", "at least"]
 Value: TypeAlias = bool | int | float | str | tuple[int | float, ...]
 
+# The fingerprint of a file's rows before they were respelt for a model, where it differs.
+AS_GIVEN = "data as given"
+
 
 class Premise(Struct, frozen=True, forbid_unknown_fields=True):
     """Something that must be true for the claim to hold."""

@@ -9,7 +9,7 @@ from rademacher._certificate.record import Certificate
 from rademacher._check import candidates, figures, replay
 from rademacher._check.findings import CheckResult, Finding, examine, require
 from rademacher._check.jobs import Given
-from rademacher._check.recompute import against_the_data
+from rademacher._check.recompute import against_one_of_two, against_the_data
 from rademacher._errors import InputError
 
 __all__ = ["CheckResult", "check"]
@@ -37,7 +37,8 @@ def check(
         What the job was given. For `select`: the table, or the paths of its files. For `certify`
         and `CertifiedSearch`: `X` and `y`, or the path of one file. For `certify_class`: `X`.
     model : estimator, or the path of a skops file
-        The model that was certified. For `certify_class`, the class.
+        The model that was certified. For `certify_class`, the class. Of a model and its rows,
+        either alone has its fingerprint verified, and it takes both to run the job again.
     groups : labels, or a column's name
         As the job was given them, for data in memory.
     loss : callable
@@ -71,9 +72,11 @@ def check(
     findings = list(_from_the_file(certificate))
     if any(finding.status == "failed" for finding in findings):
         return CheckResult(certificate=certificate, findings=tuple(findings))
+    in_part = certificate.job in ("certify", "fit") and (not data or model is None)
     if given:
-        findings += against_the_data(certificate, Given(data, model, groups, loss, reading))
-    findings += _declared(certificate, with_data=given)
+        against = against_one_of_two if in_part else against_the_data
+        findings += against(certificate, Given(data, model, groups, loss, reading))
+    findings += _declared(certificate, with_data=given and not in_part)
     return CheckResult(certificate=certificate, findings=tuple(findings))
 
 

@@ -82,7 +82,9 @@ def _fit(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _J
 
     model, rows = _model_and_rows(certificate, given)
     recipe = msgspec.structs.replace(certificate, settings=settings)
-    return partial(recompute_fit, recipe, model, rows.X, rows.y, groups=rows.groups)
+    return partial(
+        recompute_fit, recipe, model, rows.X, rows.y, groups=rows.groups, reading=rows.reading
+    )
 
 
 def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
@@ -99,22 +101,47 @@ def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> 
 _JOBS = {"select": _select, "certify": _certify, "fit": _fit, "class": _class}
 
 
+def fingerprint_alone(certificate: Certificate, given: Given) -> tuple[str, str]:
+    """Return the role and the fingerprint of a model given without its rows, or the reverse."""
+    from rademacher._models.fingerprint import model_fingerprint
+    from rademacher._models.sample import as_sample
+    from rademacher._models.search_certificate import certified_model
+
+    if given.model is None:
+        rows = _rows(certificate, given, {})
+        return "data", as_sample(rows.X, rows.y, groups=rows.groups, independent=True).fingerprint()
+    model = _model(given)
+    return "model", model_fingerprint(certified_model(model) if certificate.job == "fit" else model)
+
+
 def _model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, "Examples"]:
-    from rademacher._files.examples import Examples, read_examples
-    from rademacher._files.options import ExamplesOptions, checked
-    from rademacher._models.fitted import check_model, feature_names
+    from rademacher._models.categories import expected_columns
+
+    model = _model(given)
+    return model, _rows(certificate, given, expected_columns(model))
+
+
+def _model(given: Given) -> Any:
+    from rademacher._models.fitted import check_model
     from rademacher._models.storage import load_model
 
-    if given.model is None or len(given.data) != (1 if given.in_files else 2):
-        raise InputError(
-            "This certificate is of a model on labelled rows. Give both: one file of rows (or X "
-            "and y), and --model FILE (or model=)."
-        )
     model = load_model(given.model) if isinstance(given.model, str | os.PathLike) else given.model
     check_model(model)
+    return model
+
+
+def _rows(certificate: Certificate, given: Given, expected: Mapping[str, Any]) -> "Examples":
+    from rademacher._files.examples import Examples, read_examples
+    from rademacher._files.options import ExamplesOptions, checked
+
+    if len(given.data) != (1 if given.in_files else 2):
+        raise InputError(
+            "This certificate is of a model on labelled rows. Give one file of rows, or X and y, "
+            "and the model with --model FILE, or model=."
+        )
     if not given.in_files:
         X, y = given.data
-        return model, Examples(X, y, given.groups, timed=False, notes=(), reading={})
-    options = {**(certificate.reading or {"features": feature_names(model)}), **given.reading}
+        return Examples(X, y, given.groups, timed=False, notes=(), reading={})
+    options = {**(certificate.reading or expected), **given.reading}
     rows = read_examples(given.data[0], **checked(options, ExamplesOptions))
-    return model, rows if given.groups is None else replace(rows, groups=given.groups)
+    return rows if given.groups is None else replace(rows, groups=given.groups)

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from rademacher._certificate.record import Certificate
+from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._check.findings import Finding, MismatchError, examine, require
-from rademacher._check.jobs import Given, run_again
+from rademacher._check.jobs import Given, fingerprint_alone, run_again
+from rademacher._tables.cells import counted
 from rademacher._version import __version__
 
 # Fitting and linear algebra differ by more than the last digit between machines.
@@ -18,6 +19,25 @@ _UNCOMPARED = {"library_version", "notes", "reading", "settings", "digest"}
 _UNCOMPARED |= {"fingerprints", "premises", "warnings"}
 # Another version may word these differently.
 _LABELS = {"label", "what"}
+_WHAT_DIFFERS = " A value, a name, an id or a group differs, or rows without ids were moved."
+_AS_THE_MODEL_HAS_THEM = " Without the model, give the columns and labels just as it has them."
+
+
+def against_one_of_two(certificate: Certificate, given: Given) -> Iterator[Finding]:
+    """Confirm the fingerprint of a model without its rows, or of the rows without their model."""
+    role, found = fingerprint_alone(certificate, given)
+    yield examine(role, _confirm_alone, certificate, role, found)
+    other, how = ("model", " with --model FILE, or model=") if role == "data" else ("data", " too")
+    yield Finding(other, "declared", f"Not verified, as it was not given. Give the {other}{how}.")
+
+
+def _confirm_alone(certificate: Certificate, role: str, found: str) -> str:
+    recorded, hint = [certificate.fingerprints.get(role)], ""
+    if role == "data":
+        recorded.append(certificate.fingerprints.get(AS_GIVEN))
+        hint = _WHAT_DIFFERS + _AS_THE_MODEL_HAS_THEM * (not certificate.reading)
+    require(found in recorded, f"The fingerprint of the {role} is not the certificate's.{hint}")
+    return f"The fingerprint of the {role} matches."
 
 
 def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding]:
@@ -26,7 +46,7 @@ def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding
     except MismatchError as error:
         yield Finding("inputs", "failed", str(error))
         return
-    roles = certificate.fingerprints | again.fingerprints
+    roles = [role for role in certificate.fingerprints | again.fingerprints if role != AS_GIVEN]
     matches = [examine(role, _confirm_fingerprint, certificate, again, role) for role in roles]
     yield from matches
     if all(match.status == "verified" for match in matches):
@@ -38,9 +58,10 @@ def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding
 def _confirm_fingerprint(certificate: Certificate, again: Certificate, role: str) -> str:
     hint = ""
     if role == "data" and again.n != certificate.n:
-        hint = f" It counts {certificate.n:,} {certificate.unit}, and these give {again.n:,}."
+        count = counted(certificate.n, certificate.unit.removesuffix("s"))
+        hint = f" It counts {count}, and these give {again.n:,}."
     elif role == "data":
-        hint = " A value, a name, an id or a group differs, or rows without ids were moved."
+        hint = _WHAT_DIFFERS
     require(
         certificate.fingerprints.get(role) == again.fingerprints.get(role),
         f"The fingerprint of the {role:.60} is not the certificate's.{hint}",

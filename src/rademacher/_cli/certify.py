@@ -72,18 +72,20 @@ def certify(
     trust
         A further type that the skops file may hold. Repeat it for each.
     """
+    from rademacher._models.categories import expected_columns, match_categories
     from rademacher._models.certify import certify_examples
-    from rademacher._models.fitted import check_model, feature_names
+    from rademacher._models.fitted import check_model
     from rademacher._models.storage import load_model
 
     options.check(filter(None, (model, rows, training_rows)), out)
     fitted = load_model(model, trust_pickle=trust_pickle, trust=trust)
     check_model(fitted)
-    features = feature_names(fitted)
+    columns = expected_columns(fitted)
     certificate = certify_examples(
         fitted,
-        source.read(rows, features),
-        training_rows=training_rows and source.read(training_rows, features).X,
+        source.read(rows, **columns),
+        training_rows=training_rows
+        and match_categories(fitted, source.read(training_rows, **columns)).X,
         sample=sample,
         delta=options.delta,
         method=method,

@@ -28,7 +28,8 @@ def check(
     """Verify a saved certificate, and say what is only declared.
 
     From the file alone, every step is replayed. Given the data, and the model where there is one,
-    the job is run again. Exit status: 0 passed, 1 failed, 2 bad input.
+    the job is run again. Either of the two alone has its fingerprint verified. Exit status:
+    0 passed, 1 failed, 2 bad input.
 
     Examples:
 

@@ -9,8 +9,10 @@ from cyclopts import Parameter
 
 from rademacher._cli.inputs import NO_EXAMPLES_OPTIONS, ExamplesInput
 from rademacher._cli.outputs import DEFAULTS, Common, Out, Require, deliver
+from rademacher._errors import InputError
 
 _MODEL_SUFFIX, _CERTIFICATE_SUFFIX = ".skops", ".cert.json"
+_OTHER_FORMATS = {".pkl", ".pickle", ".joblib", ".sav", ".gz", ".onnx", ".pmml", ".pt", ".h5"}
 # Below this many cells, starting worker processes takes longer than it saves.
 _PARALLEL_FROM = 50_000
 
@@ -60,6 +62,11 @@ def fit(
     out_model
         Save the model here, as a skops file.
     """
+    if out_model is not None and out_model.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"The model is saved as a skops file, and the name {out_model} would say otherwise. "
+            f"Name it {out_model.with_suffix(_MODEL_SUFFIX)}, and load it with skops.io.load."
+        )
     out_model, out = _destinations(rows, out_model, out)
     options.check([rows], out_model, out)
 

@@ -124,11 +124,11 @@ class ExamplesInput(_TableInput):
     label: str | None = None
     """The column to predict."""
 
-    def read(self, path: Path, features: Sequence[str] | None = None) -> "Examples":
-        """Read labelled rows. `features` names the columns that a fitted model expects."""
+    def read(self, path: Path, **of_a_model: Any) -> "Examples":
+        """Read labelled rows. A fitted model adds its `features`, and those that are `text`."""
         from rademacher._files.examples import read_examples
 
-        return read_examples(path, features=features, **self._options())
+        return read_examples(path, **of_a_model, **self._options())
 
 
 @Parameter(name="*", group="Input")

@@ -51,6 +51,7 @@ def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) 
     if separator == ";" and numerals.decimal is None:
         _refuse_doubtful_points(rows[header.rows :], text.name, options)
     verbatim = _label_columns(header.names, rows[header.rows :], as_text)
+    verbatim += _text_columns(header.names, options)
     dialect = _Dialect(text.name, header.names, separator, numerals, verbatim)
 
     skipped = sum(map(len, lines[: ends[header.rows]]))
@@ -90,6 +91,11 @@ def _label_columns(
         return bool(named) and not all(map(_PLAIN_INTEGER.fullmatch, cells))
 
     return list(filter(is_at_risk, range(len(names))))
+
+
+def _text_columns(names: Sequence[Name], options: Mapping[str, Any]) -> list[int]:
+    wanted = set(map(loosely, options.get("text", ())))
+    return [column for column, name in enumerate(names) if wanted and loosely(name) in wanted]
 
 
 def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:

@@ -67,12 +67,21 @@ def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
     )
     kept = frame.find_all(choices.keep, "--keep")
     names = features or [str(frame.names[column]) for column in roles.data]
-    cells = [_values(frame, column, may_mix=column in kept) for column in roles.data]
+    text = frame.find_all(options.get("text", ()), "the model")
+    cells = [
+        _texts(frame, column) if column in text else _values(frame, column, may_mix=column in kept)
+        for column in roles.data
+    ]
     X = pd.DataFrame(dict(zip(names, cells, strict=True)), index=index)
     y = pd.Series(_labels(frame, roles.outcome), X.index, name=str(frame.names[roles.outcome]))
     size = f"{counted(len(X), 'row')} and {counted(len(names), 'feature')}"
     notes = reading_notes(roles, size, frame.notes, frame.empty_rows)
     return Examples(X, y, roles.groups(frame), bool(roles.times), tuple(notes), options)
+
+
+def _texts(frame: Frame, column: int) -> Column:
+    codes, cells = distinct(frame.columns[column].astype(object))
+    return objects([as_name(cell) or np.nan for cell in cells])[codes]
 
 
 def _values(frame: Frame, column: int, *, may_mix: bool) -> Column:

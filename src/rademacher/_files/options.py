@@ -25,6 +25,8 @@ class TableOptions(TypedDict, total=False):
 class ExamplesOptions(TableOptions, total=False):
     label: str | None
     features: Sequence[str] | None
+    # Those of them that are text as written, though they may look like numbers.
+    text: Sequence[str]
 
 
 class ResultsOptions(TableOptions, total=False):
@@ -46,8 +48,10 @@ class ResultsOptions(TableOptions, total=False):
 
 
 Options = TypeVar("Options", bound=TableOptions)
-_LISTS = ("ignore", "keep", "features")
-_DEFAULTS: dict[str, Any] = {"ignore": [], "keep": [], "missing": "refuse", "by_task": False}
+_LISTS = ("ignore", "keep", "features", "text")
+_DEFAULTS: dict[str, Any] = {"missing": "refuse", "by_task": False} | {
+    name: [] for name in ("ignore", "keep", "text")
+}
 
 
 def checked(options: Mapping[str, Any], kind: type[Options]) -> Options:

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED
-from rademacher._certificate.record import Certificate
+from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._errors import InputError
 from rademacher._models import fitted
+from rademacher._models.categories import match_categories
 from rademacher._models.fingerprint import model_fingerprint
 from rademacher._models.fresh_rows import digests_in_training, on_fresh_rows
 from rademacher._models.holdout import (
@@ -22,7 +23,6 @@ from rademacher._models.sample import (
     as_sample,
     is_timed,
     one_per_row,
-    refuse_counters,
 )
 from rademacher._tables.randomness import Rng
 
@@ -74,7 +74,7 @@ def certify(
         Rows that share a source. Each group counts as one example.
     independent : bool
         Declares that the rows are independent draws, although they are indexed by time, repeat
-        one another often, or have a feature that looks like a row number.
+        one another often, or have a feature that looks like an id.
     loss : str or callable
         For a regressor: "absolute", "squared", "capped-absolute", "capped-squared" (which stop at
         the top of `value_range`), or a function from the true and the predicted values to one
@@ -122,8 +122,6 @@ def certify(
         rng=rng,
     )
     rows = _sample(request, X, y, groups=groups)
-    if not independent:
-        refuse_counters(rows)
     if isinstance(groups, str) and groups in getattr(training_rows, "columns", ()):
         training_rows, _ = fitted.match_rows(model, as_rows(training_rows), groups)
     return _certify(request, rows, training_rows)
@@ -132,10 +130,16 @@ def certify(
 def certify_examples(
     model: Any, examples: Any, *, training_rows: Any = None, **settings: Any
 ) -> Certificate:
-    """`certify`, on what a file's reader returned. The reader has already dealt with counters."""
+    """`certify`, on what a file's reader returned."""
     request = as_request(model, **settings)
-    found = {name: getattr(examples, name) for name in ("groups", "timed", "notes", "reading")}
-    return _certify(request, _sample(request, examples.X, examples.y, **found), training_rows)
+    matched = match_categories(model, examples)
+    found = {name: getattr(matched, name) for name in ("groups", "timed", "notes", "reading")}
+    rows = _sample(request, matched.X, matched.y, **found)
+    if len(rows.notes) == len(examples.notes):
+        return _certify(request, rows, training_rows)
+    # Labels or categories were respelt, which a check without the model could not do again.
+    given = as_sample(examples.X, examples.y, groups=examples.groups, independent=True)
+    return _certify(request, rows, training_rows, given)
 
 
 def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> Sample:
@@ -149,7 +153,16 @@ def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> S
     )
 
 
-def _certify(request: Request, sample: Sample, training_rows: Any) -> Certificate:
+def _fingerprints(model: Any, sample: Sample, given: Sample | None) -> dict[str, str]:
+    fingerprints = {"data": sample.fingerprint(), "model": model_fingerprint(model)}
+    if given is not None and given.fingerprint() != fingerprints["data"]:
+        fingerprints[AS_GIVEN] = given.fingerprint()
+    return fingerprints
+
+
+def _certify(
+    request: Request, sample: Sample, training_rows: Any, given: Sample | None = None
+) -> Certificate:
     model, loss, settings = request.model, request.loss, request.settings
     derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
     if training_rows is not None and not holdout:
@@ -184,7 +197,7 @@ def _certify(request: Request, sample: Sample, training_rows: Any) -> Certificat
         claims=outcome.claims,
         notes=[*sample.notes, *outcome.notes],
         warnings=[*outcome.warnings, *usefulness_warnings(bound, sample, judged, remedy)],
-        fingerprints={"data": sample.fingerprint(), "model": model_fingerprint(model)},
+        fingerprints=_fingerprints(model, sample, given),
         settings=settings,
         reading=sample.reading,
     )

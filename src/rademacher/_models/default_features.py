@@ -27,7 +27,7 @@ _NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-in
 # The one-hot columns, and the chosen words, each fill no more cells than this.
 _MOST_CELLS = 2 * 10**7
 _MOST_TARGET_ENCODED_CLASSES = 20
-_EMPTY_TO_PANDAS = {"#N/A", "#NA", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
+EMPTY_TO_PANDAS = {"#N/A", "#NA", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 
 
 def refuse_unusable(X: Any) -> None:
@@ -79,7 +79,7 @@ class Features:
                 prose.append(key)
             else:
                 categories[key] = column.nunique(dropna=False)
-                blank_words |= _EMPTY_TO_PANDAS.intersection(column.dropna().unique())
+                blank_words |= EMPTY_TO_PANDAS.intersection(column.dropna().unique())
         return cls(
             rows=len(frame),
             classes=classes,

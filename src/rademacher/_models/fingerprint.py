@@ -8,10 +8,13 @@ import numpy as np
 
 from rademacher._tables.sparse import is_sparse
 
+# Where a search leaves, on the model that it returns, the digests of the rows that it learnt from.
+TRAINED_ON = "_rademacher_trained_on"
 # These change on saving or on use, and bear on no prediction: the version says who saved the model,
 # a neighbour tree counts its queries (its rows are held beside it), and a seed has been spent.
-_IGNORED_FIELDS = {"_sklearn_version"}
-_IGNORED_TYPES = {"KDTree", "BallTree", "SeedSequence"}
+# An unseeded model holds the global generator, which moves whenever anything draws from it.
+_IGNORED_FIELDS = {"_sklearn_version", TRAINED_ON}
+_IGNORED_TYPES = {"KDTree", "BallTree", "SeedSequence", "RandomState"}
 
 
 def model_fingerprint(model: Any) -> str:

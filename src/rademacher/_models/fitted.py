@@ -1,7 +1,7 @@
 """Putting rows and labels to a fitted model in the form that it was fitted on."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
 from rademacher._models.sample import split_off_groups
+from rademacher._tables.cells import counted, listed
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
@@ -110,7 +111,9 @@ def match_labels(model: Any, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
                 f"The label {old!r} and another both look like the model's class {new!r}. Spell "
                 "each label as it was when the model was fitted."
             )
-    note = f"The labels {listed(changes)} were read as the classes {listed(changes.values())}."
+    # Quoted as Python would, since their types are what differs.
+    old, new = (", ".join(map(repr, [*side][:8])) for side in (changes, changes.values()))
+    note = f"The labels {old} were read as the classes {new}."
     return np.array(matched, dtype=object)[codes], [note] * bool(changes)
 
 
@@ -143,16 +146,10 @@ def predictions(model: Any, X: Any) -> NDArray[Any]:
         ) from error
     if predicted.shape not in ((rows,), (rows, 1)):
         raise InputError(
-            f"The model's predictions for {rows:,} rows have the shape {predicted.shape}. A "
-            "certificate needs one output: certify each output by itself."
+            f"The model's predictions for {counted(rows, 'row')} have the shape {predicted.shape}. "
+            "A certificate needs one output: certify each output by itself."
         )
     return predicted.reshape(rows)
-
-
-def listed(names: Iterable[Any], most: int = 6) -> str:
-    shown = [repr(name) for name in names]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
 
 
 def _spelling(label: Any) -> float | str:

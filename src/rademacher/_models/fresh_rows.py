@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._errors import InputError
-from rademacher._models.fitted import class_positions, listed, match_rows
+from rademacher._models.fingerprint import TRAINED_ON
+from rademacher._models.fitted import class_positions, match_rows
 from rademacher._models.holdout import (
     COPIES_NOTE,
     COPIES_PART,
@@ -21,9 +22,11 @@ from rademacher._models.holdout import (
     per_class_claims,
     weaken_for_copies,
 )
+from rademacher._models.ids import without_columns
 from rademacher._models.outcome import Outcome
 from rademacher._models.request import Request
-from rademacher._models.sample import Sample, as_rows
+from rademacher._models.sample import Sample, as_rows, repeats_in_words
+from rademacher._tables.cells import counted, listed
 from rademacher._tables.digests import refuse_copies, row_digests
 from rademacher._tables.sparse import is_sparse
 
@@ -48,10 +51,13 @@ def on_fresh_rows(
     """`compared` says that the training rows themselves were seen, and not only their record."""
     if _was_fitted_on(request.model, sample):
         raise InputError(
-            "The model holds the mean or the very rows that were given as a holdout, so it was "
-            'fitted on them. Give rows that it has never seen, or say sample="train".'
+            "The model remembers the rows that were given as a holdout, so it was fitted on them. "
+            'Give rows that it has never seen, or say sample="train" (--sample train).'
         )
-    counts, not_copies = _repeats_of_training(request, sample)
+    counts, seen = _repeats_of_training(request, sample)
+    delta, independent = request.settings["delta"], request.settings["independent"]
+    not_copies = None if independent else NotCopies.of(sample, seen, delta)
+    overlap = counts if seen.any() and not independent else []
     share, claims, notes = Fraction(1), [], []
     if request.settings["per_class"]:
         share, classes = Fraction(1, 2), request.model.classes_
@@ -70,36 +76,43 @@ def on_fresh_rows(
     return Outcome(
         limit=limit,
         parts=[
-            (f"Chance in a sample of {sample.n:,} {sample.unit}", chance),
+            (f"Chance in a sample of {sample.counted(sample.n)}", chance),
             *[(COPIES_PART, (limit.value - plain.value) * (high - low))] * raised,
         ],
         premises=[*_PREMISES, *map(checked, counts * compared)],
         claims=claims,
         notes=notes + [COPIES_NOTE] * raised,
-        warnings=_unknown_labels(request, sample) + counts * (not_copies is not None),
+        warnings=_unknown_labels(request, sample) + overlap,
     )
 
 
 def digests_in_training(model: Any, sample: Sample, training_rows: Any) -> str:
     """Return, in hexadecimal, the digests of the rows that are also training rows."""
     training, _ = match_rows(model, as_rows(training_rows), None)
-    return np.intersect1d(sample.digests, row_digests(training)).astype(">u8").tobytes().hex()
+    digests = row_digests(without_columns(training, sample.id_columns))
+    return np.intersect1d(sample.bare_digests, digests).astype(">u8").tobytes().hex()
 
 
-def _repeats_of_training(request: Request, sample: Sample) -> tuple[list[str], NotCopies | None]:
-    """Return their count in words, if it is known, and the other rows, if any may be copies."""
-    if "training_digests" not in request.settings:
-        return [], None
+def _repeats_of_training(request: Request, sample: Sample) -> tuple[list[str], NDArray[np.bool_]]:
+    """Return their count in words, if training rows were given, and mark all that are known."""
     try:
-        digests = np.frombuffer(bytes.fromhex(request.settings["training_digests"]), ">u8")
+        digests = np.frombuffer(bytes.fromhex(request.settings.get("training_digests", "")), ">u8")
     except (TypeError, ValueError):
         raise InputError("training_digests is not as a certificate records it.") from None
-    repeats = np.isin(sample.digests, digests)
-    counts = [f"{repeats.sum():,} of the {len(repeats):,} rows repeat a training row's features."]
-    if request.settings["independent"] or not repeats.any():
-        return counts, None
-    refuse_copies(int(repeats.sum()), len(repeats), "a training row")
-    return counts, NotCopies(~repeats, request.settings["delta"])
+    remembered, n = _trained_on(request.model), len(sample.y)
+    repeats = np.isin(sample.bare_digests, digests)
+    counts = [repeats_in_words(int(repeats.sum()), n, "a training row's features")]
+    repeats |= np.isin(sample.bare_digests, remembered) | np.isin(sample.digests, remembered)
+    if not request.settings["independent"]:
+        advice = ' If the model was fitted on these rows, say sample="train" (--sample train).'
+        refuse_copies(int(repeats.sum()), n, "a training row", advice)
+    return counts * ("training_digests" in request.settings), repeats
+
+
+def _trained_on(model: Any) -> NDArray[np.uint64]:
+    """Return the digests of its training rows that a model from CertifiedSearch carries."""
+    inner = getattr(model, "best_estimator_", model)
+    return np.asarray(getattr(inner, TRAINED_ON, ()), dtype=np.uint64)
 
 
 def _unknown_labels(request: Request, sample: Sample) -> list[str]:
@@ -107,8 +120,8 @@ def _unknown_labels(request: Request, sample: Sample) -> list[str]:
         return []
     unknown = sample.y[class_positions(sample.y, request.model.classes_) < 0]
     warning = (
-        f"{len(unknown):,} rows have a label that the model does not know "
-        f"({listed(dict.fromkeys(unknown))}). They count as errors."
+        f"The model does not know the label of {counted(len(unknown), 'row')} "
+        f"({listed(dict.fromkeys(unknown))}). Each counts as an error."
     )
     return [warning] if len(unknown) else []
 
@@ -118,7 +131,10 @@ def _was_fitted_on(model: Any, sample: Sample) -> bool:
     first = getattr(model, "best_estimator_", model)
     while isinstance(first, Pipeline):
         first = first[0]
-    n = len(sample.y)
+    n, remembered = len(sample.y), _trained_on(model)
+    given = np.r_[sample.digests, sample.bare_digests] if len(remembered) >= 5 else None
+    if given is not None and np.isin(remembered, given).all() and sample.repeated() < n / 2:
+        return True
     if type(first) is StandardScaler and first.mean_ is not None:
         if n < 30 or np.any(first.n_samples_seen_ != n):
             return False

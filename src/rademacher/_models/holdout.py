@@ -73,10 +73,16 @@ def holdout_limit(
 
 @dataclass(frozen=True, slots=True, eq=False)
 class NotCopies:
-    """The rows of a holdout that repeat no training row, and the certificate's whole delta."""
+    """The rows of a holdout that cannot be copies, and the certificate's whole delta."""
 
     rows: NDArray[np.bool_]
     delta: float
+
+    @classmethod
+    def of(cls, sample: Sample, seen: NDArray[np.bool_], delta: float) -> "NotCopies | None":
+        """Keep the rows not `seen` in training, each in one unit. None if that is all of them."""
+        rows = sample.originals() & ~seen
+        return None if rows.all() else cls(rows, delta)
 
     def limit(self, losses: UnitLosses, share: float | Fraction) -> float:
         """Return the limit that the `losses` of these rows give alone."""

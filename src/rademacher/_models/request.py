@@ -7,6 +7,7 @@ from rademacher._arguments import check_delta, check_non_negative, check_option
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._models import fitted
 from rademacher._models.losses import Loss, as_loss
+from rademacher._tables.cells import listed
 from rademacher._tables.randomness import Rng, seed_from
 
 _NAMED_METHODS = ("logistic", "soft-margin", "hard-margin")
@@ -83,6 +84,6 @@ def _check_combination(settings: dict[str, Any], loss: Loss) -> None:
         raise InputError("Bounds for each class go with a classifier's error rate. Leave them out.")
     if radii != (2 if method in _NAMED_METHODS else 0):
         raise InputError(
-            f"The methods {fitted.listed(_NAMED_METHODS)} need both weight_radius and "
+            f"The methods {listed(_NAMED_METHODS)} need both weight_radius and "
             "feature_radius (--weight-radius, --feature-radius), and no other method takes either."
         )

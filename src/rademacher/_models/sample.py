@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError, NotCertifiableError
+from rademacher._models.ids import find_ids, without_columns
+from rademacher._tables.cells import counted
 from rademacher._tables.digests import joint_digests, refuse_copies, row_digests
 from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.randomness import Keys, keys_of, positions, row_uniforms
@@ -31,6 +33,8 @@ class Sample:
     grouped: bool
     # Of each row's features.
     digests: Keys
+    # The positions of features that look like ids. Rows that differ only there are equal.
+    id_columns: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     reading: Mapping[str, Any] = field(default_factory=dict)
 
@@ -54,6 +58,23 @@ class Sample:
         """A digest of each row's features and label."""
         return joint_digests(self.digests, row_digests(self.y))
 
+    @cached_property
+    def bare_digests(self) -> Keys:
+        """A digest of each row's features, ids aside."""
+        if not self.id_columns:
+            return self.digests
+        return row_digests(without_columns(self.X, self.id_columns))
+
+    @cached_property
+    def contents(self) -> Keys:
+        """A digest of each row's features and label, ids aside: what a copy shares."""
+        if not self.id_columns:
+            return self.labelled_digests
+        return joint_digests(self.bare_digests, row_digests(self.y))
+
+    def counted(self, units: int) -> str:
+        return counted(units, self.unit[:-1])
+
     def uniforms(self, seed: int, purpose: str) -> NDArray[np.float64]:
         """Return a random number in [0, 1) for each row, shared by the rows of a group."""
         return row_uniforms(self.keys, seed, purpose)
@@ -71,14 +92,16 @@ class Sample:
 
     def repeated(self) -> int:
         """Count the rows that repeat another row, label and all."""
-        return int(np.sum(np.diff(np.sort(self.labelled_digests)) == 0))
+        return int(np.sum(np.diff(np.sort(self.contents)) == 0))
 
     def originals(self) -> NDArray[np.bool_]:
-        """Mark each distinct row once: of equal rows, the one with the least key."""
-        order = np.lexsort((self.keys, self.labelled_digests))
-        marked = np.ones(len(order), dtype=bool)
-        marked[order[1:]] = np.diff(self.labelled_digests[order]) != 0
-        return marked
+        """Mark each distinct row in one unit only: of those that hold it, the least by key."""
+        if not self.repeated():
+            return np.ones(len(self.y), dtype=bool)
+        distinct, content = np.unique(self.contents, return_inverse=True)
+        least = np.full(len(distinct), np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(least, content, self.keys)
+        return self.keys == least[content]
 
     def fingerprint(self) -> str:
         """Return a digest of the rows. Where they have ids, their order plays no part."""
@@ -88,8 +111,12 @@ class Sample:
     def premises(self) -> list[Premise]:
         return [
             independent_sample(grouped=self.grouped),
-            checked(f"Of the {len(self.y):,} rows, {self.repeated():,} repeat another row."),
+            checked(repeats_in_words(self.repeated(), len(self.y), "another row")),
         ]
+
+
+def repeats_in_words(repeats: int, rows: int, of_what: str) -> str:
+    return f"Of the {counted(rows, 'row')}, {repeats:,} repeat{'s' * (repeats == 1)} {of_what}."
 
 
 def as_sample(
@@ -122,47 +149,23 @@ def as_sample(
         notes=tuple(notes),
         reading=reading or {},
     )
-    if not independent:
-        if timed or is_timed(X) or is_timed(y):
-            raise NotCertifiableError(
-                "The rows are indexed by time, and a guarantee needs independent rows. For a time "
-                "series, give each model's per-row losses to the block bootstrap (compare "
-                '--method bootstrap, or compare(method="bootstrap")), which is approximate. If the '
-                "rows are independent draws, declare it with --independent, or independent=True."
-            )
-        if not sample.grouped:
-            refuse_copies(sample.repeated(), len(labels), "another row")
+    if independent:
+        return sample
+    if timed or is_timed(X) or is_timed(y):
+        raise NotCertifiableError(
+            "The rows are indexed by time, and a guarantee needs independent rows. For a time "
+            "series, give each model's per-row losses to the block bootstrap (compare "
+            '--method bootstrap, or compare(method="bootstrap")), which is approximate. If the '
+            "rows are independent draws, declare it with --independent, or independent=True."
+        )
+    distinct = np.unique(sample.labelled_digests, return_index=True)[1]
+    if id_columns := find_ids(X, labels, distinct, sample.reading.get("keep", ())):
+        sample = replace(sample, id_columns=tuple(id_columns))
+    if not sample.grouped:
+        refuse_copies(
+            sample.repeated(), len(labels), "another row" + ", ids aside" * bool(id_columns)
+        )
     return sample
-
-
-def refuse_counters(sample: Sample) -> None:
-    """Refuse a row number among the features that gives the labels away, as in a sorted table."""
-    X, n = sample.X, len(sample.y)
-    if not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim != 2 or n < 30:
-        return
-    frame = pd.DataFrame(X, copy=False)
-    head = frame.iloc[:30].select_dtypes("number")
-    whole = (head.to_numpy(np.float64, na_value=np.nan) % 1 == 0).all(axis=0)
-    for name in head.columns[whole & ~head.columns.duplicated(keep=False)]:
-        values = frame[name].to_numpy(np.float64, na_value=np.nan)
-        # Independent whole numbers this crowded would collide, but for a chance of e^-10.
-        crowded = np.ptp(values) < n * (n - 1) / 20 and (values % 1 == 0).all()
-        if crowded and len(np.unique(values)) == n and _comes_in_runs(sample.y[values.argsort()]):
-            raise NotCertifiableError(
-                f"Column {name!r} looks like a row number, and the labels follow it. A model can "
-                "learn that here and be useless on new rows. Leave the column out, or make it the "
-                "frame's index. If it is a real feature, declare that with independent=True."
-            )
-
-
-def _comes_in_runs(labels: NDArray[Any]) -> bool:
-    """Say whether neighbours agree far more often than they would in a random order."""
-    codes, distinct = pd.factorize(labels)
-    if len(distinct) > len(codes) / 2 and labels.dtype.kind in "iuf":
-        codes = (labels > np.median(labels)).astype(np.intp)
-    by_chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
-    excess = np.mean(codes[1:] == codes[:-1]) - by_chance
-    return bool(excess > 4 * np.sqrt(by_chance * (1 - by_chance) / len(codes)))
 
 
 def as_rows(X: Any) -> Any:
@@ -201,7 +204,8 @@ def one_per_row(values: Any, name: str, X: Any) -> NDArray[Any]:
     vector = _as_array(values, name)
     if vector.shape not in ((rows,), (rows, 1)):
         raise InputError(
-            f"X has {rows:,} rows, but {name} has the shape {vector.shape}. Give one value per row."
+            f"X has {counted(rows, 'row')}, but {name} has the shape {vector.shape}. Give one "
+            "value per row."
         )
     own, theirs = _index_of(values), _index_of(X)
     differ = own is not None and theirs is not None and not own.equals(theirs)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
@@ -14,17 +15,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._arguments import check_delta
+from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
 from rademacher._models.default_features import refuse_unusable
 from rademacher._models.default_models import USUAL_COUNT, default_candidates
+from rademacher._models.fingerprint import TRAINED_ON
 from rademacher._models.losses import as_loss
-from rademacher._models.sample import Sample, as_rows, as_sample, refuse_counters, split_off_groups
+from rademacher._models.sample import Sample, as_rows, as_sample, split_off_groups
 from rademacher._models.search_arguments import (
-    check_jobs,
     check_labels,
     check_per_class,
     grid_candidates,
     make_trainer,
+    make_workers,
 )
 from rademacher._models.search_certificate import held_out_certificate
 from rademacher._models.search_split import Shuffle, make_folds, searched_units
@@ -73,7 +76,7 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         Also bound each class's recall and precision, with half of `delta`.
     independent : bool
         Declares that the rows are independent draws, although they are indexed by time, repeat
-        one another often, or have a feature that looks like a row number. Without it, repeated
+        one another often, or have a feature that looks like an id. Without it, repeated
         rows never make the bound better.
     scoring : str or callable
         What ranks the candidates. By default, accuracy or minus the mean loss.
@@ -81,6 +84,10 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         By default five folds, of which a large table needs only three, or one.
     n_jobs : int
         Fits to run side by side, on any joblib back end.
+    verbose, pre_dispatch, error_score, return_train_score
+        As in `GridSearchCV`.
+    refit : True
+        Nothing else will do, since the certificate is of a fitted model.
     random_state : seed or generator
         Seeds the split, and every `random_state` that the estimator leaves at None. Fix it
         beforehand: trying several and keeping the best bound voids the guarantee.
@@ -121,6 +128,11 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         scoring: Any = None,
         cv: Any = None,
         n_jobs: int | None = None,
+        refit: bool = True,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
         random_state: Rng = 0,
     ) -> None:
         self.estimator = estimator
@@ -133,6 +145,11 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.scoring = scoring
         self.cv = cv
         self.n_jobs = n_jobs
+        self.refit = refit
+        self.verbose = verbose
+        self.pre_dispatch = pre_dispatch
+        self.error_score = error_score
+        self.return_train_score = return_train_score
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, **fit_params: Any) -> Self:
@@ -152,8 +169,6 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         _refuse_in_standard_words(X, y)
         sample = as_sample(X, y, groups=groups, independent=self.independent)
         column_or_1d(y, warn=True)
-        if not self.independent:
-            refuse_counters(sample)
         tuned = fit_sample(self, sample, fit_params)
         self._group_column = groups if isinstance(groups, str) else None
         if tuned.failures:
@@ -188,6 +203,18 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def feature_names_in_(self) -> Any:
         return self.best_estimator_.feature_names_in_
 
+    def __getstate__(self) -> dict[str, Any]:
+        # As JSON the certificate is plain data, which skops can hold and nobody has to trust.
+        state = dict(super().__getstate__())
+        if "certificate_" in state:
+            state["certificate_"] = msgspec.json.encode(state["certificate_"]).decode()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "certificate_" in state:
+            self.certificate_ = msgspec.json.decode(state["certificate_"], type=Certificate)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -212,8 +239,8 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
     given = grid_candidates(search.estimator, search.param_grid)
     loss = as_loss(search.loss, search.value_range, classifier=is_classifier(search))
-    per_class, n_jobs = check_per_class(search.per_class, loss), check_jobs(search.n_jobs)
-    trainer = make_trainer(loss, search.scoring, seed, fit_params, sample, default_models=not given)
+    per_class, workers = check_per_class(search.per_class, loss), make_workers(search)
+    trainer = make_trainer(search, loss, seed, fit_params, sample, default_models=not given)
     check_labels(sample, classifier=is_classifier(search))
     if not given:
         refuse_unusable(sample.X)
@@ -223,7 +250,7 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
     candidates = given or default_candidates(searched, loss)
     independent = bool(search.independent)
     folds = make_folds(search.cv, searched, stratify=loss.is_error_rate, independent=independent)
-    tuned = tune(trainer, candidates, sample, shuffle, searched, folds, n_jobs)
+    tuned = tune(trainer, candidates, sample, shuffle, searched, folds, workers)
     winner = candidates[tuned.index]
     search.certificate_ = held_out_certificate(
         tuned.model,
@@ -237,6 +264,9 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
         best=winner.name,
         notes=[*sample.notes, *tuned.notes],
     )
+    learnt = shuffle.first(tuned.trained)
+    # With these, `certify` can tell the model's own training rows from a holdout.
+    vars(tuned.model)[TRAINED_ON] = np.union1d(sample.digests[learnt], sample.bare_digests[learnt])
     search.best_estimator_, search.best_params_ = tuned.model, winner.params
     search.best_index_, search.cv_results_ = tuned.index, tuned.results
     search.best_score_ = float(tuned.results["mean_test_score"][tuned.index])

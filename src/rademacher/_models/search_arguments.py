@@ -1,7 +1,7 @@
 """The arguments of a search, checked before anything is fitted."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from rademacher._errors import InputError, NotCertifiableError
 from rademacher._models.fitted import model_name
 from rademacher._models.losses import Loss
 from rademacher._models.sample import Sample, as_rows
-from rademacher._models.search_trials import Candidate, Trainer
+from rademacher._models.search_trials import Candidate, Trainer, Workers
 
 _LONGEST_VALUE = 80
 
@@ -91,27 +91,40 @@ def check_per_class(per_class: Any, loss: Loss) -> bool:
     return bool(per_class)
 
 
-def check_jobs(n_jobs: Any) -> int | None:
+def make_workers(search: Any) -> Workers:
+    n_jobs, verbose = search.n_jobs, search.verbose
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise InputError(f"Got {n_jobs!r} jobs; pass a whole number, or -1 for one per core.")
-    return None if n_jobs is None else int(n_jobs)
+    if not isinstance(verbose, Integral):
+        raise InputError(f"Got verbose={verbose!r}; pass a whole number, such as 0 or 2.")
+    return Workers(None if n_jobs is None else int(n_jobs), search.pre_dispatch, int(verbose))
 
 
 def make_trainer(
+    search: Any,
     loss: Loss,
-    scoring: Any,
     seed: int,
     fit_params: Mapping[str, Any],
     sample: Sample,
     *,
     default_models: bool,
 ) -> Trainer:
+    scoring, error_score = search.scoring, search.error_score
+    if search.refit not in (True,):
+        raise InputError(
+            f"Got refit={search.refit!r}, but a certificate is of a fitted model. Leave it out, "
+            "and rank the candidates with scoring=."
+        )
+    if not (error_score == "raise" or isinstance(error_score, Real)):
+        raise InputError(f'Got error_score={error_score!r}; pass a number, or "raise".')
     if not (scoring is None or callable(scoring) or scoring in get_scorer_names()):
         raise InputError(f"Got scoring={scoring!r}; pass one scorer, or one scorer's name.")
     by_row = {name for name, value in fit_params.items() if _length(value) == len(sample.y)}
     return Trainer(
         loss=loss,
         scorer=get_scorer(scoring),
+        error_score=None if error_score == "raise" else float(error_score),
+        train_scores=bool(search.return_train_score),
         seed=seed,
         row_params={name: as_rows(fit_params[name]) for name in by_row},
         shared_params={name: fit_params[name] for name in fit_params.keys() - by_row},

@@ -29,7 +29,7 @@ from rademacher._models.losses import Loss, as_loss
 from rademacher._models.sample import Sample, as_sample
 from rademacher._models.search_arguments import check_per_class
 from rademacher._models.search_split import Shuffle
-from rademacher._tables.randomness import Keys
+from rademacher._tables.cells import counted
 
 _SETTINGS = {"delta", "random_state", "trained", "loss", "value_range", "per_class", "independent"}
 
@@ -56,8 +56,8 @@ def held_out_certificate(
         # The same refusal on all the rows names the row by its place in the user's table.
         _measure(model, sample, loss)
         raise
-    seen = sample.labelled_digests[shuffle.first(trained)]
-    not_copies = None if independent else _not_copies(held_out, seen, delta)
+    seen = np.isin(held_out.contents, sample.contents[shuffle.first(trained)])
+    not_copies = None if independent else NotCopies.of(held_out, seen, delta)
     losses = UnitLosses.of(held_out, row_losses, loss)
     derivation = Derivation(delta)
     share, claims = Fraction(1, 2 if per_class else 1), []
@@ -84,7 +84,7 @@ def held_out_certificate(
         n=n,
         unit=unit,
         parts=[
-            (f"Chance in {n:,} held-out {unit}", bound - raised - losses.observed),
+            (f"Chance in {counted(n, f'held-out {unit[:-1]}')}", bound - raised - losses.observed),
             *[(COPIES_PART, raised)] * (raised > 0),
         ],
         premises=_premises(sample, loss, trained),
@@ -106,20 +106,26 @@ def held_out_certificate(
     )
 
 
+def certified_model(model: Any) -> Any:
+    """Return what a "fit" certificate is of, given that or the search that holds it."""
+    is_search = isinstance(getattr(model, "certificate_", None), Certificate)
+    return model.best_estimator_ if is_search else model
+
+
 def recompute_fit(
-    certificate: Certificate, model: Any, X: Any, y: Any, *, groups: Any = None
+    certificate: Certificate, model: Any, X: Any, y: Any, *, groups: Any, reading: Any
 ) -> Certificate:
     """Make a "fit" certificate again from its model and all its rows, without fitting anything.
 
     The search is not repeated, so its account of itself (`best` and `notes`) is carried over, and
     nothing shows again that the model never saw the held-out rows.
     """
-    if isinstance(getattr(model, "certificate_", None), Certificate):
-        model = model.best_estimator_
+    model = certified_model(model)
     settings = dict(certificate.settings)
     if settings.keys() != _SETTINGS:
         raise InputError(f"The settings of a fit certificate are {', '.join(sorted(_SETTINGS))}.")
-    sample = as_sample(X, y, groups=groups, independent=bool(settings["independent"]))
+    independent = bool(settings["independent"])
+    sample = as_sample(X, y, groups=groups, independent=independent, reading=reading)
     check_count("trained", settings["trained"], maximum=sample.n - 1)
     check_count("random_state", settings["random_state"], minimum=0, maximum=2**53)
     kind, value_range = settings.pop("loss"), settings.pop("value_range")
@@ -138,22 +144,14 @@ def _premises(sample: Sample, loss: Loss, trained: int) -> list[Premise]:
             prominent=True,
         ),
         checked(
-            f"The model was chosen and fitted on {trained:,} random {sample.unit}. The other "
-            f"{sample.n - trained:,} were held out, and no other model was measured on them."
+            f"The model was chosen and fitted on {sample.counted(trained)} drawn at random. The "
+            f"rest ({sample.n - trained:,}) were held out, and no other model was measured on them."
         ),
         *sample.premises(),
         declared("The model's prediction for a row does not depend on the other rows given."),
         *loss.premises(),
         SETTINGS_FIXED,
     ]
-
-
-def _not_copies(held_out: Sample, seen: Keys, delta: float) -> NotCopies | None:
-    """Return the rows that repeat none of those `seen`, each once, unless that is all of them."""
-    if held_out.grouped:
-        return None
-    rows = held_out.originals() & ~np.isin(held_out.labelled_digests, seen)
-    return None if rows.all() else NotCopies(rows, delta)
 
 
 def _measure(model: Any, rows: Sample, loss: Loss) -> tuple[NDArray[Any], NDArray[np.float64]]:

@@ -35,6 +35,13 @@ class Candidate:
     estimator: Any
 
 
+@dataclass(frozen=True, slots=True)
+class Workers:
+    n_jobs: int | None
+    pre_dispatch: int | str
+    verbose: int
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
     """One candidate on one fold."""
@@ -44,6 +51,7 @@ class Trial:
     score_time: float = np.nan
     # Of each test unit, rescaled to [0, 1].
     losses: NDArray[np.float64] | None = None
+    train_score: float = np.nan
     # As text, since not every exception can be sent back from a worker.
     failure: str | None = None
     out_of_range: bool = False
@@ -55,6 +63,9 @@ class Trainer:
 
     loss: Loss
     scorer: Any
+    # The score of a trial that fails, or None to let its error through.
+    error_score: float | None
+    train_scores: bool
     seed: int
     # Keywords for `fit`: those with a value for each row, and the others.
     row_params: Mapping[str, Any]
@@ -90,11 +101,19 @@ class Trainer:
             fitted = time.perf_counter()
             with self._surroundings():
                 score, losses = self._score(model, take_rows(X, test), y[test], keys[test])
-        except MemoryError:
-            raise
+                scored, own = time.perf_counter(), np.nan
+                if self.train_scores:
+                    own = self._score(model, take_rows(X, train), y[train], keys[train])[0]
         except Exception as error:
-            return Trial(failure=reason(error), out_of_range=isinstance(error, _OutOfRangeError))
-        return Trial(score, fitted - started, time.perf_counter() - fitted, losses)
+            if self.error_score is None or isinstance(error, MemoryError):
+                raise
+            return Trial(
+                self.error_score,
+                train_score=self.error_score,
+                failure=reason(error),
+                out_of_range=isinstance(error, _OutOfRangeError),
+            )
+        return Trial(score, fitted - started, scored - fitted, losses, own)
 
     def _score(
         self, model: Any, X: Any, y: NDArray[Any], keys: NDArray[Any]
@@ -138,11 +157,17 @@ def cross_validate(
     candidates: Sequence[Candidate],
     searched: Sample,
     folds: Sequence[Fold],
-    n_jobs: int | None,
+    workers: Workers,
 ) -> list[list[Trial]]:
     """Return each candidate's trial on each fold."""
     # Not every joblib back end can hand results over one by one, and only a bar needs that.
-    parallel = Parallel(n_jobs, return_as="generator" if _progress.wanted.get() else "list")
+    parallel = Parallel(
+        workers.n_jobs,
+        pre_dispatch=workers.pre_dispatch,
+        # From 2 on, joblib reports the fits as they finish.
+        verbose=10 * max(workers.verbose - 1, 0),
+        return_as="generator" if _progress.wanted.get() else "list",
+    )
     # The features are an argument of their own, so that Dask sends them to a worker only once.
     running = parallel(
         delayed(trainer.trial)(candidate.estimator, searched.X, searched.y, searched.keys, fold)
@@ -162,7 +187,7 @@ def reason(error: Exception) -> str:
 
 
 def results_table(
-    candidates: Sequence[Candidate], trials: Sequence[Sequence[Trial]]
+    candidates: Sequence[Candidate], trials: Sequence[Sequence[Trial]], *, train_scores: bool
 ) -> dict[str, Any]:
     """Return the columns of `GridSearchCV.cv_results_`. A candidate that failed ranks last."""
     table: dict[str, Any] = {"params": [candidate.params for candidate in candidates]}
@@ -171,14 +196,14 @@ def results_table(
             if f"param_{name}" not in table:
                 table[f"param_{name}"] = np.ma.array(np.empty(len(candidates), object), mask=True)
             table[f"param_{name}"][at] = value
-    for field in ("fit_time", "score_time", "score"):
+    for field in ("fit_time", "score_time", "score", *["train_score"] * train_scores):
         values = np.array(
             [[getattr(trial, field) for trial in row] or [np.nan] for row in trials], dtype=float
         )
         name = "test_score" if field == "score" else field
         table |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
-    for fold in range(len(trials[0])):
-        table[f"split{fold}_test_score"] = np.array([row[fold].score for row in trials])
+        if name.endswith("score"):
+            table |= {f"split{fold}_{name}": values[:, fold] for fold in range(len(trials[0]))}
     ranked = np.nan_to_num(table["mean_test_score"], nan=-np.inf, neginf=-np.inf)
     table["rank_test_score"] = rankdata(-ranked, method="min").astype(np.int32)
     return table

@@ -2,23 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._models.fitted import listed
 from rademacher._models.sample import Sample
 from rademacher._models.search_split import THINNING, Fold, Shuffle, trained_units
 from rademacher._models.search_trials import (
     Candidate,
     Trainer,
     Trial,
+    Workers,
     cross_validate,
     reason,
     results_table,
 )
+from rademacher._tables.cells import counted, listed
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -41,12 +42,17 @@ def tune(
     shuffle: Shuffle,
     searched: Sample,
     folds: Sequence[Fold],
-    n_jobs: int | None,
+    workers: Workers,
 ) -> Tuned:
     """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits."""
     judge = trainer.on(shuffle.first(searched.n))
-    trials = cross_validate(judge, candidates, searched, folds, n_jobs)
-    results = results_table(candidates, trials)
+    if workers.verbose > 0:
+        each = f"{counted(len(folds), 'fold')} for each of {counted(len(candidates), 'candidate')}"
+        print(f"Fitting {each}, on {searched.counted(searched.n)}.")
+    trials = cross_validate(judge, candidates, searched, folds, workers)
+    results = results_table(candidates, trials, train_scores=trainer.train_scores)
+    # A fit on a third of the rows is our own experiment, and its failure is not the user's.
+    prober = replace(judge, error_score=np.nan, train_scores=False)
     failures = _failures(trials)
     trained = searched.n
     errors: list[tuple[Candidate, Exception]] = []
@@ -57,15 +63,15 @@ def tune(
             errors.append((winner, InputError(failures[index])))
             continue
         if folds and index not in failures:
-            thinned = cross_validate(judge, [winner], searched, _thinned(folds), n_jobs)[0]
+            thinned = cross_validate(prober, [winner], searched, _thinned(folds), workers)[0]
             # Never fewer than before: rows on which a fit has failed have been seen.
             trained = max(trained, _worthwhile(sample.n, searched, folds, trials[index], thinned))
         started = time.perf_counter()
         try:
             model = trainer.fit(winner.estimator, sample.X, sample.y, shuffle.first(trained))
-        except MemoryError:
-            raise
         except Exception as error:
+            if trainer.error_score is None or isinstance(error, MemoryError):
+                raise
             failures[index] = reason(error)
             errors.append((winner, error))
             continue
@@ -121,11 +127,11 @@ def _losses(trials: Sequence[Trial]) -> Any:
 
 def _account(winner: Candidate, count: int, searched: Sample, trained: int) -> list[str]:
     chosen = (
-        f"Of {count:,} candidates, cross-validation on {searched.n:,} {searched.unit} chose "
+        f"Of {count:,} candidates, cross-validation on {searched.counted(searched.n)} chose "
         f"{winner.name!r}. The choice costs nothing, as it saw nothing that was held out."
     )
     fitted = (
-        f"The model was fitted on {trained:,} {searched.unit}. The certificate is for this very "
+        f"The model was fitted on {searched.counted(trained)}. The certificate is for this very "
         "model, and not for a refit on all the rows."
     )
     return [chosen, fitted] if count > 1 else [fitted]
@@ -135,7 +141,7 @@ def _account_of_failures(candidates: Sequence[Candidate], failures: dict[int, st
     if not failures:
         return []
     return [
-        f"{len(failures):,} of {len(candidates):,} candidates failed at least once: "
+        f"{len(failures):,} of {counted(len(candidates), 'candidate')} failed at least once: "
         f"{listed(candidates[at].name for at in failures)}. The first gave: "
         f"{next(iter(failures.values()))}"
     ]

@@ -16,10 +16,12 @@ _LARGEST_UNPACKED = 16 * 2**30
 # skops leaves these out of its own list, yet ordinary models hold them and they only calculate.
 _TRUSTED_TYPES = {
     "numpy.dtype",
+    "rademacher._models.search.CertifiedSearch",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
 }
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"}
 _TRUSTED_MODULES = {
     "sklearn.calibration",
     "sklearn.feature_selection._univariate_selection",
@@ -51,6 +53,11 @@ def load_model(
     """
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Check the name.")
+    if Path(Path(path).name.lower().removesuffix(".gz")).suffix in _TABLE_SUFFIXES:
+        raise InputError(
+            f"{path} is named as a table, where a model is due. The model comes first in "
+            "rademacher certify MODEL ROWS, and after --model in rademacher check."
+        )
     if not (trust_pickle or is_zipfile(path)):
         raise InputError(
             f"{path} is not a skops file. If it is a pickle or joblib file, loading it runs any "
@@ -120,7 +127,7 @@ def _check_trees(value: Any, width: int, seen: set[int]) -> None:
     elif isinstance(value, list | tuple) or (kind == "ndarray" and value.dtype == object):
         for member in value.flat if kind == "ndarray" else value:
             _check_trees(member, width, seen)
-    elif isinstance(value, dict) or type(value).__module__.startswith("sklearn."):
+    elif isinstance(value, dict) or type(value).__module__.startswith(("sklearn.", "rademacher.")):
         fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
         for member in fields.values():
             _check_trees(member, fields.get("n_features_in_", width), seen)

@@ -7,7 +7,7 @@ empty cell. Work on objects is done once for each distinct cell.
 import datetime
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -136,7 +136,8 @@ def shown(cell: Any) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(cells: Sequence[Any], most: int = 8) -> str:
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    cells = list(items)
     more = f" and {len(cells) - most:,} more" if len(cells) > most else ""
     return ", ".join(map(shown, cells[:most])) + more
 

@@ -43,14 +43,14 @@ def joint_digests(*parts: Keys) -> Keys:
     return joined
 
 
-def refuse_copies(copies: int, rows: int, of_what: str) -> None:
+def refuse_copies(copies: int, rows: int, of_what: str, advice: str = "") -> None:
     """Refuse more repeated rows than independent draws usually give."""
     if copies > _MOST_REPEATED * rows:
         raise NotCertifiableError(
             f"{copies:,} of the {rows:,} rows repeat {of_what}. Copies are not fresh evidence, and "
             "would give a false guarantee. Remove rows that were copied, or say which rows share "
             "a source (--group COLUMN, or groups=). If they are independent draws that happen to "
-            "be equal, declare it with --independent, or independent=True."
+            f"be equal, declare it with --independent, or independent=True.{advice}"
         )
 
 

@@ -44,6 +44,7 @@ _SAMPLE = 2000
 _ROWS_TO_JUDGE = 8
 _ID_WORDS = {"id", "uid", "uuid", "guid", "qid", "rowid", "docid", "itemid"}
 _COUNTING_WORDS = {"#", "idx", "index", "key", "no", "nr", "num", "number", "row", "line"}
+_NUMBER_WORDS = {"#", "no", "nr", "num", "number", "key", "idx"}
 _ITEM_WORDS = {
     "case",
     "doc",
@@ -86,6 +87,32 @@ def names_rows(name: Name) -> bool:
     """Say whether a name is one that people give to a column of ids."""
     words = _words(name)
     return _ends_in_id(words) or (0 < len(words) <= 2 and {*words} <= _COUNTING_WORDS | _ITEM_WORDS)
+
+
+def looks_like_ids(name: Name, column: Column) -> bool:
+    """Say whether cells that seldom repeat are named or spaced as ids are, in whatever order."""
+    words = _words(name)
+    named = names_rows(name) or (len(words) > 1 and words[-1] in _NUMBER_WORDS)
+    if column.dtype == object:
+        return _ends_in_id(words) and len({*map(str, column)}) >= 0.9 * len(column)
+    values = np.sort(column[np.isfinite(column)])
+    gaps = np.diff(values)
+    if (values % 1).any() or np.count_nonzero(gaps) < max(0.9 * len(gaps), _ROWS_TO_JUDGE):
+        return False
+    return named or _are_dealt_out(gaps)
+
+
+def _are_dealt_out(gaps: Column) -> bool:
+    """Say whether sorted whole numbers keep further apart than independent measurements would."""
+    # As with birthdays, measurements this crowded would have about so many ties.
+    expected_ties = len(gaps) / (3 * np.median(gaps))
+    if expected_ties > 14 and np.sum(gaps == 0) <= expected_ties / 20:
+        return True
+    # A measurement lies anywhere between its neighbours, whatever the distribution, so that this
+    # contrast is uniform on [0, 1]. Its mean has a deviation of about 0.34 / sqrt(n).
+    spans = gaps[1:] + gaps[:-1]
+    contrast = np.divide(abs(np.diff(gaps)), spans, out=np.ones(len(spans)), where=spans > 0)
+    return bool(contrast.mean() < 0.5 - 4.5 * 0.34 / np.sqrt(len(spans)))
 
 
 def holds_times(column: Column, name: Name) -> bool:
@@ -173,7 +200,8 @@ def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
     # Under such a name, three values that only stay, go up by one or start again are enough.
     counting = count > 2 and ((steps == 0) | (steps == 1) | (column[1:] == column.min())).all()
     short = n > 4 and leading and column[0] in (0, 1) and (steps == 1).all()
-    if not ((numbering and counting) or short or _looks_counted(column, count)):
+    counted = (numbering and counting) or short or _looks_counted(column, count)
+    if not (counted or looks_like_ids(name, column)):
         return Kind.NUMBERS
     if is_unnamed(name):
         return Kind.ROW_NUMBER

@@ -31,6 +31,11 @@ def view(result: CheckResult) -> View:
         return View("Check of a certificate", "failed", verdict, (), sections)
     if result.recomputed:
         verdict = "Check passed: the certificate is consistent, and the data give it again."
+    elif alone := {"data", "model"} & {f.topic for f in result.findings if f.status == "verified"}:
+        verdict = (
+            f"Check passed: the certificate is consistent, and is of the {alone.pop()} given. It "
+            "takes both the data and the model to verify its figures."
+        )
     else:
         verdict = "Check passed: the certificate is consistent. It was not checked against data."
     claim = Section("The claim", [sentence(result.certificate), *result.certificate.warnings])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_matrix
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import rademacher as rd
@@ -40,6 +41,12 @@ def test_repeats_within_a_group_cost_nothing():
         for flag in (False, True)
     ]
     assert bounds[0] == bounds[1]
+
+
+def test_copies_in_different_groups_do_not_improve_a_bound_on_training_rows():
+    X, y, groups = np.tile(Z[:200], (6, 1)), np.tile(z[:200], 6), np.arange(1200) // 2
+    model = SVC(gamma=10).fit(X, y)
+    assert rd.certify(model, X, y, sample="train", groups=groups).bound > 0.5
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(400) // 2])

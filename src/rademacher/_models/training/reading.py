@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rademacher._certificate.record import Choice
 from rademacher._certificate.rules.models import USUAL
 from rademacher._errors import InputError
-from rademacher._models.fitted import class_positions, listed
+from rademacher._models.fitted import class_positions
 from rademacher._models.sample import Sample
 from rademacher._models.training.anchor import FAMILY_OF
 from rademacher._models.training.contest import Contest
@@ -18,6 +18,7 @@ from rademacher._models.training.design import Design, designs_of, linear_rule
 from rademacher._models.training.kernel import Machine, machine_of
 from rademacher._models.training.pipelines import kind_of, refuse, unroll
 from rademacher._models.training.stumps import Vote, vote_of
+from rademacher._tables.cells import listed
 from rademacher.bounds._numbers import Floats
 
 

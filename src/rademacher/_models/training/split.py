@@ -51,8 +51,8 @@ def first_share(index: int) -> float:
 
 def may_hold_copies(sample: Sample, settings: Any) -> bool:
     """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
-    vouched_for = settings["independent"] or sample.grouped
-    return not vouched_for and sample.repeated() > math.sqrt(sample.n) / 4
+    copies = np.count_nonzero(~sample.originals())
+    return not settings["independent"] and copies > math.sqrt(sample.n) / 4
 
 
 def split_rows(

@@ -57,6 +57,12 @@ def on_fresh_rows(
     counts, seen = _repeats_of_training(request, sample)
     delta, independent = request.settings["delta"], request.settings["independent"]
     not_copies = None if independent else NotCopies.of(sample, seen, delta)
+    others = losses
+    if not_copies is not None:
+        row_losses = request.loss.of(sample.y, predicted)[not_copies.rows]
+        others = UnitLosses.of(sample.take(not_copies.rows), row_losses, request.loss)
+        if not (seen.any() or sample.grouped or not_copies.matter(losses, others)):
+            not_copies = None
     overlap = counts if seen.any() and not independent else []
     share, claims, notes = Fraction(1), [], []
     if request.settings["per_class"]:
@@ -68,8 +74,6 @@ def on_fresh_rows(
             notes = ["An absent class has no recall, and one never predicted has no precision."]
     limit = plain = holdout_limit(derivation, losses, share=share)
     if not_copies is not None:
-        row_losses = request.loss.of(sample.y, predicted)[not_copies.rows]
-        others = UnitLosses.of(sample.take(not_copies.rows), row_losses, request.loss)
         limit = weaken_for_copies(derivation, plain, not_copies.limit(others, share))
     low, high = losses.value_range
     chance, raised = low + plain.value * (high - low) - losses.observed, limit.value > plain.value

@@ -84,6 +84,12 @@ class NotCopies:
         rows = sample.originals() & ~seen
         return None if rows.all() else cls(rows, delta)
 
+    def matter(self, given: UnitLosses, others: UnitLosses) -> bool:
+        """Say whether leaving out the repeats more than doubles the bound's slack."""
+        low, high = given.value_range
+        limit = self.limit(given, 1)
+        return self.limit(others, 1) - limit > limit - (given.observed - low) / (high - low)
+
     def limit(self, losses: UnitLosses, share: float | Fraction) -> float:
         """Return the limit that the `losses` of these rows give alone."""
         if not len(losses.values):

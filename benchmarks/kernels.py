@@ -83,6 +83,7 @@ def processor_limits() -> None:
     from rademacher._kernels.compiled.bits import sum_bits
     from rademacher._kernels.compiled.reals import GROUPS, LANES, sum_reals
     from rademacher._kernels.fixed_point import Scale
+    from rademacher._kernels.piece import Task
 
     @njit
     def chain(steps: int) -> np.uint64:
@@ -95,9 +96,9 @@ def processor_limits() -> None:
     hertz = 4 * 10**7 / best_seconds(partial(chain, 10**7))
     n, width, draws = 65_536, 512, 1024
     reals = np.random.default_rng(0).random((n, width))
-    arguments = (np.arange(n, dtype=np.uint64), Scale(0.0, 1.0), draws)
-    bit_cycles = hertz * best_seconds(partial(sum_bits, reals < 0.5, *arguments))
-    real_cycles = hertz * best_seconds(partial(sum_reals, reals, *arguments))
+    task = Task(Scale(0.0, 1.0), draws, np.arange(n, dtype=np.uint64), np.zeros(n, dtype=bool))
+    bit_cycles = hertz * best_seconds(partial(sum_bits, reals < 0.5, task))
+    real_cycles = hertz * best_seconds(partial(sum_reals, reals, task))
     print(f"One core at {hertz / 1e9:.1f} GHz, packing included.\n")
     print_table(
         ["Measure", "Value"],

@@ -10,7 +10,7 @@ from rademacher import InputError
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE_ROUNDING, ROUNDING, TOP, Scale
 from rademacher._kernels.pairs import squared_differences
-from rademacher._kernels.piece import MAX_ROWS, Piece, sum_plainly
+from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
 from rademacher._kernels.signs import sign_matrix, sign_states
 from rademacher._kernels.sums import Summariser
 from rademacher._kernels.undeclared import signed_sums, sums_of
@@ -50,7 +50,9 @@ def in_chunks(values, cuts):
 
 
 def summed(table, scale=UNIT, draws=70):
-    return table.reduce(Summariser(table.layout, scale, 5, draws))
+    return table.reduce(
+        Summariser(table.layout, scale, 5, draws, pilot=lambda keys, _: keys % 3 == 0)
+    )
 
 
 def assert_same(first, second):
@@ -78,10 +80,10 @@ def test_compiled_kernels_equal_numpy_bit_for_bit(n, width, draws, kind, layout,
         # One fraction at the very end. "top" also fills every lane as far as it can go.
         values = np.ones((n, width)) if kind == "top" else values.astype(float)
         values[-1, -1] = 0.5
-    states = sign_states(positions(0, n), seed)
-    compiled = engine.sum_compiled(LAYOUTS[layout](values), states, scale, draws)
+    task = Task(scale, draws, sign_states(positions(0, n), seed), reals[:, 0] < 0.3, seed % 2 == 1)
+    compiled = engine.sum_compiled(LAYOUTS[layout](values), task)
     assert isinstance(compiled, Piece)
-    assert_same(compiled, sum_plainly(values, states, scale, draws))
+    assert_same(compiled, sum_plainly(values, task))
 
 
 @pytest.mark.usefixtures("either_engine")
@@ -104,6 +106,11 @@ def test_guaranteed_figures_err_upward_by_no_more_than_the_allowance():
         assert abs(Fraction(mean) - (sum(map(Fraction, column)) / 700 - 10) / 3) <= FINE_ROUNDING
     assert (unit.var(axis=0) <= sums.variances()).all()
     assert sums.variances() == pytest.approx(unit.var(axis=0), abs=2 * ROUNDING)
+    for part, rows in zip(
+        sums.pilot_and_rest(), (unit[::3], np.delete(unit, np.s_[::3], 0)), strict=True
+    ):
+        assert part.means() == pytest.approx(rows.mean(axis=0), abs=ROUNDING)
+        assert part.variances() == pytest.approx(rows.var(axis=0) + ROUNDING, abs=ROUNDING)
     spread = (np.ptp(unit, axis=1) ** 2).sum() / 4
     assert spread <= sums.half_spread_squares() <= spread * (1 + 1e-5)
     product = sign_matrix(positions(0, 700), 5, 70) @ unit / 700

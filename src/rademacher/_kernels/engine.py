@@ -4,9 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from rademacher._kernels.fixed_point import Scale
-from rademacher._kernels.piece import Piece
-from rademacher._tables.randomness import Keys
+from rademacher._kernels.piece import Piece, Task
 
 # About what importing Numba and loading cached kernels takes.
 _START_UP_SECONDS = 0.4
@@ -28,8 +26,8 @@ def estimate_seconds(n: int, width: int, draws: int) -> float:
     return n * (draws * (width * 4e-11 + 4e-9) + width * 2e-8)
 
 
-def sum_compiled(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:
+def sum_compiled(values: NDArray[Any], task: Task) -> Piece | None:
     from rademacher._kernels.compiled.bits import sum_bits
     from rademacher._kernels.compiled.reals import sum_reals
 
-    return sum_bits(values, states, scale, draws) or sum_reals(values, states, scale, draws)
+    return sum_bits(values, task) or sum_reals(values, task)

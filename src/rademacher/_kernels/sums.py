@@ -3,7 +3,7 @@
 import hashlib
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
-from rademacher._kernels.piece import MAX_ROWS, Piece, sum_plainly
+from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
 from rademacher._kernels.signs import sign_states
 from rademacher._kernels.threads import even_slices, map_threads, thread_count
 from rademacher._tables.randomness import Keys
@@ -22,7 +22,6 @@ from rademacher._tables.values import check_values
 MAX_DRAWS = 1_000_000
 _PANEL_COLUMNS = 512
 _ROWS_PER_THREAD = 2048
-_SKETCH_DRAWS = 64
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +38,9 @@ class Sums:
     levels: NDArray[Any]
     remainders: NDArray[Any]
     squares: NDArray[Any]
+    # The pilot's rows, and the levels and the squares of each column on them.
+    pilot_n: int
+    pilot_moments: NDArray[Any]
     # Over the rows: the squared distance between a row's extremes, and from the value 0 to the
     # further of them.
     spread_squares: int
@@ -50,19 +52,21 @@ class Sums:
     sketch: NDArray[np.int64]
 
     def __add__(self, other: Self) -> "Sums":
-        added = ("n", "levels", "remainders", "squares", "spread_squares", "peak_squares")
-        return replace(
-            self,
-            two_valued=self.two_valued and other.two_valued,
-            signed=self.signed + other.signed,
-            sketch=self.sketch + other.sketch,
-            **{name: getattr(self, name) + getattr(other, name) for name in added},
-        )
+        added = {
+            field.name: getattr(self, field.name) + getattr(other, field.name)
+            for field in fields(self)
+            if field.name not in ("scale", "two_valued")
+        }
+        return replace(self, two_valued=self.two_valued and other.two_valued, **added)
 
-    def without(self, part: Self) -> "Sums":
-        """Return the sums of the other rows, for their means, counts and variances alone."""
-        taken = ("n", "levels", "remainders", "squares")
-        return replace(self, **{name: getattr(self, name) - getattr(part, name) for name in taken})
+    def pilot_and_rest(self) -> tuple["Sums", "Sums"]:
+        """Split the rows, for their counts, variances, and means to within `rounding`."""
+        levels, squares = self.pilot_moments
+        pilot = replace(self, n=self.pilot_n, levels=levels, squares=squares, remainders=0 * levels)
+        rest = replace(
+            pilot, n=self.n - pilot.n, levels=self.levels - levels, squares=self.squares - squares
+        )
+        return pilot, rest
 
     @property
     def rounding(self) -> float:
@@ -93,12 +97,16 @@ class Sums:
 
     @cached_property
     def _means(self) -> tuple[Floats, Floats]:
+        if self.two_valued:
+            return self.counts() / self.n, self.counts(from_top=True) / self.n
         totals = np.stack([self.fine_totals(), self.fine_totals(from_top=True)])
         up, down = np.clip((totals / (self.n * TOP * FINE)).astype(np.float64), 0, 1)
         return up, down
 
     @cached_property
     def _variances(self) -> Floats:
+        if self.two_valued:
+            return self._means[0] * self._means[1]
         of_levels = (self.n * self.squares - self.levels**2) / (self.n * TOP) ** 2
         # A standard deviation is a norm, so rounding moves it by no more than it moves a value.
         return (np.sqrt(of_levels.astype(np.float64)) + self.rounding) ** 2
@@ -133,6 +141,8 @@ class Summariser:
     draws: int
     # Saves memory on a wide table. The result cannot be added to another block's.
     extremes_only: bool = False
+    # Marks, from their keys and the seed, the rows to sum apart as well.
+    pilot: Callable[[Keys, int], NDArray[np.bool_]] | None = None
 
     def __call__(self, block: Block) -> Sums:
         sums = self.attempt(block)
@@ -143,67 +153,62 @@ class Summariser:
 
     def attempt(self, block: Block) -> Sums | None:
         """Return the sums, or None if a value is off the scale."""
-        n, width = block.values.shape
+        (n, width), keys = block.values.shape, block.keys
         compiled = engine.worth_compiling(engine.estimate_seconds(n, width, self.draws))
-        states = sign_states(block.keys, self.seed)
+        in_pilot = self.pilot(keys, self.seed) if self.pilot else np.zeros(n, dtype=bool)
         bands = even_slices(n, -(-n // MAX_ROWS))
         fold = self.extremes_only and len(bands) == 1
-        parts = (self._band(block.values[rows], states[rows], compiled, fold) for rows in bands)
+        task = Task(self.scale, self.draws, sign_states(keys, self.seed), in_pilot, fold)
+        parts = (_sum_band(block.values[rows], task.on(rows), compiled) for rows in bands)
         try:
             return reduce(operator.add, parts)
         except _OffScaleError:
             return None
 
-    def _band(self, values: NDArray[Any], states: Keys, compiled: bool, fold: bool) -> Sums:
-        n, width = values.shape
-        sum_piece = engine.sum_compiled if compiled else sum_plainly
-        # BLAS brings its own threads. The kernels share out the rows, or else the columns.
-        threads = thread_count() if compiled else 1
-        panels = even_slices(width, -(-width // _PANEL_COLUMNS), 16)
-        shares = even_slices(n, max(1, min(threads, n // _ROWS_PER_THREAD)), 64)
-        by_columns = threads > 1 and (len(shares) == 1 or len(panels) % threads == 0)
-        if by_columns or len(panels) >= 4 * threads:
-            shares = [slice(0, n)]
 
-        def panel(columns: slice) -> tuple[Piece, NDArray[np.int64]]:
-            def share(rows: slice) -> Piece:
-                piece = sum_piece(values[rows, columns], states[rows], self.scale, self.draws)
-                if piece is None:
-                    raise _OffScaleError
-                return piece
+def _sum_band(values: NDArray[Any], task: Task, compiled: bool) -> Sums:
+    n, width = values.shape
+    sum_piece = engine.sum_compiled if compiled else sum_plainly
+    # BLAS brings its own threads. The kernels share out the columns, or else the rows.
+    threads = thread_count() if compiled else 1
+    panels = even_slices(width, -(-width // _PANEL_COLUMNS), 16)
+    by_columns = len(panels) % threads == 0 or len(panels) >= 4 * threads
+    shares = even_slices(n, 1 if by_columns else max(1, min(threads, n // _ROWS_PER_THREAD)), 64)
+    task = replace(task, fold=task.fold and len(shares) == 1)
 
-            piece = reduce(operator.add, map_threads(share, shares))
-            signed = piece.selected
-            signed *= 2
-            signed -= piece.levels
-            sketch = signed[:_SKETCH_DRAWS].copy()
-            if fold:
-                signed = np.stack([signed.min(axis=1), signed.max(axis=1)], axis=1)
-            return replace(piece, selected=signed), sketch
+    def panel(columns: slice) -> Piece:
+        def share(rows: slice) -> Piece:
+            piece = sum_piece(values[rows, columns], task.on(rows))
+            if piece is None:
+                raise _OffScaleError
+            return piece
 
-        over_panels: Callable[..., Any] = map_threads if threads > len(shares) else map
-        pieces, sketches = zip(*over_panels(panel, panels), strict=True)
-        return self._join(pieces, np.hstack(sketches))
+        return reduce(operator.add, map_threads(share, shares))
 
-    def _join(self, pieces: Sequence[Piece], sketch: NDArray[np.int64]) -> Sums:
-        least = reduce(np.minimum, [piece.row_least for piece in pieces]).astype(np.int64)
-        most = reduce(np.maximum, [piece.row_most for piece in pieces]).astype(np.int64)
-        zero = min(max(round(-self.scale.low * self.scale.factor), 0), TOP)
-        spreads, peaks = most - least, np.maximum(most - zero, zero - least)
-        per_column = {
-            name: np.concatenate([getattr(piece, name) for piece in pieces]).astype(object)
-            for name in ("levels", "remainders", "squares")
-        }
-        return Sums(
-            scale=self.scale,
-            n=len(least),
-            two_valued=all(piece.two_valued for piece in pieces),
-            spread_squares=int(spreads @ spreads),
-            peak_squares=int(peaks @ peaks),
-            signed=np.hstack([piece.selected for piece in pieces]),
-            sketch=sketch,
-            **per_column,
-        )
+    over_panels: Callable[..., Any] = map_threads if threads > len(shares) else map
+    return _side_by_side(list(over_panels(panel, panels)), task)
+
+
+def _side_by_side(pieces: Sequence[Piece], task: Task) -> Sums:
+    least = reduce(np.minimum, [piece.row_least for piece in pieces]).astype(np.int64)
+    most = reduce(np.maximum, [piece.row_most for piece in pieces]).astype(np.int64)
+    zero = min(max(round(-task.scale.low * task.scale.factor), 0), TOP)
+    spreads, peaks = most - least, np.maximum(most - zero, zero - least)
+    moments = np.hstack([piece.moments for piece in pieces]).astype(object)
+    return Sums(
+        scale=task.scale,
+        n=len(least),
+        two_valued=all(piece.two_valued for piece in pieces),
+        levels=moments[0],
+        squares=moments[1],
+        remainders=moments[4],
+        pilot_n=int(np.count_nonzero(task.in_pilot)),
+        pilot_moments=moments[2:4],
+        spread_squares=int(spreads @ spreads),
+        peak_squares=int(peaks @ peaks),
+        signed=np.hstack([piece.signed for piece in pieces]),
+        sketch=np.hstack([piece.sketch for piece in pieces]),
+    )
 
 
 class _OffScaleError(Exception):

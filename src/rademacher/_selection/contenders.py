@@ -31,10 +31,11 @@ _TESTS = 1 << 15
 _FEWEST_RIVALS = 2
 
 
-def sum_pairs(block: Block, scale: Scale) -> PairSums:
-    """Summarise a block whose values have been checked, as `Summariser` checks them."""
-    narrow = block.values.shape[1] <= ALL_PAIRS_LIMIT
-    return squared_differences(block.values, scale) if narrow else None
+def sum_block(block: Block, summarise: Summariser, pairs: bool = True) -> Together:
+    """Return a block's `Sums`, which check its values, and its `PairSums`."""
+    sums = summarise(block)
+    narrow = pairs and block.values.shape[1] <= ALL_PAIRS_LIMIT
+    return Together((sums, squared_differences(block.values, summarise.scale) if narrow else None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,13 +145,9 @@ def measure_pairs(
     """Sum the columns and their pairs. The columns in `also` are sure to be among the rivals."""
     table = results.table
     summarise = Summariser(table.layout, scale, seed, draws)
-    sums, pair_sums = table.reduce(partial(_sum_block, summarise=summarise)).parts
+    sums, pair_sums = table.reduce(partial(sum_block, summarise=summarise)).parts
     refuse_single_row(table.layout, sums.n, grouped=results.grouped)
     return Pairs.of(table, Losses.of(sums, results, binary), pair_sums, also)
-
-
-def _sum_block(block: Block, summarise: Summariser) -> Together:
-    return Together((summarise(block), sum_pairs(block, summarise.scale)))
 
 
 def _against_rivals(block: Block, scale: Scale, rivals: list[int]) -> SquaredDifferences:

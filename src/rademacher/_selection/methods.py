@@ -33,7 +33,8 @@ _MOST_HELD = 64
 @dataclass(frozen=True, slots=True)
 class Problem:
     losses: Losses
-    pilot: Sums | None
+    # The same sums, with the pilot that `auto` is to use.
+    split: Sums
     best: int
     tried: int
     seed: int
@@ -90,7 +91,7 @@ def _tie_broken(derivation: Derivation, problem: Problem) -> Derived:
         share=1,
         choices=[ONE_OF.choose("candidate", count=problem.tried)],
         seed=problem.seed,
-        **_counts(problem.losses, problem.pilot),
+        **_counts(problem.losses, problem.split),
     )
 
 
@@ -101,28 +102,28 @@ def _contenders_first(derivation: Derivation, problem: Problem) -> Derived:
         "Bound every candidate, with most of delta for those that can win",
         share=1,
         seed=problem.seed,
-        **(_counts if binary else _moments)(problem.losses, problem.pilot),
+        **(_counts if binary else _moments)(problem.losses, problem.split),
     )
 
 
-def _counts(losses: Losses, pilot: Sums | None) -> dict[str, Any]:
+def _counts(losses: Losses, split: Sums) -> dict[str, Any]:
+    pilot = replace(losses, sums=split.pilot_and_rest()[0])
     return {
         "errors": losses.errors,
         "n": losses.sums.n,
-        "pilot_errors": replace(losses, sums=pilot).errors if pilot else 0 * losses.errors,
-        "pilot_n": pilot.n if pilot else 0,
+        "pilot_errors": pilot.errors,
+        "pilot_n": split.pilot_n,
     }
 
 
-def _moments(losses: Losses, pilot: Sums | None) -> dict[str, Any]:
-    whole = losses.sums
+def _moments(losses: Losses, split: Sums) -> dict[str, Any]:
+    inputs: dict[str, Any] = {"mean": losses.means, "variance": split.variances(), "n": split.n}
     # Without a pilot its moments are not used, and those of all rows fill their places.
-    parts = {"": whole, "pilot_": pilot or whole, "rest_": whole.without(pilot) if pilot else whole}
-    inputs: dict[str, Any] = {"n": whole.n, "pilot_n": pilot.n if pilot else 0}
-    for prefix, sums in parts.items():
-        inputs[f"{prefix}mean"] = replace(losses, sums=sums).means
-        inputs[f"{prefix}variance"] = sums.variances()
-    return inputs
+    parts = split.pilot_and_rest() if split.pilot_n else (split, split)
+    for name, sums in zip(("pilot", "rest"), parts, strict=True):
+        inputs[f"{name}_mean"] = np.minimum(replace(losses, sums=sums).means + sums.rounding, 1)
+        inputs[f"{name}_variance"] = sums.variances()
+    return inputs | {"pilot_n": split.pilot_n}
 
 
 def rademacher(derivation: Derivation, problem: Problem) -> Limits:

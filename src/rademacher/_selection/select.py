@@ -17,13 +17,13 @@ from rademacher._classes.measured import Complexity
 from rademacher._errors import NotCertifiableError
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import MAX_DRAWS, Summariser
-from rademacher._selection.contenders import contending_columns, sum_pairs
+from rademacher._selection.contenders import contending_columns, sum_block
 from rademacher._selection.losses import Losses, candidates_premise, count_tried
 from rademacher._selection.methods import FEWEST_FOR_PILOT, METHODS, Problem, breaks_ties
-from rademacher._selection.pilot import stirred_seed, sum_pilot
+from rademacher._selection.pilot import in_pilot, stirred_seed
 from rademacher._tables.randomness import Rng, seed_from
 from rademacher._tables.results import as_results, refuse_single_row, refuse_time_order
-from rademacher._tables.table import Block, Layout, MemoryTable, Name, Together
+from rademacher._tables.table import Layout, MemoryTable, Name
 
 _FEW_CELLS = 1_000_000
 
@@ -113,23 +113,22 @@ def select(
     cells = table.block.values.size if isinstance(table, MemoryTable) else math.inf
     with_pairs = cells <= _FEW_CELLS if contenders is None else bool(contenders)
     with_pilot = method == "auto" and count == len(layout.names) >= FEWEST_FOR_PILOT
-    summarise = Summariser(layout, Scale(*value_range), seed, draws, cells < math.inf)
-    sum_block = partial(_sum_block, summarise=summarise, pilot=with_pilot, pairs=with_pairs)
-    sums, pilot, pairs = table.reduce(sum_block).parts
+    pilot = in_pilot if with_pilot else None
+    summarise = Summariser(layout, Scale(*value_range), seed, draws, cells < math.inf, pilot)
+    sums, pairs = table.reduce(partial(sum_block, summarise=summarise, pairs=with_pairs)).parts
     refuse_single_row(layout, sums.n, grouped=results.grouped)
     measured = Losses.of(sums, results, binary)
     if with_pilot and breaks_ties(measured):
-        stirred = replace(summarise, seed=stirred_seed(seed, measured.errors))
-        pilot = table.reduce(partial(sum_pilot, summarise=stirred))
+        sums = table.reduce(replace(summarise, seed=stirred_seed(seed, measured.errors), draws=1))
     leaders = measured.leaders()
-    complexity = complexity_of_sums(sums, delta)
+    complexity = complexity_of_sums(measured.sums, delta)
     tied = tuple(layout.names[column] for column in leaders)
     contending = None
     if with_pairs:
         columns = contending_columns(table, measured, pairs, delta=delta, tried=count)
         contending = tuple(layout.names[column] for column in columns)
     certificate = _certify(
-        Problem(measured, pilot, leaders[0], count, seed, delta),
+        Problem(measured, sums, leaders[0], count, seed, delta),
         method,
         layout,
         contenders=contending,
@@ -157,16 +156,6 @@ def select(
         observed=dict(zip(board.names, board.observed, strict=True)),
         bounds=dict(zip(board.names, board.bounds, strict=True)),
         complexity=complexity,
-    )
-
-
-def _sum_block(block: Block, summarise: Summariser, pilot: bool, pairs: bool) -> Together:
-    return Together(
-        (
-            summarise(block),
-            sum_pilot(block, summarise) if pilot else None,
-            sum_pairs(block, summarise.scale) if pairs else None,
-        )
     )
 
 

@@ -8,9 +8,17 @@ from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import equal_bits, kernel, load, popcount, splat, store
-from rademacher._kernels.fixed_point import LEVEL_BITS, TOP, Scale
-from rademacher._kernels.piece import Piece
+from rademacher._kernels.compiled.vectors import (
+    equal_bits,
+    kernel,
+    load,
+    popcount,
+    prefetch,
+    splat,
+    store,
+)
+from rademacher._kernels.fixed_point import TOP, Scale
+from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
 from rademacher._tables.randomness import Keys
 
 # A tile's signs for one block of draws take 16 KiB, and stay in the first-level cache.
@@ -21,31 +29,41 @@ BLOCK_COLUMNS = 4
 Bits = NDArray[np.uint64]
 
 
-def sum_bits(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:
+def sum_bits(values: NDArray[Any], task: Task) -> Piece | None:
     """Return the sums, or None if some value is not an end of the scale."""
-    packed = pack(values, scale)
+    packed = pack(values, task.scale)
     if packed is None:
         return None
-    n, width = values.shape
-    signs = sign_buffer(draws, min(TILE_WORDS, pieces(n, WORD)))
-    counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)
-    _count_under_signs(packed, states, signs, counts)
-    ones = np.bitwise_count(packed).sum(axis=(0, 2), dtype=np.int64)[:width]
+    (n, width), (tiles, padded_width, words) = values.shape, packed.shape
+    counts = _count_under_signs(packed, task)
+    pilot, every, some = np.zeros((3, tiles, words), dtype=np.uint64)
+    pilot.view(np.uint8).ravel()[: pieces(n, 8)] = np.packbits(task.in_pilot, bitorder="little")
+    ones, in_pilot = np.zeros((2, width), dtype=np.int64)
+    _count_plainly(packed, pilot, ones, in_pilot, every, some)
 
-    def row_levels(combine: np.ufunc) -> NDArray[np.uint32]:
-        words = combine.reduce(packed[:, :width], axis=1)
-        return np.unpackbits(words.view(np.uint8), count=n, bitorder="little") * np.uint32(TOP)
+    def signed(draws: int) -> NDArray[np.int64]:
+        blocks = counts[: pieces(draws, BLOCK_DRAWS)].swapaxes(1, 2)
+        return (2 * blocks.reshape(-1, padded_width)[:draws, :width] - ones) * TOP
 
-    counts <<= np.uint64(LEVEL_BITS)
+    def levels(bits: Bits) -> NDArray[np.uint32]:
+        return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little") * np.uint32(TOP)
+
     return Piece(
-        selected=counts.view(np.int64).swapaxes(1, 2).reshape(-1, packed.shape[1])[:draws, :width],
-        levels=ones * TOP,
-        remainders=np.zeros(width, dtype=np.int64),
-        squares=ones * TOP**2,
-        row_least=row_levels(np.bitwise_and),
-        row_most=row_levels(np.bitwise_or),
+        signed=_fold(counts, ones)[:, : task.draws].T * TOP if task.fold else signed(task.draws),
+        sketch=signed(min(task.draws, SKETCH_DRAWS)),
+        moments=np.array([ones * TOP, ones * TOP**2, in_pilot * TOP, in_pilot * TOP**2, 0 * ones]),
+        row_least=levels(every),
+        row_most=levels(some),
         two_valued=True,
     )
+
+
+def _count_under_signs(packed: Bits, task: Task) -> NDArray[np.int64]:
+    """Return blocks by columns by 32 draws: how many of a column's ones have the sign +1."""
+    signs = sign_buffer(task.draws, packed.shape[2])
+    counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)
+    _count_tiles(packed, task.states, signs, counts)
+    return counts.view(np.int64)
 
 
 def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
@@ -90,6 +108,10 @@ def _pack_rows(
         line[:] = 0
         stray = False
         for first in range(word * WORD, min(n, (word + 1) * WORD), 8):
+            # A panel's rows are too short for the processor to see the next ones coming.
+            for row in range(first + 8, first + 16):
+                for ahead in range(0, width, 64 // cells.itemsize):
+                    prefetch(cells, row * stride + ahead)
             # Eight rows go into bytes first, where a vector holds eight times as many columns.
             for column in range(width):
                 octet = np.uint8(0)
@@ -130,7 +152,42 @@ def _pack_columns(
 
 
 @kernel
-def _count_under_signs(packed: Bits, states: Keys, signs: Bits, counts: Bits) -> None:
+def _count_plainly(
+    packed: Bits, pilot: Bits, ones: Any, in_pilot: Any, every: Bits, some: Bits
+) -> None:
+    """Count each column's ones, and mark the rows where every column has one, and where some do."""
+    for tile in range(len(packed)):
+        all_bits, any_bits, chosen = every[tile], some[tile], pilot[tile]
+        all_bits[:] = ~np.uint64(0)
+        for column in range(len(ones)):
+            line = packed[tile, column]
+            total = among = np.uint64(0)
+            for word in range(len(line)):
+                total += popcount(line[word])
+                among += popcount(line[word] & chosen[word])
+                all_bits[word] &= line[word]
+                any_bits[word] |= line[word]
+            ones[column] += np.int64(total)
+            in_pilot[column] += np.int64(among)
+
+
+@kernel
+def _fold(counts: NDArray[np.int64], ones: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return each draw's least signed count, and below it the greatest."""
+    ends = np.empty((2, len(counts) * BLOCK_DRAWS), dtype=np.int64)
+    for block in range(len(counts)):
+        least, most = ends[0, block * BLOCK_DRAWS :], ends[1, block * BLOCK_DRAWS :]
+        least[:BLOCK_DRAWS], most[:BLOCK_DRAWS] = 2**62, -(2**62)
+        for column in range(len(ones)):
+            line, total = counts[block, column], ones[column]
+            for draw in range(len(line)):
+                signed = 2 * line[draw] - total
+                least[draw], most[draw] = min(least[draw], signed), max(most[draw], signed)
+    return ends
+
+
+@kernel
+def _count_tiles(packed: Bits, states: Keys, signs: Bits, counts: Bits) -> None:
     for tile in range(len(packed)):
         rows = states[tile * TILE_ROWS : (tile + 1) * TILE_ROWS]
         fill_signs(rows, signs)

@@ -82,15 +82,17 @@ def quantise_columns(
 
 @kernel
 def add_moments(
-    levels: Levels, totals: Integers, squares: Integers, row_least: Levels, row_most: Levels
+    levels: Levels, in_pilot: NDArray[np.bool_], moments: Integers, least: Levels, most: Levels
 ) -> None:
-    """Add each column's levels and their squares, and write each row's extremes."""
-    for row in range(len(row_least)):
+    """Add levels and squares to `moments` as `Piece` has them, and write each row's extremes."""
+    for row in range(len(in_pilot)):
         line = levels[row]
-        least, most = np.uint32(TOP), np.uint32(0)
-        for column in range(len(totals)):
-            level = line[column]
-            totals[column] += level
-            squares[column] += np.int64(level) * np.int64(level)
-            least, most = min(least, level), max(most, level)
-        row_least[row], row_most[row] = least, most
+        for first in range(0, 4 if in_pilot[row] else 2, 2):
+            totals, squares = moments[first], moments[first + 1]
+            lowest, highest = np.uint32(TOP), np.uint32(0)
+            for column in range(len(totals)):
+                level = line[column]
+                totals[column] += level
+                squares[column] += np.int64(level) * np.int64(level)
+                lowest, highest = min(lowest, level), max(highest, level)
+            least[row], most[row] = lowest, highest

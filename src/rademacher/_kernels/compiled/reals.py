@@ -15,9 +15,8 @@ from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
 from rademacher._kernels.compiled.levels import Levels, add_moments, quantise_columns, quantise_rows
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
 from rademacher._kernels.compiled.vectors import kernel, load, splat, store
-from rademacher._kernels.fixed_point import TOP, Scale
-from rademacher._kernels.piece import Piece
-from rademacher._tables.randomness import Keys
+from rademacher._kernels.fixed_point import TOP
+from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
 
 LANES = 16
 GROUP_ROWS = 5
@@ -31,19 +30,19 @@ TILE_ROWS = TILE_WORDS * WORD
 BATCH_BLOCKS = 32
 
 
-def sum_reals(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> Piece | None:
+def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     """Return the sums, or None if some value is not a number within the scale."""
-    n, width = values.shape
+    (n, width), scale = values.shape, task.scale
     lines = as_lines(values)
     quantise = quantise_rows if lines.are_rows else quantise_columns
     strips, words = pieces(width, LANES), min(TILE_WORDS, pieces(n, WORD))
     # An odd number of strips spreads the rows of one strip over the cache sets.
     levels = aligned_zeros((words * WORD + 1, (strips | 1) * LANES), np.uint32)
-    signs = sign_buffer(draws, words)
+    signs = sign_buffer(task.draws, words)
     subsets = aligned_zeros((GROUPS * SUBSETS * LANES,), np.uint32)
     running = aligned_zeros((BATCH_BLOCKS * BLOCK_DRAWS * LANES,), np.uint32)
     selected = aligned_zeros((strips, len(signs) * BLOCK_DRAWS, LANES), np.int64)
-    totals, remainders, squares = np.zeros((3, width), dtype=np.int64)
+    moments = np.zeros((5, width), dtype=np.int64)
     row_least, row_most = np.empty((2, n), dtype=np.uint32)
     ends = (scale.low, scale.high, scale.factor)
     two_valued = True
@@ -51,16 +50,38 @@ def sum_reals(values: NDArray[Any], states: Keys, scale: Scale, draws: int) -> P
         rows = slice(start, start + TILE_ROWS)
         height = min(TILE_ROWS, n - start)
         cells = lines.cells[start * lines.stride if lines.are_rows else start :]
-        outside, between = quantise(cells, lines.stride, (height, width), ends, levels, remainders)
+        outside, between = quantise(cells, lines.stride, (height, width), ends, levels, moments[4])
         if outside:
             return None
         two_valued &= not between
         levels[height : height + WORD] = 0
-        add_moments(levels, totals, squares, row_least[rows], row_most[rows])
-        fill_signs(states[rows], signs)
+        add_moments(levels, task.in_pilot[rows], moments, row_least[rows], row_most[rows])
+        fill_signs(task.states[rows], signs)
         _add_tile(levels, signs, pieces(height, WORD), subsets, running, selected)
-    by_draw = selected.swapaxes(0, 1).reshape(-1, strips * LANES)[:draws, :width]
-    return Piece(by_draw, totals, remainders, squares, row_least, row_most, two_valued)
+
+    def signed(draws: int) -> NDArray[np.int64]:
+        by_draw = selected[:, :draws].swapaxes(0, 1).reshape(draws, -1)
+        return 2 * by_draw[:, :width] - moments[0]
+
+    sums = _fold(selected, moments[0])[: task.draws] if task.fold else signed(task.draws)
+    sketch = signed(min(task.draws, SKETCH_DRAWS))
+    return Piece(sums, sketch, moments, row_least, row_most, two_valued)
+
+
+@kernel
+def _fold(selected: NDArray[np.int64], totals: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return each draw's least signed sum, and beside it the greatest."""
+    ends = np.empty((selected.shape[1], 2), dtype=np.int64)
+    ends[:, 0], ends[:, 1] = 2**62, -(2**62)
+    for strip in range(len(selected)):
+        own = totals[strip * LANES : (strip + 1) * LANES]
+        for draw in range(len(ends)):
+            line, least, most = selected[strip, draw], ends[draw, 0], ends[draw, 1]
+            for lane in range(len(own)):
+                signed = 2 * line[lane] - own[lane]
+                least, most = min(least, signed), max(most, signed)
+            ends[draw, 0], ends[draw, 1] = least, most
+    return ends
 
 
 @kernel

@@ -51,7 +51,7 @@ def first_share(index: int) -> float:
 
 def may_hold_copies(sample: Sample, settings: Any) -> bool:
     """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
-    copies = np.count_nonzero(~sample.originals())
+    copies = int(np.count_nonzero(~sample.originals()))
     return not settings["independent"] and copies > math.sqrt(sample.n) / 4
 
 

@@ -81,7 +81,8 @@ def processor_limits() -> None:
     from numba import njit
 
     from rademacher._kernels.compiled.bits import sum_bits
-    from rademacher._kernels.compiled.reals import GROUPS, LANES, sum_reals
+    from rademacher._kernels.compiled.lookup import GROUPS
+    from rademacher._kernels.compiled.reals import LANES, sum_reals
     from rademacher._kernels.fixed_point import Scale
     from rademacher._kernels.piece import Task
 

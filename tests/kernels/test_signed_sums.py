@@ -86,6 +86,18 @@ def test_compiled_kernels_equal_numpy_bit_for_bit(n, width, draws, kind, layout,
     assert_same(compiled, sum_plainly(values, task))
 
 
+@pytest.mark.parametrize("has_popcount", [True, False])
+@pytest.mark.parametrize(
+    ("n", "width", "draws"), [(1, 64, 200), (193, 67, 512), (4200, 100, 1100), (140_000, 64, 192)]
+)
+def test_both_ways_of_counting_bits_equal_numpy(monkeypatch, has_popcount, n, width, draws):
+    monkeypatch.setattr("rademacher._kernels.compiled.bits.HAS_VECTOR_POPCOUNT", has_popcount)
+    # The last column is all ones, which fills every lane as far as it can go.
+    values = np.random.default_rng(n).random((n, width)) <= np.linspace(0, 1, width)
+    task = Task(UNIT, draws, sign_states(positions(0, n), 0), values[:, 9].copy())
+    assert_same(engine.sum_compiled(values, task), sum_plainly(values, task))
+
+
 @pytest.mark.usefixtures("either_engine")
 @pytest.mark.parametrize("shape", [(300, 7), (4500, 9), (70, 1100), (4200, 1030)])
 def test_signed_sums_are_the_plain_product_within_their_rounding(shape):

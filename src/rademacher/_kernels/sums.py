@@ -171,8 +171,9 @@ def _sum_band(values: NDArray[Any], task: Task, compiled: bool) -> Sums:
     sum_piece = engine.sum_compiled if compiled else sum_plainly
     # BLAS brings its own threads. The kernels share out the columns, or else the rows.
     threads = thread_count() if compiled else 1
-    panels = even_slices(width, -(-width // _PANEL_COLUMNS), 16)
-    by_columns = len(panels) % threads == 0 or len(panels) >= 4 * threads
+    by_columns = width >= threads * _PANEL_COLUMNS // 2
+    count = -(-width // _PANEL_COLUMNS)
+    panels = even_slices(width, -(-count // threads) * threads if by_columns else count, 16)
     shares = even_slices(n, 1 if by_columns else max(1, min(threads, n // _ROWS_PER_THREAD)), 64)
     task = replace(task, fold=task.fold and len(shares) == 1)
 

@@ -7,8 +7,16 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
-from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
+from rademacher._kernels.compiled.sign_bytes import count_by_lookup
+from rademacher._kernels.compiled.sign_words import (
+    BLOCK_DRAWS,
+    WORD,
+    as_selectors,
+    fill_signs,
+    sign_buffer,
+)
 from rademacher._kernels.compiled.vectors import (
+    HAS_VECTOR_POPCOUNT,
     equal_bits,
     kernel,
     load,
@@ -25,6 +33,8 @@ from rademacher._tables.randomness import Keys
 TILE_WORDS = 64
 TILE_ROWS = TILE_WORDS * WORD
 BLOCK_COLUMNS = 4
+# Columns, or a third of the draws, that repay the building of lookup tables.
+_WORTH_LOOKUPS = 64
 
 Bits = NDArray[np.uint64]
 
@@ -60,6 +70,8 @@ def sum_bits(values: NDArray[Any], task: Task) -> Piece | None:
 
 def _count_under_signs(packed: Bits, task: Task) -> NDArray[np.int64]:
     """Return blocks by columns by 32 draws: how many of a column's ones have the sign +1."""
+    if not HAS_VECTOR_POPCOUNT and min(packed.shape[1], task.draws // 3) >= _WORTH_LOOKUPS:
+        return count_by_lookup(packed, task.states, task.draws)
     signs = sign_buffer(task.draws, packed.shape[2])
     counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)
     _count_tiles(packed, task.states, signs, counts)
@@ -69,14 +81,9 @@ def _count_under_signs(packed: Bits, task: Task) -> NDArray[np.int64]:
 def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
     """Count, for each pair of packed columns, the rows where both are at the top of the scale."""
     tiles, width, words = left.shape
-    blocks = pieces(width, BLOCK_DRAWS)
-    padded = np.zeros((blocks * BLOCK_DRAWS, words), dtype=np.uint64)
-    as_signs = sign_buffer(width, words)
-    counts = aligned_zeros((blocks, right.shape[1], BLOCK_DRAWS), np.uint64)
+    counts = aligned_zeros((pieces(width, BLOCK_DRAWS), right.shape[1], BLOCK_DRAWS), np.uint64)
     for tile in range(tiles):
-        padded[:width] = left[tile]
-        as_signs[:] = padded.reshape(blocks, BLOCK_DRAWS, words).swapaxes(1, 2)
-        _count_tile(as_signs, right[tile], words, counts)
+        _count_tile(as_selectors(left[tile]), right[tile], words, counts)
     return counts.view(np.int64).swapaxes(1, 2).reshape(-1, right.shape[1])
 
 

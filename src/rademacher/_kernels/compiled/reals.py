@@ -1,33 +1,22 @@
-"""Sums over a table of real values, by looking them up.
-
-For every 5 rows, all 32 subset sums are stored, 16 columns wide. A draw then adds 5 rows of 16
-columns in one instruction, with its 5 sign bits as the index. The lanes are integers, so the sums
-are exact.
-"""
+"""Sums over a table of real values, in fixed point."""
 
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
-from rademacher._kernels.compiled.levels import Levels, add_moments, quantise_columns, quantise_rows
+from rademacher._kernels.compiled.levels import add_moments, quantise_columns, quantise_rows
+from rademacher._kernels.compiled.lookup import add_selected, scratch_for
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import kernel, load, splat, store
+from rademacher._kernels.compiled.vectors import kernel
 from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
 
 LANES = 16
-GROUP_ROWS = 5
-SUBSETS = 1 << GROUP_ROWS
-# One word's subset sums take 26 KiB, which the first-level cache holds.
-GROUPS = pieces(WORD, GROUP_ROWS)
 # The most words whose rows cannot overflow a 32-bit lane.
 TILE_WORDS = (2**32 - 1) // (TOP * WORD)
 TILE_ROWS = TILE_WORDS * WORD
-# Blocks of draws that share one set of subset sums. Their totals stay in the second-level cache.
-BATCH_BLOCKS = 32
 
 
 def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
@@ -39,8 +28,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     # An odd number of strips spreads the rows of one strip over the cache sets.
     levels = aligned_zeros((words * WORD + 1, (strips | 1) * LANES), np.uint32)
     signs = sign_buffer(task.draws, words)
-    subsets = aligned_zeros((GROUPS * SUBSETS * LANES,), np.uint32)
-    running = aligned_zeros((BATCH_BLOCKS * BLOCK_DRAWS * LANES,), np.uint32)
+    scratch = scratch_for(np.uint32)
     selected = aligned_zeros((strips, len(signs) * BLOCK_DRAWS, LANES), np.int64)
     moments = np.zeros((5, width), dtype=np.int64)
     row_least, row_most = np.empty((2, n), dtype=np.uint32)
@@ -57,7 +45,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
         levels[height : height + WORD] = 0
         add_moments(levels, task.in_pilot[rows], moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
-        _add_tile(levels, signs, pieces(height, WORD), subsets, running, selected)
+        add_selected(levels, signs, (0, pieces(height, WORD)), task.draws, scratch, selected)
 
     def signed(draws: int) -> NDArray[np.int64]:
         by_draw = selected[:, :draws].swapaxes(0, 1).reshape(draws, -1)
@@ -82,51 +70,3 @@ def _fold(selected: NDArray[np.int64], totals: NDArray[np.int64]) -> NDArray[np.
                 least, most = min(least, signed), max(most, signed)
             ends[draw, 0], ends[draw, 1] = least, most
     return ends
-
-
-@kernel
-def _add_tile(
-    levels: Levels,
-    signs: NDArray[np.uint64],
-    words: int,
-    subsets: Levels,
-    running: Levels,
-    selected: NDArray[np.int64],
-) -> None:
-    """Add to `selected` the rows whose sign is +1. `running` is zero before and after."""
-    width = levels.shape[1]
-    for strip in range(len(selected)):
-        for first in range(0, len(signs), BATCH_BLOCKS):
-            blocks = min(BATCH_BLOCKS, len(signs) - first)
-            for word in range(words):
-                for group in range(GROUPS):
-                    # The last group reaches into the next word. Its fifth index bit is always 0.
-                    at = (word * WORD + group * GROUP_ROWS) * width + strip * LANES
-                    _sum_subsets(levels, at, width, subsets, group * SUBSETS * LANES)
-                for block in range(blocks):
-                    for draw in range(BLOCK_DRAWS):
-                        bits = signs[np.uint64(first + block), word, draw]
-                        to = (block * BLOCK_DRAWS + draw) * LANES
-                        total = load(running, to)
-                        for group in range(GROUPS):
-                            subset = np.int64(bits >> np.uint64(group * GROUP_ROWS)) & (SUBSETS - 1)
-                            total = total + load(subsets, (group * SUBSETS + subset) * LANES)
-                        store(running, to, total)
-            out = selected[strip].reshape(-1)[first * BLOCK_DRAWS * LANES :]
-            for i in range(blocks * BLOCK_DRAWS * LANES):
-                out[i] += running[i]
-                running[i] = 0
-
-
-def _sum_subsets(levels: Levels, at: int, width: int, subsets: Levels, to: int) -> None:
-    a, b, c = load(levels, at), load(levels, at + width), load(levels, at + 2 * width)
-    d, e = load(levels, at + 3 * width), load(levels, at + 4 * width)
-    zero = splat(np.uint32(0))
-    for high in range(4):
-        rest = (d if high & 1 else zero) + (e if high & 2 else zero)
-        for low in range(8):
-            part = (a if low & 1 else zero) + (b if low & 2 else zero) + (c if low & 4 else zero)
-            store(subsets, to + (8 * high + low) * LANES, rest + part)
-
-
-register_jitable(forceinline=True)(_sum_subsets)

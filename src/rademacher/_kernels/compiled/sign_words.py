@@ -21,6 +21,14 @@ def sign_buffer(draws: int, words: int) -> NDArray[np.uint64]:
     return aligned_zeros((pieces(draws, BLOCK_DRAWS), words, BLOCK_DRAWS), np.uint64)
 
 
+def as_selectors(columns: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Lay out columns by words of bits as signs are laid out, with columns for draws."""
+    selectors = sign_buffer(*columns.shape)
+    padded = np.pad(columns, ((0, -len(columns) % BLOCK_DRAWS), (0, 0)))
+    selectors[:] = padded.reshape(len(selectors), BLOCK_DRAWS, -1).swapaxes(1, 2)
+    return selectors
+
+
 @kernel
 def fill_signs(states: Keys, signs: NDArray[np.uint64]) -> None:
     """Write the signs of the rows in `states`. The bits past its last row are arbitrary."""

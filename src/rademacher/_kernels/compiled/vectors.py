@@ -8,12 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
 TRANSPOSE_SIDE = 16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+HAS_VECTOR_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -59,6 +62,11 @@ def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], pointer, align=1)
 
     return types.void(array, types.intp, vector), generate
+
+
+def _lanes_of(_: Any, array: Any) -> Any:
+    count = _Vector(array.dtype).llvm.count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
 def _prefetch(_: Any, array: Any, offset: Any) -> Any:
@@ -164,6 +172,8 @@ for _function, _instruction in {
 
 # load(array, offset), store(array, offset, vector) and splat(scalar).
 load, store, splat = map(intrinsic, (_load, _store, _splat))
+# lanes_of(array), which is a constant to LLVM, as the array's item size is not.
+lanes_of = intrinsic(_lanes_of)
 # prefetch(array, offset), which is harmless at any offset.
 prefetch = intrinsic(_prefetch)
 # popcount(word), or of each 64-bit lane of a vector.

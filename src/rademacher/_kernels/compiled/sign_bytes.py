@@ -1,0 +1,61 @@
+"""Counting a packed table's ones under the signs, for processors with no vector popcount.
+
+The roles are turned round: the signs are rows of bytes, and each column's bits select among them.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
+from rademacher._kernels.compiled.lookup import add_selected, scratch_for
+from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, as_selectors
+from rademacher._kernels.compiled.vectors import kernel, load, splat, store
+from rademacher._kernels.signs import RUN_DRAWS
+from rademacher._tables.randomness import GOLDEN, Keys, mix
+
+# The most words whose rows cannot overflow a byte.
+_WORDS_AT_ONCE = 255 // WORD
+
+
+def count_by_lookup(packed: NDArray[np.uint64], states: Keys, draws: int) -> NDArray[np.int64]:
+    """Return blocks by columns by 32 draws: how many of a column's ones have the sign +1."""
+    tiles, width, words = packed.shape
+    runs, tile_rows = pieces(draws, RUN_DRAWS), words * WORD
+    signs = aligned_zeros((_WORDS_AT_ONCE * WORD + 1, runs * RUN_DRAWS + WORD), np.uint8)
+    scratch = scratch_for(np.uint8)
+    recent = aligned_zeros((runs * 8, pieces(width, BLOCK_DRAWS) * BLOCK_DRAWS, WORD), np.uint16)
+    counts = np.zeros(recent.shape, dtype=np.uint32)
+    for tile in range(tiles):
+        own = states[tile * tile_rows : (tile + 1) * tile_rows]
+        _count_tile(as_selectors(packed[tile]), width, own, signs, scratch, recent)
+        if (tile + 1) % (2**16 // tile_rows - 1) == 0 or tile + 1 == tiles:
+            counts += recent
+            recent.fill(0)
+    # Strip k of a run holds, in byte j of word w, the draw 64 j + 8 k + w.
+    dealt = counts[:, :width].reshape(runs, 2, 4, width, 8, 8).transpose(0, 5, 1, 3, 2, 4)
+    blocks = np.ascontiguousarray(dealt, dtype=np.int64).reshape(-1, width, BLOCK_DRAWS)
+    return blocks[: pieces(draws, BLOCK_DRAWS)]
+
+
+@kernel
+def _count_tile(
+    columns: NDArray[np.uint64],
+    width: int,
+    states: Keys,
+    signs: NDArray[np.uint8],
+    scratch: Any,
+    counts: NDArray[np.uint16],
+) -> None:
+    as_words, counters = signs.view(np.uint64), np.arange(len(counts)).astype(np.uint64) * GOLDEN
+    for first in range(0, len(states), _WORDS_AT_ONCE * WORD):
+        rows = states[first : first + _WORDS_AT_ONCE * WORD]
+        for row in range(len(rows)):
+            for strip in range(0, len(counts), 8):
+                bits = mix(splat(rows[row]) + load(counters, strip))
+                for k in range(8):
+                    ones = (bits >> np.uint64(k)) & np.uint64(0x0101010101010101)
+                    store(as_words, row * as_words.shape[1] + 8 * (strip + k), ones)
+        words = first // WORD, (first + len(rows) + WORD - 1) // WORD
+        add_selected(signs, columns, words, width, scratch, counts)

@@ -9,7 +9,7 @@ import msgspec
 from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._check.findings import Finding, MismatchError, examine, require
 from rademacher._check.jobs import Given, fingerprint_alone, run_again
-from rademacher._tables.cells import counted
+from rademacher._plurals import counted
 from rademacher._version import __version__
 
 # Fitting and linear algebra differ by more than the last digit between machines.

@@ -19,8 +19,9 @@ from rademacher._files import limits
 from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Text, whole_lines
+from rademacher._plurals import counted
 from rademacher._tables.arrow import column_from_arrow
-from rademacher._tables.cells import Column, Mask, counted, is_empty, listed, objects
+from rademacher._tables.cells import Column, Mask, is_empty, listed, objects
 from rademacher._tables.frame import Frame, loosely
 from rademacher._tables.kinds import names_rows
 from rademacher._tables.numerals import Numerals, decimal_mark

@@ -9,10 +9,10 @@ import numpy as np
 from rademacher._errors import InputError
 from rademacher._files.formats import FrameReader
 from rademacher._files.options import ExamplesOptions, checked, choices_of
+from rademacher._plurals import counted
 from rademacher._tables.cells import (
     Column,
     as_name,
-    counted,
     distinct,
     listed,
     means_no_label,

@@ -7,7 +7,8 @@ import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._files.options import ResultsOptions
-from rademacher._tables.cells import Column, counted, distinct, listed, objects
+from rademacher._plurals import counted
+from rademacher._tables.cells import Column, distinct, listed, objects
 from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
 from rademacher._models.sample import split_off_groups
-from rademacher._tables.cells import counted, listed
+from rademacher._plurals import counted
+from rademacher._tables.cells import listed
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 

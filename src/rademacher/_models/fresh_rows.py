@@ -26,7 +26,8 @@ from rademacher._models.ids import without_columns
 from rademacher._models.outcome import Outcome
 from rademacher._models.request import Request
 from rademacher._models.sample import Sample, as_rows, repeats_in_words
-from rademacher._tables.cells import counted, listed
+from rademacher._plurals import counted
+from rademacher._tables.cells import listed
 from rademacher._tables.digests import refuse_copies, row_digests
 from rademacher._tables.sparse import is_sparse
 

@@ -14,7 +14,7 @@ from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._models.ids import find_ids, without_columns
-from rademacher._tables.cells import counted
+from rademacher._plurals import counted
 from rademacher._tables.digests import joint_digests, refuse_copies, row_digests
 from rademacher._tables.distinct import DistinctKeys
 from rademacher._tables.randomness import Keys, keys_of, positions, row_uniforms

@@ -29,7 +29,7 @@ from rademacher._models.losses import Loss, as_loss
 from rademacher._models.sample import Sample, as_sample
 from rademacher._models.search_arguments import check_per_class
 from rademacher._models.search_split import Shuffle
-from rademacher._tables.cells import counted
+from rademacher._plurals import counted
 
 _SETTINGS = {"delta", "random_state", "trained", "loss", "value_range", "per_class", "independent"}
 

@@ -19,7 +19,8 @@ from rademacher._models.search_trials import (
     reason,
     results_table,
 )
-from rademacher._tables.cells import counted, listed
+from rademacher._plurals import counted
+from rademacher._tables.cells import listed
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

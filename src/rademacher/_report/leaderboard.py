@@ -4,15 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rademacher._certificate.record import Certificate
+from rademacher._plurals import counted
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Section
-from rademacher._report.wording import (
-    bound_text,
-    confidence_text,
-    counted,
-    listed,
-    number_text,
-    short,
-)
+from rademacher._report.wording import bound_text, confidence_text, listed, number_text, short
 
 COLOURS = {"strong": "#1f5fa8", "faint": "#9aa7b8", "cost": "#d9822b"}
 # More names than this do not fit on an axis.

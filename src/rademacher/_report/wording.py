@@ -26,11 +26,6 @@ def short(name: object, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
 
 
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Sequence[object], most: int = 8) -> str:
     """Return "a, b and c", or the first few names and how many more there are."""
     words = [short(name) for name in names[:most]]

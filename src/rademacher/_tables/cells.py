@@ -140,7 +140,3 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
     cells = list(items)
     more = f" and {len(cells) - most:,} more" if len(cells) > most else ""
     return ", ".join(map(shown, cells[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

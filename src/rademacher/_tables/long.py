@@ -8,15 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import (
-    Column,
-    as_name,
-    column_of,
-    counted,
-    distinct,
-    label_keys,
-    shown,
-)
+from rademacher._plurals import counted
+from rademacher._tables.cells import Column, as_name, column_of, distinct, label_keys, shown
 from rademacher._tables.frame import refuse_oversize
 from rademacher._tables.kinds import holds_times, is_in_order
 from rademacher._tables.missing import REMEDY, Missing

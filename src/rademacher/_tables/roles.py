@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import counted, is_empty, label_keys, listed, shown, tidy
+from rademacher._plurals import counted
+from rademacher._tables.cells import is_empty, label_keys, listed, shown, tidy
 from rademacher._tables.frame import Frame, refuse_twin_names
 from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed, kind_of
 from rademacher._tables.randomness import Keys

@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, counted, listed, read_numbers, shown
+from rademacher._plurals import counted
+from rademacher._tables.cells import Column, listed, read_numbers, shown
 from rademacher._tables.frame import Frame, joined
 from rademacher._tables.kinds import Kind, kind_of
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import counted
+from rademacher._plurals import counted
 from rademacher._tables.frame import Frame, end_to_end, side_by_side
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.predictions import Truth, as_losses

@@ -18,8 +18,9 @@ from rademacher._files.logs.harness import harness_runs
 from rademacher._files.logs.inspect_logs import archive_run, json_run
 from rademacher._files.logs.items import group_items, match_items
 from rademacher._files.logs.run import NO_FILTER, ItemId, Metric, Run, Samples
+from rademacher._plurals import counted
 from rademacher._progress import track
-from rademacher._tables.cells import counted, listed
+from rademacher._tables.cells import listed
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.table import MemoryTable, Table

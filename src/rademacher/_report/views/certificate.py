@@ -8,13 +8,13 @@ import msgspec
 
 from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
+from rademacher._plurals import counted
 from rademacher._report import derivation, leaderboard
 from rademacher._report.view import Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     EXACT,
     bound_text,
     confidence_text,
-    counted,
     decimal_text,
     number_text,
     places_for,

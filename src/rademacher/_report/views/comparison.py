@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from rademacher._plurals import counted
 from rademacher._report.leaderboard import COLOURS, contenders_clause
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     bound_text,
     confidence_text,
-    counted,
     listed,
     number_text,
     places_for,

@@ -6,16 +6,10 @@ from typing import Any
 
 from rademacher._classes.calculus import CALCULUS
 from rademacher._classes.measured import Complexity
+from rademacher._plurals import counted
 from rademacher._report.leaderboard import COLOURS
 from rademacher._report.view import Grid, Item, Section, View
-from rademacher._report.wording import (
-    bound_text,
-    confidence_text,
-    counted,
-    number_text,
-    places_for,
-    short,
-)
+from rademacher._report.wording import bound_text, confidence_text, number_text, places_for, short
 
 # Each figure's field, name and colour.
 _FIGURES = (

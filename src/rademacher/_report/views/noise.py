@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from rademacher._plurals import counted
 from rademacher._report.leaderboard import COLOURS
 from rademacher._report.view import Section, View
-from rademacher._report.wording import counted, number_text, short
+from rademacher._report.wording import number_text, short
 
 if TYPE_CHECKING:
     from rademacher._models.noise import NoiseFit

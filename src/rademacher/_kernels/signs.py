@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from rademacher._tables.randomness import GOLDEN, Keys, mix, row_states
 
 RUN_DRAWS = 512
+# Of each byte.
+LOWEST_BITS = np.uint64(0x0101010101010101)
 
 
 def sign_states(keys: Keys, seed: int) -> Keys:
@@ -23,8 +25,11 @@ def sign_bits(states: Keys, draws: int, first_draw: int = 0) -> NDArray[np.uint8
     runs = -(-(skipped + draws) // RUN_DRAWS)
     counters = np.arange(8 * first_run, 8 * (first_run + runs), dtype=np.uint64)
     words = mix(states[:, None] + counters * GOLDEN).astype("<u8", copy=False)
-    bits = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
-    dealt = bits.reshape(len(states), runs, 8, 64).swapaxes(2, 3).reshape(len(states), -1)
+    # Gather byte j of a run's 8 words into one word. Bit k of its bytes is then 8 draws in a row.
+    gathered = words.view(np.uint8).reshape(-1, 8, 8).swapaxes(1, 2).copy().view("<u8")
+    dealt = gathered >> np.arange(8, dtype=np.uint64)
+    dealt &= LOWEST_BITS
+    dealt = dealt.view(np.uint8).reshape(len(states), -1)
     return dealt[:, skipped : skipped + draws]
 
 

@@ -207,7 +207,7 @@ def _side_by_side(pieces: Sequence[Piece], task: Task) -> Sums:
         pilot_moments=moments[2:4],
         spread_squares=int(spreads @ spreads),
         peak_squares=int(peaks @ peaks),
-        signed=np.hstack([piece.signed for piece in pieces]),
+        signed=pieces[0].signed if len(pieces) == 1 else np.hstack([p.signed for p in pieces]),
         sketch=np.hstack([piece.sketch for piece in pieces]),
     )
 

@@ -1,5 +1,6 @@
 """Frames with a row per example, as a table: in memory if small, and else in a stream of blocks."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from rademacher._tables.values import check_values, describe_gaps
 _EMPTY_EXAMPLES = "If empty rows are examples on which every candidate failed, add --missing worst."
 # Streaming keeps sums for every column, which on a very wide table outweigh the table.
 _BYTES_HELD, _BYTES_HELD_PER_COLUMN = 1 << 25, 1 << 14
+_BLOCKS_AHEAD = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,11 +171,11 @@ def wide_table(
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Read each block while the one before it is being summed."""
+    """Read blocks while those before them are being summed."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = reader.submit(next, blocks, None)
+        coming = deque(reader.submit(next, blocks, None) for _ in range(_BLOCKS_AHEAD))
+        while (block := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, blocks, None))
             yield block
 
 

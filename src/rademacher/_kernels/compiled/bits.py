@@ -44,7 +44,7 @@ def sum_bits(values: NDArray[Any], task: Task) -> Piece | None:
     packed = pack(values, task.scale)
     if packed is None:
         return None
-    (n, width), (tiles, padded_width, words) = values.shape, packed.shape
+    (n, width), (tiles, _, words) = values.shape, packed.shape
     counts = _count_under_signs(packed, task)
     pilot, every, some = np.zeros((3, tiles, words), dtype=np.uint64)
     pilot.view(np.uint8).ravel()[: pieces(n, 8)] = np.packbits(task.in_pilot, bitorder="little")
@@ -52,8 +52,9 @@ def sum_bits(values: NDArray[Any], task: Task) -> Piece | None:
     _count_plainly(packed, pilot, ones, in_pilot, every, some)
 
     def signed(draws: int) -> NDArray[np.int64]:
-        blocks = counts[: pieces(draws, BLOCK_DRAWS)].swapaxes(1, 2)
-        return (2 * blocks.reshape(-1, padded_width)[:draws, :width] - ones) * TOP
+        sums = np.empty((draws, width), dtype=np.int64)
+        _arrange(counts, ones, sums)
+        return sums
 
     def levels(bits: Bits) -> NDArray[np.uint32]:
         return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little") * np.uint32(TOP)
@@ -176,6 +177,15 @@ def _count_plainly(
                 any_bits[word] |= line[word]
             ones[column] += np.int64(total)
             in_pilot[column] += np.int64(among)
+
+
+@kernel
+def _arrange(counts: NDArray[np.int64], ones: NDArray[np.int64], sums: NDArray[np.int64]) -> None:
+    """Write the signed sums of levels, draws by columns."""
+    for draw in range(len(sums)):
+        block, line = counts[draw // BLOCK_DRAWS], sums[draw]
+        for column in range(len(ones)):
+            line[column] = (2 * block[column, draw % BLOCK_DRAWS] - ones[column]) * TOP
 
 
 @kernel

@@ -12,7 +12,7 @@ from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
 from rademacher._kernels.compiled.lookup import add_selected, scratch_for
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, as_selectors
 from rademacher._kernels.compiled.vectors import kernel, load, splat, store
-from rademacher._kernels.signs import RUN_DRAWS
+from rademacher._kernels.signs import LOWEST_BITS, RUN_DRAWS
 from rademacher._tables.randomness import GOLDEN, Keys, mix
 
 # The most words whose rows cannot overflow a byte.
@@ -55,7 +55,7 @@ def _count_tile(
             for strip in range(0, len(counts), 8):
                 bits = mix(splat(rows[row]) + load(counters, strip))
                 for k in range(8):
-                    ones = (bits >> np.uint64(k)) & np.uint64(0x0101010101010101)
+                    ones = (bits >> np.uint64(k)) & LOWEST_BITS
                     store(as_words, row * as_words.shape[1] + 8 * (strip + k), ones)
         words = first // WORD, (first + len(rows) + WORD - 1) // WORD
         add_selected(signs, columns, words, width, scratch, counts)

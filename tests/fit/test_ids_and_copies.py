@@ -144,3 +144,12 @@ def test_a_search_and_its_model_know_their_training_rows():
     for rows in (held, some):
         again = rd.certify(fitted, Z[rows], z[rows], sample="holdout")
         assert again.bound == fitted.certificate_.bound
+
+
+def test_many_copies_of_one_holdout_row_count_once():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(76, 3)), np.arange(76) % 5 == 4
+    model = DecisionTreeClassifier(max_depth=1).fit([[0, 0, 0], [99, 99, 99]], [False, True])
+    copied = np.r_[np.arange(76), np.zeros(24, dtype=int)]
+    alone = rd.certify(model, X, y, sample="holdout").bound
+    assert rd.certify(model, X[copied], y[copied], sample="holdout").bound == pytest.approx(alone)

@@ -62,7 +62,7 @@ def on_fresh_rows(
     if not_copies is not None:
         row_losses = request.loss.of(sample.y, predicted)[not_copies.rows]
         others = UnitLosses.of(sample.take(not_copies.rows), row_losses, request.loss)
-        if not (seen.any() or sample.grouped or not_copies.matter(losses, others)):
+        if not (seen.any() or sample.grouped or not_copies.matter(sample, losses, others)):
             not_copies = None
     overlap = counts if seen.any() and not independent else []
     share, claims, notes = Fraction(1), [], []

@@ -84,8 +84,11 @@ class NotCopies:
         rows = sample.originals() & ~seen
         return None if rows.all() else cls(rows, delta)
 
-    def matter(self, given: UnitLosses, others: UnitLosses) -> bool:
-        """Say whether leaving out the repeats more than doubles the bound's slack."""
+    def matter(self, sample: Sample, given: UnitLosses, others: UnitLosses) -> bool:
+        """Say whether, as copies, the repeats would double the mean's variance or the slack."""
+        sizes = np.unique(sample.bare_digests, return_counts=True)[1]
+        if sizes @ sizes > 2 * sizes.sum():
+            return True
         low, high = given.value_range
         limit = self.limit(given, 1)
         return self.limit(others, 1) - limit > limit - (given.observed - low) / (high - low)

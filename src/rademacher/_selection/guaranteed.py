@@ -8,8 +8,6 @@ from rademacher._kernels.fixed_point import FINE_ROUNDING, Scale
 from rademacher._selection.contenders import Pairs, measure_pairs
 from rademacher._selection.evidence import Findings, Limits, Question
 from rademacher._selection.losses import Losses
-from rademacher.bounds._betting import betting_upper
-from rademacher.bounds._clopper_pearson import clopper_pearson_upper
 from rademacher.bounds._numbers import MARGIN, Floats
 from rademacher.bounds._paired import holm
 
@@ -53,7 +51,7 @@ class _Guaranteed:
         scale, level = losses.sums.scale, question.delta / (2 * question.tried)
         # With the direction turned, a limit on the loss is a limit on its other side.
         worst, best = (
-            _loss_upper(replace(losses, higher_is_better=higher), level)[: question.shown]
+            replace(losses, higher_is_better=higher).lone_limits(level)[: question.shown]
             for higher in (losses.higher_is_better, not losses.higher_is_better)
         )
         bottom, top = sorted((question.sign * scale.low, question.sign * scale.high))
@@ -83,9 +81,3 @@ def _leaders(losses: Losses, shown: int) -> list[int]:
     sums = losses.sums
     candidates = replace(sums, levels=sums.levels[:shown], remainders=sums.remainders[:shown])
     return replace(losses, sums=candidates).leaders()
-
-
-def _loss_upper(losses: Losses, delta: float) -> Floats:
-    if losses.binary:
-        return clopper_pearson_upper(losses.errors, losses.sums.n, delta=delta)
-    return betting_upper(losses.means, losses.sums.variances(), losses.sums.n, delta=delta)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from rademacher._arguments import check_count
 from rademacher._certificate.premises import bounded_values, checked, declared, independent_sample
 from rademacher._certificate.record import Premise
+from rademacher._certificate.rule import Rule
+from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import FINE, FINE_ROUNDING, TOP
 from rademacher._kernels.sums import Sums
@@ -18,6 +20,7 @@ from rademacher._tables.table import Layout
 
 # Means this close, as a share of the range, differ only by rounding.
 _TIE = 1e-14
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,18 @@ class Losses:
         """Each mean in the user's units."""
         scale = self.sums.scale
         return np.clip(scale.low + scale.width * self.sums.means(), scale.low, scale.high)
+
+    def rule_and_inputs(self, columns: Any = _ALL) -> tuple[Rule, dict[str, Any]]:
+        """Return the rule that bounds a lone candidate's true loss, and what it takes."""
+        if self.binary:
+            return CLOPPER_PEARSON, {"errors": self.errors[columns], "n": self.sums.n}
+        moments = {"mean": self.means[columns], "variance": self.sums.variances()[columns]}
+        return BETTING, moments | {"n": self.sums.n}
+
+    def lone_limits(self, delta: float, columns: Any = _ALL) -> Any:
+        """Return an upper limit for each of `columns`, each at the whole of `delta`."""
+        rule, inputs = self.rule_and_inputs(columns)
+        return rule.function(**inputs, delta=delta)
 
     def leaders(self) -> list[int]:
         """Return the columns that tie for the best mean, up to the rounding of their values."""

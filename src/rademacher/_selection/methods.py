@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.rule import Rule
 from rademacher._certificate.rules import complexity as rules
 from rademacher._certificate.rules.arithmetic import ONE_OF, SMALLEST, WEAKEN
 from rademacher._certificate.rules.means import (
-    BETTING,
-    CLOPPER_PEARSON,
     CONTENDERS_FIRST_BINARY,
     CONTENDERS_FIRST_BOUNDED,
     TIE_BROKEN,
@@ -50,7 +47,7 @@ class Limits:
 
 
 def union(derivation: Derivation, problem: Problem) -> Limits:
-    rule, inputs = _one_candidate(problem.losses, slice(None))
+    rule, inputs = problem.losses.rule_and_inputs()
     limits = derivation.apply(
         rule,
         _EQUAL_PARTS,
@@ -70,9 +67,8 @@ def auto(derivation: Derivation, problem: Problem) -> Limits:
     limits = (_tie_broken if small else _contenders_first)(derivation, problem)
     # Otherwise a lucky pilot could promise more than a lone candidate's rows would.
     leading = np.argsort(limits.value, kind="stable")[:_MOST_HELD]
-    rule, inputs = _one_candidate(losses, leading)
     lone = np.zeros(shown)
-    lone[leading] = rule.function(**inputs, delta=problem.delta)
+    lone[leading] = losses.lone_limits(problem.delta, leading)
     label = "Promise no more than for a candidate that had no rivals"
     held = derivation.apply(WEAKEN, label, bound=limits, floor=lone)
     return _against_one_candidate(held, problem)
@@ -179,18 +175,10 @@ METHODS: dict[str, Callable[[Derivation, Problem], Limits]] = {
 }
 
 
-def _one_candidate(losses: Losses, columns: Any) -> tuple[Rule, dict[str, Any]]:
-    if losses.binary:
-        return CLOPPER_PEARSON, {"errors": losses.errors[columns], "n": losses.sums.n}
-    moments = {"mean": losses.means[columns], "variance": losses.sums.variances()[columns]}
-    return BETTING, moments | {"n": losses.sums.n}
-
-
 def _against_one_candidate(limits: Derived, problem: Problem) -> Limits:
     # Only to show where the slack goes. This figure is no claim, so it spends no delta.
-    rule, inputs = _one_candidate(problem.losses, problem.best)
     limit = limits.value[problem.best]
-    alone = min(float(rule.function(**inputs, delta=problem.delta)), limit)
+    alone = min(float(problem.losses.lone_limits(problem.delta, problem.best)), limit)
     unit = "groups" if problem.losses.grouped else "rows"
     mean = problem.losses.means[problem.best]
     terms = [(f"Chance in a sample of {problem.losses.sums.n:,} {unit}", alone - mean)]

@@ -13,18 +13,18 @@ if TYPE_CHECKING:
     from rademacher._check.check import CheckResult as CheckResult
     from rademacher._check.check import check as check
     from rademacher._check.findings import Finding as Finding
-    from rademacher._classes import Complexity as Complexity
-    from rademacher._classes import Finite as Finite
-    from rademacher._classes import FunctionClass as FunctionClass
-    from rademacher._classes import KernelBall as KernelBall
-    from rademacher._classes import L1Ball as L1Ball
-    from rademacher._classes import L2Ball as L2Ball
-    from rademacher._classes import LpBall as LpBall
-    from rademacher._classes import ReLUNetwork as ReLUNetwork
-    from rademacher._classes import Stumps as Stumps
-    from rademacher._classes import VCClass as VCClass
-    from rademacher._classes import certify_class as certify_class
-    from rademacher._classes import complexity as complexity
+    from rademacher._classes.base import FunctionClass as FunctionClass
+    from rademacher._classes.certify import certify_class as certify_class
+    from rademacher._classes.classifiers import Stumps as Stumps
+    from rademacher._classes.classifiers import VCClass as VCClass
+    from rademacher._classes.finite import Finite as Finite
+    from rademacher._classes.kernel import KernelBall as KernelBall
+    from rademacher._classes.linear import L1Ball as L1Ball
+    from rademacher._classes.linear import L2Ball as L2Ball
+    from rademacher._classes.linear import LpBall as LpBall
+    from rademacher._classes.linear import ReLUNetwork as ReLUNetwork
+    from rademacher._classes.measure import complexity as complexity
+    from rademacher._classes.measured import Complexity as Complexity
     from rademacher._files.results import read_results as read_results
     from rademacher._models.certify import certify as certify
     from rademacher._models.noise import NoiseFit as NoiseFit
@@ -49,20 +49,14 @@ _NAMES_BY_MODULE = {
     "_check.check": ["CheckResult", "check"],
     "_check.findings": ["Finding"],
     "_files.results": ["read_results"],
-    "_classes": [
-        "Complexity",
-        "Finite",
-        "FunctionClass",
-        "KernelBall",
-        "L1Ball",
-        "L2Ball",
-        "LpBall",
-        "ReLUNetwork",
-        "Stumps",
-        "VCClass",
-        "certify_class",
-        "complexity",
-    ],
+    "_classes.base": ["FunctionClass"],
+    "_classes.certify": ["certify_class"],
+    "_classes.classifiers": ["Stumps", "VCClass"],
+    "_classes.finite": ["Finite"],
+    "_classes.kernel": ["KernelBall"],
+    "_classes.linear": ["L1Ball", "L2Ball", "LpBall", "ReLUNetwork"],
+    "_classes.measure": ["complexity"],
+    "_classes.measured": ["Complexity"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBMODULES = ["bounds", "losses"]

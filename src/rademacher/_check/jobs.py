@@ -88,7 +88,7 @@ def _fit(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _J
 
 
 def _class(certificate: Certificate, given: Given, settings: dict[str, Any]) -> _Job:
-    from rademacher._classes import certify_class
+    from rademacher._classes.certify import certify_class
 
     if given.model is None or given.in_files or len(given.data) > 1:
         raise InputError(

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import rademacher
 from rademacher._atomic import write_atomically
 from rademacher._cli.inputs import NO_FEATURES_OPTIONS, FeaturesInput
 from rademacher._cli.outputs import DEFAULTS, Common, Require, gate, show
@@ -99,16 +100,14 @@ def complexity(
     plot
         Draw the complexity against the number of rows, as a PNG, SVG or PDF file.
     """
-    from rademacher import _classes
-
     options.check([file], plot)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"Cannot draw {plot}. End its name with {', '.join(_PICTURES)}.")
     name, keywords = chosen.arguments()
-    function_class = None if name == "Finite" else getattr(_classes, name)(**keywords)
+    function_class = None if name == "Finite" else getattr(rademacher, name)(**keywords)
     table = (replace(source, ignore=(*source.ignore, label)) if label else source).read(file)
-    measured = _classes.complexity(
-        function_class or _classes.Finite(table),
+    measured = rademacher.complexity(
+        function_class or rademacher.Finite(table),
         table if function_class else None,
         draws=draws,
         delta=options.delta,

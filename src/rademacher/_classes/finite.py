@@ -10,7 +10,7 @@ from rademacher._classes.algebra import shifted
 from rademacher._classes.base import Expression, Extremes
 from rademacher._classes.finite_sums import describe_columns, measurement_of_sums
 from rademacher._classes.measurement import Measurement, root_mean_spread
-from rademacher._classes.rows import Rows, check_block, checked_values, per_row, table_of
+from rademacher._classes.rows import Rows, checked_values, per_row, table_of
 from rademacher._classes.signs import ListedSigns, RandomSigns, Signs, per_draw, signed_means
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP
@@ -19,6 +19,7 @@ from rademacher._kernels.sums import Sums
 from rademacher._kernels.undeclared import sums_of
 from rademacher._tables.randomness import mix, positions
 from rademacher._tables.table import Block, MemoryTable, Table, map_blocks
+from rademacher._tables.values import check_size
 from rademacher.bounds._massart import count_distinct, longest_column, massart_from_norm
 from rademacher.bounds._numbers import MARGIN, Floats
 
@@ -142,7 +143,7 @@ def _row_extremes(table: Table) -> Extremes:
     layout = table.layout
 
     def checked(block: Block) -> Floats:
-        check_block(block, layout)
+        check_size(block, layout)
         return _block_extremes(block)
 
     low, high = per_row(table, checked).T

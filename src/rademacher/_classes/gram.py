@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._kernels.sign_batches import SignBatch
-from rademacher._kernels.threads import even_slices
+from rademacher._kernels.threads import slices_within
 from rademacher._progress import track
 from rademacher.bounds._numbers import Floats, as_floats
 
@@ -51,7 +51,8 @@ class Gram:
         if n <= _WHOLE_ROWS:
             return cls.of_matrix(tile(slice(0, n), slice(0, n)), "The kernel")
         parts = [
-            cls.of_matrix(tile(band, band), "The kernel") for band in _bands(n, _DIAGONAL_ROWS)
+            cls.of_matrix(tile(band, band), "The kernel")
+            for band in slices_within(n, _DIAGONAL_ROWS)
         ]
         return cls(tile, np.concatenate([part.diagonal for part in parts]), parts[0].accuracy)
 
@@ -69,7 +70,7 @@ class Gram:
         if name == "chi2" and not (isinstance(X, np.ndarray) and X.min() >= 0):
             raise InputError("The chi2 kernel needs a dense X with no negative value. Use 'rbf'.")
         tile = partial(_call, partial(kernel_metrics()[name], **parameters), X)
-        bands = _bands(X.shape[0], _DIAGONAL_ROWS)
+        bands = slices_within(X.shape[0], _DIAGONAL_ROWS)
         diagonal = np.concatenate([tile(band, band).diagonal().copy() for band in bands])
         terms = X.shape[1] if isinstance(X, np.ndarray) else np.diff(X.indptr).max()
         return cls(tile, diagonal, float(_EPSILON * (terms + 4) * magnified))
@@ -81,7 +82,7 @@ class Gram:
 
     def quadratic_forms(self, signs: SignBatch) -> Floats:
         """Return ``s @ K @ s`` for each column of `signs`, from the tiles of one triangle."""
-        bands = _bands(len(signs), _TILE_ROWS)
+        bands = slices_within(len(signs), _TILE_ROWS)
         forms = np.zeros(signs.shape[1])
         for index, band in track(enumerate(bands), "Summing the kernel", len(bands)):
             own = signs[band].astype(np.float64)
@@ -100,10 +101,6 @@ def _with_unit_peaks(X: Any) -> Any:
     peaks = abs(X).max(axis=1) if dense else abs(X).max(axis=1).toarray()
     peaks = np.where(peaks > 0, peaks, 1).reshape(-1, 1)
     return X / peaks if dense else X.multiply(1 / peaks).tocsr()
-
-
-def _bands(n: int, rows: int) -> list[slice]:
-    return even_slices(n, -(-n // rows))
 
 
 def _call(function: Callable[..., Any], X: Any, left: slice, right: slice) -> Any:
@@ -137,7 +134,7 @@ def _refuse_indefinite(matrix: NDArray[Any], accuracy: float, source: str) -> No
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     unit = np.divide(matrix, lengths, order="C")
     unit /= lengths[:, None]
-    for band in _bands(len(unit), _DIAGONAL_ROWS):
+    for band in slices_within(len(unit), _DIAGONAL_ROWS):
         if (uneven := np.abs(unit[band] - unit[:, band].T) > 2 * accuracy).any():
             row, column = np.argwhere(uneven)[0] + (band.start + 1, 1)
             raise InputError(

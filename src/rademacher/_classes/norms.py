@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from rademacher._classes.rows import Rows, check_block, per_row
+from rademacher._classes.rows import Rows, per_row
 from rademacher._classes.signs import RandomSigns, Signs, draws_as_floats, per_draw
 from rademacher._kernels.sparse import sparse_signed_sums
-from rademacher._kernels.threads import even_slices, map_threads
+from rademacher._kernels.threads import even_slices, map_threads, slices_within
 from rademacher._kernels.undeclared import signed_sums
 from rademacher._tables.table import Block, Layout, MemoryTable, Table, Together, map_blocks
+from rademacher._tables.values import check_size
 from rademacher.bounds._numbers import Floats
 
 _PANEL_SUMS = 1 << 22
@@ -91,7 +92,7 @@ def _in_float64(rows: Rows, signs: Signs, order: float) -> Floats:
         lines, multiply, most = X.T.tocsr(), sparse_signed_sums, 256
         lines = lines[np.diff(lines.indptr) > 0] if lines.nnz else lines[:1]
     width = lines.shape[0]
-    panels = [lines[panel] for panel in even_slices(width, -(-width * most // _CELLS_AT_ONCE))]
+    panels = [lines[panel] for panel in slices_within(width, _CELLS_AT_ONCE, most)]
 
     def lengths(batch: Any) -> Floats:
         by_panel = map_threads(lambda panel: norm(multiply(panel, batch).T, order), panels)
@@ -132,7 +133,7 @@ class _Squares:
             return np.einsum("ij,ij->j", values, values, dtype=np.float64, casting="unsafe")
 
         n = len(block.values)
-        parts = map_threads(part, even_slices(n, -(-block.values.size // _CELLS_AT_ONCE)))
+        parts = map_threads(part, slices_within(n, _CELLS_AT_ONCE, block.values.shape[1]))
         return cls(n, np.sum(parts, axis=0))
 
     def __add__(self, other: Self) -> "_Squares":
@@ -160,11 +161,11 @@ class _AlsoSquared(Table):
 
 
 def _checked_squares(block: Block, layout: Layout) -> _Squares:
-    check_block(block, layout)
+    check_size(block, layout)
     return _Squares.of(block)
 
 
 def _checked_row_norms(block: Block, layout: Layout, order: float) -> Floats:
-    check_block(block, layout)
-    bands = even_slices(len(block.values), -(-block.values.size // _CELLS_AT_ONCE))
+    check_size(block, layout)
+    bands = slices_within(len(block.values), _CELLS_AT_ONCE, block.values.shape[1])
     return np.concatenate(map_threads(lambda band: norm(block.values[band], order), bands))

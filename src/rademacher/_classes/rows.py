@@ -13,11 +13,9 @@ from rademacher._tables.convert import as_table
 from rademacher._tables.native import is_pandas
 from rademacher._tables.randomness import Keys, positions
 from rademacher._tables.sparse import is_sparse
-from rademacher._tables.table import Block, Layout, MemoryTable, Table, refuse_empty
-from rademacher._tables.values import check_values
+from rademacher._tables.table import Block, MemoryTable, Table, refuse_empty
+from rademacher._tables.values import LARGEST, check_size
 from rademacher.bounds._numbers import Floats
-
-_LARGEST = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,16 +105,9 @@ class Rows:
         return "X" if self.lead is None else self.lead.layout.source
 
 
-def check_block(block: Block, layout: Layout) -> None:
-    """Refuse a value that is missing, or so large that its square could overflow."""
-    if not -_LARGEST <= float(block.values.min()) <= float(block.values.max()) <= _LARGEST:
-        check_values(block, layout, None)
-        raise InputError(f"{layout.source} has a value beyond {_LARGEST:g} in size. Rescale it.")
-
-
 def checked_values(table: Table) -> NDArray[Any]:
     block = table.load().block
-    check_block(block, table.layout)
+    check_size(block, table.layout)
     return block.values
 
 
@@ -198,11 +189,11 @@ def _checked_sparse(X: Any) -> Any:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    if not (finite := np.abs(matrix.data) <= _LARGEST).all():
+    if not (finite := np.abs(matrix.data) <= LARGEST).all():
         at = finite.argmin()
         raise InputError(
             f"X, data row {np.searchsorted(matrix.indptr, at, side='right'):,}, column "
             f"{matrix.indices[at]}: the value is {matrix.data[at]}. Pass numbers of at most "
-            f"{_LARGEST:g} in size."
+            f"{LARGEST:g} in size."
         )
     return matrix

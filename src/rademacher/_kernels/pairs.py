@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import LEVEL_BITS, TOP, Scale
-from rademacher._kernels.threads import even_slices, map_threads, thread_count
+from rademacher._kernels.threads import even_slices, map_threads, slices_within, thread_count
 
 # The most rows whose products of levels add up exactly in float64.
 _EXACT_ROWS = 2 ** (53 - 2 * LEVEL_BITS)
@@ -51,7 +51,7 @@ def squared_differences(
             return SquaredDifferences(whole, np.zeros_like(whole))
     step = max(64, min(_EXACT_ROWS, _CELLS_AT_ONCE // width))
     # Whole tiles add up within 64 bits until there are this many rows.
-    bands = even_slices(n, -(-n // 2**19))
+    bands = slices_within(n, 2**19)
     return reduce(operator.add, (_multiply(values[rows], scale, rivals, step) for rows in bands))
 
 

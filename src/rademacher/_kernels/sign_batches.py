@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._kernels.signs import RUN_DRAWS, sign_bits, sign_states
-from rademacher._kernels.threads import even_slices, map_threads
+from rademacher._kernels.threads import map_threads, slices_within
 from rademacher._tables.randomness import Keys
 
 # Rows by draws, contiguous, each -1 or +1.
@@ -53,7 +53,7 @@ class PackedSigns:
 def packed_signs(keys: Keys, seed: int, draws: int) -> Iterator[PackedSigns]:
     """Yield the signs of `signs.sign_matrix`, at most `PACKED_DRAWS` at a time."""
     states = sign_states(keys, seed)
-    bands = even_slices(len(keys), -(-len(keys) // _ROWS_AT_ONCE))
+    bands = slices_within(len(keys), _ROWS_AT_ONCE)
     for first in range(0, draws, PACKED_DRAWS):
         packed = PackedSigns.blank(len(keys), min(PACKED_DRAWS, draws - first))
         map_threads(partial(_fill, packed, states, first), bands)

@@ -14,7 +14,7 @@ from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
 from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
 from rademacher._kernels.signs import sign_states
-from rademacher._kernels.threads import even_slices, map_threads, thread_count
+from rademacher._kernels.threads import even_slices, map_threads, slices_within, thread_count
 from rademacher._tables.randomness import Keys
 from rademacher._tables.table import Block, Layout
 from rademacher._tables.values import check_values
@@ -156,7 +156,7 @@ class Summariser:
         (n, width), keys = block.values.shape, block.keys
         compiled = engine.worth_compiling(engine.estimate_seconds(n, width, self.draws))
         in_pilot = self.pilot(keys, self.seed) if self.pilot else np.zeros(n, dtype=bool)
-        bands = even_slices(n, -(-n // MAX_ROWS))
+        bands = slices_within(n, MAX_ROWS)
         fold = self.extremes_only and len(bands) == 1
         task = Task(self.scale, self.draws, sign_states(keys, self.seed), in_pilot, fold)
         parts = (_sum_band(block.values[rows], task.on(rows), compiled) for rows in bands)

@@ -32,3 +32,8 @@ def even_slices(length: int, pieces: int, multiple: int = 1) -> list[slice]:
     """Cut ``range(length)`` into at most `pieces` slices that start at multiples of `multiple`."""
     step = -(-length // (pieces * multiple)) * multiple
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def slices_within(length: int, most: int, weight: int = 1) -> list[slice]:
+    """Cut ``range(length)`` evenly into slices that weigh about `most`, at `weight` an item."""
+    return even_slices(length, -(-length * weight // most))

@@ -7,17 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP, Scale
 from rademacher._kernels.sums import Summariser, Sums
-from rademacher._kernels.threads import even_slices, map_threads
+from rademacher._kernels.threads import map_threads, slices_within
 from rademacher._tables.table import Block, MemoryTable, Table
-from rademacher._tables.values import check_values
+from rademacher._tables.values import check_size, is_moderate
 
 _UNIT = Scale(0.0, 1.0)
 _CELLS_AT_ONCE = 1 << 19
 _SAMPLE_STEP = 61
-_LARGEST = 1e100
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,16 +87,13 @@ def _try_block(block: Block, summarise: Summariser, with_signs: bool) -> _Trial:
         sign_totals = summarise(ones).signed[:, 0] // TOP
     # Summing checks the scale, so one guessed from a sample usually saves a pass for the range.
     least, most = _extremes(_lines(block.values)[::_SAMPLE_STEP])
-    if -_LARGEST <= least <= most <= _LARGEST and (least, most) != (0, 0):
+    if is_moderate(least, most) and (least, most) != (0, 0):
         sums = replace(summarise, scale=Scale.covering(least, most)).attempt(block)
         if sums:
             return _Trial(least, most, sums, sign_totals)
     least, most = _extremes(_lines(block.values))
-    if not -_LARGEST <= least <= most <= _LARGEST:
-        check_values(block, summarise.layout, None)
-        raise InputError(
-            f"{summarise.layout.source} has a value beyond {_LARGEST:g} in size. Rescale it."
-        )
+    if not is_moderate(least, most):
+        check_size(block, summarise.layout)
     return _Trial(
         least, most, replace(summarise, scale=Scale.covering(least, most))(block), sign_totals
     )
@@ -110,6 +105,6 @@ def _lines(values: NDArray[Any]) -> NDArray[Any]:
 
 def _extremes(lines: NDArray[Any]) -> tuple[float, float]:
     # Small chunks, so that the second scan finds its values in the cache.
-    chunks = even_slices(len(lines), -(-lines.size // _CELLS_AT_ONCE))
+    chunks = slices_within(len(lines), _CELLS_AT_ONCE, lines.shape[1])
     ends = np.array(map_threads(lambda chunk: (lines[chunk].min(), lines[chunk].max()), chunks))
     return float(ends.min()), float(ends.max())

@@ -7,7 +7,19 @@ import numpy as np
 from rademacher._errors import InputError
 from rademacher._tables.table import Block, Layout
 
+LARGEST = 1e100
 _CELLS_AT_ONCE = 1 << 22
+
+
+def check_size(block: Block, layout: Layout) -> None:
+    """Refuse a value that is missing, or so large that its square could overflow."""
+    if not is_moderate(float(block.values.min()), float(block.values.max())):
+        check_values(block, layout, None)
+        raise InputError(f"{layout.source} has a value beyond {LARGEST:g} in size. Rescale it.")
+
+
+def is_moderate(least: float, most: float) -> bool:
+    return -LARGEST <= least <= most <= LARGEST
 
 
 def check_values(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> None:

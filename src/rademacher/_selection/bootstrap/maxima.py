@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._kernels.threads import even_slices
+from rademacher._kernels.threads import slices_within
 from rademacher.bounds._numbers import Floats
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -114,7 +114,7 @@ def _signed_sums(
 ) -> Iterator[tuple[slice, Singles]]:
     """Yield columns by draws, for a few of the columns in `order` at a time."""
     standardised = np.multiply(blocks, weights, out=np.empty(blocks.shape, np.float32))
-    for part in even_slices(len(order), -(-len(order) * signs.shape[1] // _CELLS_AT_ONCE)):
+    for part in slices_within(len(order), _CELLS_AT_ONCE, signs.shape[1]):
         yield part, standardised.take(order[part], axis=1).T @ signs
 
 

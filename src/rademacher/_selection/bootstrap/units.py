@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._kernels.signs import sign_matrix
-from rademacher._kernels.threads import even_slices
+from rademacher._kernels.threads import slices_within
 from rademacher._tables.randomness import Keys, positions, row_states
 from rademacher._tables.table import Block, Layout, Table, Together
 from rademacher._tables.values import check_values
@@ -132,7 +132,7 @@ def _sum_pieces(values: NDArray[Any], piece: NDArray[Any], count: int, sign: flo
         return csc_array(entries, shape=(count, size)) @ values[rows]
 
     # A few rows at a time, so that a compact table is never widened to float64 whole.
-    first, *others = even_slices(len(values), -(-values.size // _CELLS_AT_ONCE))
+    first, *others = slices_within(len(values), _CELLS_AT_ONCE, values.shape[1])
     sums = add_up(first)
     for rows in others:
         sums += add_up(rows)

@@ -18,7 +18,7 @@ from rademacher._classes.base import name_of
 from rademacher._classes.loss import Loss
 from rademacher._classes.rows import as_column
 from rademacher._errors import InputError
-from rademacher._tables.table import Table, map_blocks
+from rademacher._sample.sample import Sample, map_blocks
 from rademacher.bounds._numbers import Floats, as_floats
 
 __all__ = ["Loss", "absolute", "clipped_squared", "custom", "hinge", "logistic", "ramp", "zero_one"]
@@ -108,7 +108,7 @@ def custom(
     )
 
 
-def _built_in(name: str, function: Any, lipschitz: float, high: float, labels: Table) -> Loss:
+def _built_in(name: str, function: Any, lipschitz: float, high: float, labels: Sample) -> Loss:
     return Loss(
         name=name,
         function=function,
@@ -125,7 +125,7 @@ def _positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def _two_classes(y: Any) -> Table:
+def _two_classes(y: Any) -> Sample:
     remedy = "Pass labels -1 and +1, or truth values such as y == positive_label."
     try:
         column = as_column(y, "y").load()

@@ -16,7 +16,7 @@ from rademacher._classes import gram
 from rademacher._kernels import engine
 from rademacher._kernels.signs import sign_matrix
 from rademacher._kernels.stumps import stump_suprema
-from rademacher._tables.table import Block, Layout, StreamedTable
+from rademacher._sample.sample import Block, Layout, StreamedSample
 
 
 def normal(*shape):
@@ -31,7 +31,7 @@ def streamed(values, rows):
     def read():
         return (Block(values[at : at + rows], at) for at in range(0, len(values), rows))
 
-    return StreamedTable(Layout(range(values.shape[1]), "X"), read)
+    return StreamedSample(Layout(range(values.shape[1]), "X"), read)
 
 
 @pytest.fixture(params=[False, True], ids=["numpy", "compiled"])
@@ -140,7 +140,7 @@ def test_a_streamed_linear_class_is_read_once():
         passes.append(1)
         return (Block(X[at : at + 100], at) for at in range(0, 500, 100))
 
-    rd.complexity(rd.L2Ball(1), StreamedTable(Layout(range(3), "X"), read))
+    rd.complexity(rd.L2Ball(1), StreamedSample(Layout(range(3), "X"), read))
     assert len(passes) == 1
 
 

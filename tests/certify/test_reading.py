@@ -24,13 +24,13 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import rademacher as rd
-from rademacher._models.sample import as_sample
 from rademacher._models.training.design import designs_of, linear_rule
 from rademacher._models.training.kernel import machine_of, nearby_gaussian
 from rademacher._models.training.linear import Frame
 from rademacher._models.training.pipelines import unroll
 from rademacher._models.training.split import split_rows
 from rademacher._models.training.stumps import stump_evidence, vote_of
+from rademacher._tables.labelled import labelled_sample
 
 
 def numbers(n=150, seed=0):
@@ -91,7 +91,7 @@ def test_gaps_and_categories_fold_even_for_categories_never_seen(encoding):
     expected = model.decision_function(fresh)
     for design in designs_of(*linear_rule(unroll(model)), fresh):
         np.testing.assert_allclose(design.scores(), expected, atol=1e-9)
-        frame = Frame(design, split_rows(as_sample(fresh, y), y, 3, 0, -3), "standard")
+        frame = Frame(design, split_rows(labelled_sample(fresh, y), y, 3, 0, -3), "standard")
         (inside, outside), every = frame.model(), np.arange(len(y))
         scores = frame.rows(every) @ inside[:-1] + inside[-1] + frame.unseen(every) @ outside
         np.testing.assert_allclose(scores, expected, atol=1e-9)
@@ -127,7 +127,7 @@ def test_the_norm_in_a_nearby_gaussian_space_is_the_fourier_integral():
 def test_coarsened_stumps_never_lead_where_the_booster_errs():
     X, y = numbers(400)
     model = make_pipeline(StandardScaler(), AdaBoostClassifier(n_estimators=30)).fit(X, y)
-    split = split_rows(as_sample(X, y), y, 3, 0, -1)
+    split = split_rows(labelled_sample(X, y), y, 3, 0, -1)
     leads = stump_evidence(vote_of(unroll(model), X), split, -3).margins.min(axis=1) > 0
     right = (model.predict(X) == y)[split.second]
     assert right[leads].all()

@@ -17,11 +17,11 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from support import most_failures, shared_data
 
 import rademacher as rd
-from rademacher._models.sample import as_sample
 from rademacher._models.training import linear, smoothing
 from rademacher._models.training.anchor import Recipe
 from rademacher._models.training.design import designs_of, linear_rule
 from rademacher._models.training.split import split_rows
+from rademacher._tables.labelled import labelled_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
 
@@ -169,7 +169,7 @@ def test_a_kernel_that_memorises_copied_coin_flips_is_not_certified_below_a_half
 
 def test_nothing_in_the_second_part_or_in_the_weights_moves_the_prior():
     X, y = blobs(300, 3)
-    split = split_rows(as_sample(X, y), y, 3, 0, 0)
+    split = split_rows(labelled_sample(X, y), y, 3, 0, 0)
     changed = X.copy()
     changed[split.second[1:]] *= 50
 
@@ -188,7 +188,7 @@ def test_nothing_in_the_second_part_or_in_the_weights_moves_the_prior():
 
 def test_rows_of_a_class_that_the_first_part_lacks_count_as_errors():
     X, y = blobs(400)
-    split = split_rows(as_sample(X, y), y, 2, 0, 4)
+    split = split_rows(labelled_sample(X, y), y, 2, 0, 4)
     y[split.second], X[split.second, 2] = 2, 20
     model = LogisticRegression().fit(X, y)
     steps = rd.certify(model, X, y, sample="train").steps

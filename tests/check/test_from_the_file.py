@@ -16,11 +16,11 @@ from support import ROOT
 import rademacher as rd
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.digest import sealed
-from rademacher._certificate.rules import known_rules
-from rademacher._certificate.rules.arithmetic import SMALLEST, WEAKEN
-from rademacher._certificate.rules.means import CLOPPER_PEARSON
 from rademacher._check import replay
 from rademacher.bounds import clopper_pearson_upper
+from rademacher.bounds._arithmetic import SMALLEST, WEAKEN
+from rademacher.bounds._clopper_pearson import CLOPPER_PEARSON
+from rademacher.bounds._rule import known_rules
 
 FIXTURES = ROOT / "tests" / "fixtures" / "certificates"
 SAVED = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*.json"))]

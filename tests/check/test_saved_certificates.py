@@ -4,7 +4,7 @@ import pytest
 from support import ROOT
 
 import rademacher as rd
-from rademacher._certificate.rules import known_rules
+from rademacher.bounds._rule import known_rules
 
 SAVED = sorted((ROOT / "tests" / "fixtures" / "certificates").glob("*.json"))
 

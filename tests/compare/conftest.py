@@ -1,6 +1,6 @@
 import pytest
 
-from rademacher._tables.table import Block, Layout, StreamedTable
+from rademacher._sample.sample import Block, Layout, StreamedSample
 
 
 @pytest.fixture
@@ -12,6 +12,6 @@ def streamed():
             starts = range(0, len(values), rows)
             return (Block(values[start : start + rows], start) for start in starts)
 
-        return StreamedTable(Layout(range(values.shape[1]), "stream"), read)
+        return StreamedSample(Layout(range(values.shape[1]), "stream"), read)
 
     return stream

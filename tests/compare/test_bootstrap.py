@@ -7,10 +7,10 @@ from support import most_failures, shared_data
 
 import rademacher as rd
 from rademacher._kernels.signs import sign_matrix
+from rademacher._sample.randomness import positions
 from rademacher._selection.bootstrap import evidence, maxima
 from rademacher._selection.bootstrap.moments import column_moments, pair_moments
 from rademacher._selection.bootstrap.units import Units
-from rademacher._tables.randomness import positions
 
 
 def bootstrap(table, **arguments):

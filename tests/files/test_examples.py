@@ -33,14 +33,17 @@ def test_every_format_gives_the_same_examples(tmp_path, kind):
     }[kind]()
     examples = read_examples(path, label="LABEL")
     pd.testing.assert_frame_equal(examples.X.assign(label=examples.y), ROWS.set_index("part_id"))
-    assert examples.notes[0] == "Read 40 rows and 4 features. Column 'part_id' served as the id."
+    assert (
+        examples.layout.notes[0]
+        == "Read 40 rows and 4 features. Column 'part_id' served as the id."
+    )
 
 
 def test_a_model_gets_its_columns_by_its_own_names_and_in_its_order():
     examples = read_examples(ROWS, label="label", features=np.array(["Holes", "length"]))
     assert examples.X.columns.tolist() == ["Holes", "length"]
-    assert "Left out 2 columns: 'alloy', 'coated'." in examples.notes
-    assert read_examples(ROWS, **examples.reading).X.equals(examples.X)
+    assert "Left out 2 columns: 'alloy', 'coated'." in examples.layout.notes
+    assert read_examples(ROWS, **examples.layout.reading).X.equals(examples.X)
 
 
 @pytest.mark.parametrize(
@@ -68,8 +71,8 @@ def test_a_kept_column_is_data_and_a_date_is_not():
     examples = read_examples(rows, label="label", keep=["n", "doors"], group="holes")
     assert examples.X.columns.tolist() == ["length", "alloy", "coated", "n", "doors"]
     assert examples.X["doors"].tolist()[:2] == ["5more", "2"]
-    assert examples.timed
-    assert len(np.unique(examples.groups)) == 5
+    assert examples.layout.timed
+    assert len(np.unique(examples.block.groups)) == 5
 
 
 @pytest.mark.parametrize("name", ["spam.csv.gz", "pima.csv", "mushroom.csv", "ringnorm.csv"])

@@ -14,7 +14,7 @@ import pytest
 from support import ROOT, shared_data
 
 import rademacher as rd
-from rademacher._tables.randomness import keys_of
+from rademacher._sample.randomness import keys_of
 
 IDS = [f"q{row}" for row in range(30)]
 NAMES = ["modèle", "second", "third"]

@@ -9,7 +9,7 @@ import pytest
 
 import rademacher as rd
 from rademacher._files.features import read_features
-from rademacher._tables.table import StreamedTable
+from rademacher._sample.sample import StreamedSample
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 
@@ -40,7 +40,7 @@ def figures(table, **options):
 def test_every_pass_gives_the_answer_of_the_frame(saved, kind, columns):
     frame = results().iloc[:, columns]
     table = rd.read_results(saved(WRITERS[kind](frame)))
-    assert isinstance(table, StreamedTable)
+    assert isinstance(table, StreamedSample)
     assert figures(table) == figures(table) == figures(frame)
 
 
@@ -108,5 +108,5 @@ def test_the_parts_in_a_folder_are_one_table_in_numeric_order(tmp_path):
 
 def test_features_stream_without_their_ids(saved):
     table = read_features(saved(WRITERS["parquet"](results())))
-    assert isinstance(table, StreamedTable)
+    assert isinstance(table, StreamedSample)
     assert np.array_equal(table.load().block.values, results().iloc[:, 1:].to_numpy(float))

@@ -7,13 +7,13 @@ from sklearn.base import clone
 from support import shared_data
 
 from rademacher import CertifiedSearch, InputError
+from rademacher._metrics.loss import Loss
 from rademacher._models.default_features import Features
 from rademacher._models.default_models import default_candidates
 from rademacher._models.fingerprint import model_fingerprint
 from rademacher._models.holdout import ERROR_RATE
-from rademacher._models.losses import Loss
-from rademacher._models.sample import as_sample
 from rademacher._models.storage import load_model, save_model
+from rademacher._tables.labelled import labelled_sample
 
 ABSOLUTE = Loss("absolute", (0, 10))
 
@@ -53,8 +53,8 @@ def test_columns_are_told_apart_by_what_they_hold():
 def test_every_family_loads_without_trust_and_predicts_strange_rows(loss, tmp_path):
     X, y = untidy_table(120), np.arange(120) % 3
     # A large table brings in the families that a small one does not try.
-    large = as_sample(pd.concat([X] * 100), np.tile(y, 100), independent=True)
-    candidates = default_candidates(as_sample(X, y), loss) + default_candidates(large, loss)
+    large = labelled_sample(pd.concat([X] * 100), np.tile(y, 100))
+    candidates = default_candidates(labelled_sample(X, y), loss) + default_candidates(large, loss)
     steps = [candidate.estimator for candidate in candidates]
     families = {type(getattr(model[-1], "regressor", model[-1])): model for model in steps}
     assert len(families) == 7
@@ -80,7 +80,7 @@ def test_a_category_that_pandas_reads_as_empty_means_the_same_either_way():
 def test_many_categories_and_prose_are_learnt_from(column):
     X = untidy_table(1500)[[column]].dropna()
     y = X[column].str.contains(r"[02468]$" if column == "town" else r"word[123]\b").to_numpy()
-    linear = default_candidates(as_sample(X, y, independent=True), ERROR_RATE)[3].estimator
+    linear = default_candidates(labelled_sample(X, y), ERROR_RATE)[3].estimator
     assert linear.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.95
 
 

@@ -23,8 +23,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rademacher as rd
 from rademacher import CertifiedSearch, InputError, NotCertifiableError
-from rademacher._models.sample import as_sample
 from rademacher._models.search_split import Shuffle, searched_units
+from rademacher._tables.labelled import labelled_sample
 
 X, y = make_classification(300, 6, random_state=0)
 
@@ -50,7 +50,7 @@ def test_it_passes_the_estimator_checks(estimator, check):
 def test_results_are_those_of_a_grid_search_on_the_same_rows(scoring):
     grids = [{"kernel": ["linear"], "C": [0.01, 1]}, {"gamma": [0.1, 10]}]
     ours = CertifiedSearch(SVC(), grids, cv=KFold(3), scoring=scoring).fit(X, y)
-    rows = Shuffle.of(as_sample(X, y), 0).first(searched_units(300, 4))
+    rows = Shuffle.of(labelled_sample(X, y), 0).first(searched_units(300, 4))
     theirs = GridSearchCV(SVC(), grids, cv=KFold(3), scoring=scoring).fit(X[rows], y[rows])
     assert ours.cv_results_.keys() == theirs.cv_results_.keys()
     table, expected = (pd.DataFrame(search.cv_results_) for search in (ours, theirs))

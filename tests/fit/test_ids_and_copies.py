@@ -8,8 +8,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import rademacher as rd
+from rademacher._audit.ids import looks_like_ids
 from rademacher._models.storage import save_model
-from rademacher._tables.kinds import looks_like_ids
 
 rng = np.random.default_rng(0)
 Z, z = rng.normal(size=(500, 5)), rng.integers(2, size=500)

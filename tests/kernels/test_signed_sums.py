@@ -14,8 +14,8 @@ from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
 from rademacher._kernels.signs import sign_matrix, sign_states
 from rademacher._kernels.sums import Summariser
 from rademacher._kernels.undeclared import signed_sums, sums_of
-from rademacher._tables.randomness import positions
-from rademacher._tables.table import Block, Layout, MemoryTable, StreamedTable
+from rademacher._sample.randomness import positions
+from rademacher._sample.sample import Block, Layout, MemorySample, StreamedSample
 
 UNIT = Scale(0.0, 1.0)
 LAYOUTS = {
@@ -38,7 +38,7 @@ def either_engine(request, monkeypatch):
 
 
 def in_memory(values):
-    return MemoryTable(Layout(range(values.shape[1]), "table"), Block(values))
+    return MemorySample(Layout(range(values.shape[1]), "table"), Block(values))
 
 
 def in_chunks(values, cuts):
@@ -46,7 +46,7 @@ def in_chunks(values, cuts):
     blocks = [
         Block(part, start) for part, start in zip(np.split(values, cuts), starts, strict=True)
     ]
-    return StreamedTable(Layout(range(values.shape[1]), "table"), lambda: blocks)
+    return StreamedSample(Layout(range(values.shape[1]), "table"), lambda: blocks)
 
 
 def summed(table, scale=UNIT, draws=70):

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 import rademacher as rd
-from rademacher._certificate.rules import known_rules
+from rademacher.bounds._rule import known_rules
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -11,8 +11,8 @@ import subprocess
 import pytest
 
 import rademacher as rd
-from rademacher._certificate.rules import known_rules
 from rademacher._report.view import MOST_ROWS
+from rademacher.bounds._rule import known_rules
 
 # The page allows no script, so a second page frames it at a chosen width and measures it.
 PROBE = """<!DOCTYPE html><meta charset="utf-8">%s<pre></pre><script>

@@ -1,27 +1,38 @@
 """Building a certificate step by step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from rademacher._certificate.digest import sealed
 from rademacher._certificate.ledger import Ledger
-from rademacher._certificate.record import (
-    FORMAT_VERSION,
-    Certificate,
-    Choice,
-    Direction,
-    Part,
-    Step,
-    Value,
-)
-from rademacher._certificate.rule import Rule
-from rademacher._certificate.rules.arithmetic import CLAIM
+from rademacher._certificate.migration import FORMAT_VERSION
+from rademacher._certificate.record import Certificate, Claim, Direction, Part, Step
+from rademacher._errors import InputError
+from rademacher._jobs.settings import Settings
 from rademacher._version import __version__
+from rademacher.bounds._arithmetic import CLAIM, PICK, WEAKEN
+from rademacher.bounds._rule import Choice, Rule, Value
+
+T = TypeVar("T")
+
+_followed: ContextVar[Certificate | None] = ContextVar("followed", default=None)
+
+
+@contextmanager
+def following(certificate: Certificate) -> Iterator[None]:
+    """Make the jobs run within use the constants that `certificate` records."""
+    token = _followed.set(certificate)
+    try:
+        yield
+    finally:
+        _followed.reset(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +47,25 @@ class Derived:
 class Derivation:
     """Applies rules and records them. A rule gets its delta from the ledger and nowhere else."""
 
-    def __init__(self, delta: float) -> None:
+    def __init__(self, delta: float, *, no_stronger_than: "Derivation | None" = None) -> None:
+        """`no_stronger_than` has stated the same claims without the rows that may be copies."""
+        # The certificate that is being checked, if this derivation is made for a check.
+        self.followed = _followed.get()
+        self._floors = None if no_stronger_than is None else no_stronger_than._limits
+        self._limits: dict[tuple[Any, ...], float] = {}
+        self._constants: dict[str, Any] = {}
         self._ledger = Ledger(delta)
         self._steps: list[Step] = []
+
+    def tuned(self, name: str, default: T) -> T:
+        """Return a tuned constant, or a struct of them, and record it. A check gets the record."""
+        recorded = self.followed.constants if self.followed else {}
+        try:
+            value = msgspec.convert(recorded[name], type(default)) if name in recorded else default
+        except msgspec.ValidationError as error:
+            raise InputError(f"The constant {name!r} cannot be used: {error}.") from None
+        self._constants[name] = value
+        return value
 
     def apply(
         self,
@@ -96,37 +123,82 @@ class Derivation:
             rescaled=rescaled,
         )
 
-    def conclude(
-        self, *, observed: float, parts: Sequence[tuple[str, float]], **fields: Any
-    ) -> Certificate:
-        """Return the certificate whose bound is the last step's result.
+    def state(
+        self,
+        limit: Derived,
+        *,
+        observed: float,
+        value_range: tuple[float, float] = (0.0, 1.0),
+        direction: Direction = "at most",
+        rescaled: bool = False,
+        **about: Any,
+    ) -> Claim:
+        """Return one `claim` as a `Claim`. `about` are its other fields."""
+        key = tuple(about.get(name) for name in ("subject", "metric", "subgroup", "label"))
+        if self._floors is not None:
+            assert rescaled or direction == "at most"
+            floor = self._floors.get(key, 1.0 if rescaled else value_range[1])
+            # Raising a limit is valid if repeated rows are independent, and right if they are not.
+            label = "Quote the weaker of that and the same bound without duplicate rows"
+            limit = self.apply(WEAKEN, label, bound=limit, floor=floor)
+        self._limits[key] = limit.value
+        units: Any = {"value_range": value_range, "direction": direction, "rescaled": rescaled}
+        bound = self.claim(limit, observed=float(observed), **units)
+        return self._as_claim(bound, bound, observed, about)
 
-        `parts` are the signed terms that lead from `observed` to the bound. What they leave over,
-        as when the bound stops at the end of the range, is shown as a last part. `fields` are the
-        other fields of `Certificate`.
+    def pick(self, bounds: Derived, index: int, label: str, /, **about: Any) -> Claim:
+        """Return as a `Claim` one of the bounds that `claim` stated together."""
+        picked = self.apply(PICK, label, bounds=bounds, index=int(index))
+        observed = np.take(self._steps[bounds.position].inputs["observed"], index)
+        return self._as_claim(picked, bounds, float(observed), about)
+
+    def _as_claim(self, bound: Derived, stated: Derived, observed: float, about: Any) -> Claim:
+        units: Any = self._steps[stated.position].inputs
+        low, high = units["value_range"]
+        details = {name: _recorded(value) for name, value in about.get("details", {}).items()}
+        return Claim(
+            direction=units["direction"],
+            bound=bound.value,
+            observed=float(observed),
+            value_range=(float(low), float(high)),
+            step=bound.position,
+            **about | {"n": int(about["n"]), "details": details},
+        )
+
+    def conclude(
+        self,
+        headline: Claim,
+        settings: Settings,
+        *,
+        parts: Sequence[tuple[str, float]],
+        **fields: Any,
+    ) -> Certificate:
+        """Return the certificate. `fields` are those that the arguments do not give.
+
+        `parts` are the signed terms that lead from the observed value to the headline's bound. What
+        they leave over, as when the bound stops at the end of the range, is shown as a last part.
         """
-        claim = next(step for step in reversed(self._steps) if step.rule == CLAIM.name)
-        bound = self._steps[-1].result
-        assert isinstance(bound, float)
-        low, high = claim.inputs["value_range"]  # type: ignore[misc, str-unpack]
-        terms = [Part("Observed", float(observed))]
+        low, high = headline.value_range
+        terms = [Part("Observed", headline.observed)]
         terms += [Part(label, float(amount)) for label, amount in parts]
-        left_over = bound - sum(term.amount for term in terms)
-        if abs(left_over) > 1e-9 * (float(high) - float(low)):
-            reason = "the range" if bound in (low, high) else "the observed value"
+        left_over = headline.bound - sum(term.amount for term in terms)
+        if abs(left_over) > 1e-9 * (high - low):
+            reason = "the range" if headline.bound in (low, high) else "the observed value"
             terms.append(Part(f"Held to {reason}", left_over))
-        for name in ("premises", "claims", "notes", "warnings"):
+        for name in ("premises", "claims", "overrides", "notes", "warnings"):
             fields[name] = tuple(fields.get(name, ()))
-        for name in ("settings", "reading"):
+        fields["names"] = {role: name for role, name in fields.get("names", {}).items() if name}
+        fields["fingerprints"] = {role: str(one) for role, one in fields["fingerprints"].items()}
+        fields["reading"] = dict(fields.get("reading", {}))
+        fields |= {"settings": settings, "constants": self._constants}
+        for name in ("settings", "constants", "reading"):
             # As they will be after saving and loading, so that the two compare equal.
-            fields[name] = msgspec.json.decode(msgspec.json.encode(dict(fields.get(name, {}))))
+            fields[name] = msgspec.json.decode(msgspec.json.encode(fields[name]))
         certificate = Certificate(
+            **msgspec.structs.asdict(headline),
             format_version=FORMAT_VERSION,
             library_version=__version__,
-            direction=claim.inputs["direction"],  # type: ignore[arg-type]
-            value_range=(float(low), float(high)),
-            bound=bound,
-            observed=float(observed),
+            job=settings.job,
             delta=self._ledger.delta,
             parts=tuple(terms),
             steps=tuple(self._steps),

@@ -3,21 +3,21 @@
 import hashlib
 import json
 import struct
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from rademacher._certificate.record import Certificate
+S = TypeVar("S", bound=msgspec.Struct)
 
 
-def digest_of(certificate: Certificate) -> str:
+def digest_of(certificate: msgspec.Struct | dict[str, Any]) -> str:
     fields = msgspec.to_builtins(certificate)
     fields.pop("digest", None)
     text = json.dumps(_canonical(fields), sort_keys=True, separators=(",", ":"))
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
-def sealed(certificate: Certificate, **changes: Any) -> Certificate:
+def sealed(certificate: S, **changes: Any) -> S:
     """Return the certificate with `changes` made, and with the digest of what it then holds."""
     changed = msgspec.structs.replace(certificate, **changes)
     return msgspec.structs.replace(changed, digest=digest_of(changed))

@@ -3,14 +3,15 @@
 import os
 from typing import Any, ClassVar, Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
 
+from rademacher._certificate import storage
 from rademacher._certificate.display import Displayable
-
-FORMAT_VERSION = 1
+from rademacher._errors import InputError
+from rademacher.bounds._rule import Choice, Value
 
 Direction: TypeAlias = Literal["at most", "at least"]
-Value: TypeAlias = bool | int | float | str | tuple[int | float, ...]
 
 # The fingerprint of a file's rows before they were respelt for a model, where it differs.
 AS_GIVEN = "data as given"
@@ -23,19 +24,8 @@ class Premise(Struct, frozen=True, forbid_unknown_fields=True):
     status: Literal["checked", "declared"]
     # Whether it is broken often enough to be printed right under the claim.
     prominent: bool = False
-
-
-class Choice(Struct, frozen=True, forbid_unknown_fields=True):
-    """One option among many that was picked by looking at the data, and what that costs.
-
-    The rule named by `scheme` gives each option a weight, with the weights summing to at most 1.
-    `nats` is minus the log of this option's weight.
-    """
-
-    what: str
-    scheme: str
-    inputs: dict[str, Value]
-    nats: float
+    # What it is about. This stays when the wording changes, so that a check can miss no premise.
+    topic: str = ""
 
 
 class Step(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -61,17 +51,53 @@ class Part(Struct, frozen=True, forbid_unknown_fields=True):
     amount: float
 
 
-class Claim(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A further bound, such as one class's recall, that holds together with the headline."""
+class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One confidence bound: the true `quantity` of `subject` is `direction` `bound`.
+
+    Attributes
+    ----------
+    subject, quantity : str
+        What the claim is about, in words.
+    metric : str
+        The quantity's name for programs, such as "recall".
+    direction : {"at most", "at least"}
+    bound, observed : float
+        In the user's units.
+    n : int
+        The rows, or groups, on which it was measured.
+    value_range : (float, float)
+        The lowest and highest possible value.
+    step : int
+        The position of the step whose result is `bound`.
+    subgroup : (str, str) or None
+        The column and the level, where the claim is about those rows alone.
+    label : str or None
+        The class, where the claim is about one among several.
+    condition : str
+        Words that the claim is false without, such as the class shares for which it holds.
+    details : dict
+        Figures that belong to this kind of claim, such as a threshold or a verdict.
+    """
 
     subject: str
     quantity: str
+    metric: str
     direction: Direction
     bound: float
     observed: float
     n: int
-    # The position of the step whose result is `bound`.
+    value_range: tuple[float, float]
     step: int
+    subgroup: tuple[str, str] | None = None
+    label: str | None = None
+    condition: str = ""
+    details: dict[str, Value] = {}
+
+    @property
+    def is_vacuous(self) -> bool:
+        """Whether the bound says no more than the declared range does."""
+        low, high = self.value_range
+        return self.bound >= high if self.direction == "at most" else self.bound <= low
 
 
 class Leaderboard(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -84,79 +110,137 @@ class Leaderboard(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     step: int
 
 
-class Certificate(
-    Struct,
-    Displayable,
-    frozen=True,
-    kw_only=True,
-    omit_defaults=True,
-    forbid_unknown_fields=True,
-    tag_field="format",
-    tag="rademacher-certificate",
-):
-    """A bound that holds with probability at least ``1 - delta``, with its premises and derivation.
+class Origin(Struct, frozen=True, forbid_unknown_fields=True):
+    """The file in an earlier format from which a certificate was migrated."""
 
-    The true `quantity` of `subject` is `direction` `bound`. The last step's result is `bound`.
+    format_version: int
+    digest: str
+
+
+class Certificate(
+    Claim, Displayable, frozen=True, kw_only=True, tag_field="format", tag=storage.FORMAT
+):
+    """Bounds that hold together with probability at least ``1 - delta``, and why.
+
+    A certificate is its own headline, so it has every attribute of a `Claim`.
+
+    Attributes
+    ----------
+    delta : float
+        The probability that any of its claims fails.
+    claims : tuple of Claim
+        The claims beside the headline. `all_claims` has both, and `claim` finds one.
+    premises, overrides, warnings, notes
+        What must be true, the guards that the user overrode, and sentences for the reader.
+    steps, parts
+        The derivation, and the terms that lead from `observed` to `bound`.
+    names, fingerprints : dict
+        Of the data and the model.
+    settings : dict
+        The keywords with which the job gives this certificate again.
+
+    Examples
+    --------
+    >>> from rademacher import select
+    >>> certificate = select(scores=[[1]] * 25).certificate
+    >>> certificate.direction, round(certificate.bound, 3), certificate.n
+    ('at least', 0.887, 25)
     """
 
     presenter: ClassVar[str] = "certificate"
 
     format_version: int
     library_version: str
-    # The call that made it: "select", "certify", "fit" or "class".
+    # The call that made it. Each has its settings in `_jobs`.
     job: str
-    subject: str
-    quantity: str
-    direction: Direction
-    bound: float
-    observed: float
     delta: float
-    n: int
     unit: Literal["rows", "groups"]
-    value_range: tuple[float, float]
     premises: tuple[Premise, ...]
     parts: tuple[Part, ...]
     steps: tuple[Step, ...]
+    claims: tuple[Claim, ...] = ()
     best: str | int | None = None
     # Not ruled out as best. This is a statement of its own, at its own delta of the same size.
     contenders: tuple[str | int, ...] | None = None
     leaderboard: Leaderboard | None = None
     # The table's measured Rademacher complexity, in the user's units. It is an estimate.
     complexity: float | None = None
-    claims: tuple[Claim, ...] = ()
+    overrides: tuple[str, ...] = ()
     # What was read and measured, and what the reader should beware of.
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    # Digests of the inputs, by role ("data", "model").
+    # Of the inputs, by role ("data", "model").
+    names: dict[str, str] = {}
     fingerprints: dict[str, str] = {}
-    # The arguments with which `job` gives this certificate again from the same inputs.
     settings: dict[str, Any] = {}
+    # The tuned constants that the job used, so that a later version can measure the same inputs.
+    constants: dict[str, Any] = {}
     # The options with which the data were read from files.
     reading: dict[str, Any] = {}
+    migrated_from: Origin | None = None
     # Of all the other fields. It shows an edit, but is no signature: anyone can compute it.
     digest: str = ""
 
     @property
-    def is_vacuous(self) -> bool:
-        """Whether the bound says no more than the declared range does."""
-        low, high = self.value_range
-        return self.bound >= high if self.direction == "at most" else self.bound <= low
+    def all_claims(self) -> tuple[Claim, ...]:
+        """The headline, and then `claims`."""
+        headline = Claim(**{name: getattr(self, name) for name in Claim.__struct_fields__})
+        return (headline, *self.claims)
+
+    def claim(
+        self,
+        metric: str,
+        *,
+        subgroup: tuple[object, object] | None = None,
+        label: object = None,
+        subject: object = None,
+    ) -> Claim:
+        """Return the claim about `metric`, for a subgroup, a class or a candidate if one is named.
+
+        Raises `InputError`, which lists what there is, if the certificate has no such claim.
+        """
+        level = None if subgroup is None else tuple(map(_as_text, subgroup))
+        found = [
+            claim
+            for claim in self.all_claims
+            if (claim.metric, claim.subgroup) == (metric, level)
+            and (label is None or claim.label == _as_text(label))
+            and (subject is None or claim.subject in (str(subject), f"candidate {subject}"))
+        ]
+        # Without a class named, the claim about all classes is meant, if there is one.
+        found = [claim for claim in found if claim.label is None] or found
+        if len(found) == 1:
+            return found[0]
+        held = dict.fromkeys(
+            " ".join(filter(None, (claim.metric, claim.label, "=".join(claim.subgroup or ()))))
+            for claim in self.all_claims
+        )
+        raise InputError(
+            f"The certificate has {len(found) or 'no'} such claims on {metric!r}. Name one by its "
+            f"metric, label=, subgroup= or subject=. It has: {', '.join(list(held)[:20])}."
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate as JSON, atomically."""
-        from rademacher._certificate.storage import save
-
-        save(self, path)
+        storage.write(self, path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Certificate":
-        """Read a saved certificate. This does not verify it: `rademacher.check` does."""
-        from rademacher._certificate.storage import load
-
-        return load(path)
+        """Read a saved certificate, of any format. `rademacher.check` verifies it."""
+        return storage.read(path, Certificate)
 
     def __repr__(self) -> str:
         return (
             f"<Certificate: {self.quantity} of {self.subject!r} is {self.direction} "
             f"{self.bound!r}, delta={self.delta!r}, n={self.n}>"
         )
+
+
+def schema() -> dict[str, Any]:
+    """Return the JSON Schema of the file."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(Certificate)
+
+
+def _as_text(level: object) -> str:
+    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)

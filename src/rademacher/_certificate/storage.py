@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import msgspec
 
 from rademacher._atomic import write_atomically
-from rademacher._certificate.record import FORMAT_VERSION, Certificate
+from rademacher._certificate.digest import S, sealed
+from rademacher._certificate.migration import FORMAT_VERSION, migrated
 from rademacher._errors import InputError
 
 MAX_BYTES = 256 * 2**20
@@ -18,17 +19,17 @@ MAX_VALUES = 10_000_000
 MAX_CONTAINERS = 1_000_000
 MAX_DEPTH = 20
 
-_FORMAT = Certificate.__struct_config__.tag
+FORMAT = "rademacher-certificate"
 _REMEDY = "Give a file written by --out, or by Certificate.save."
 
 
-def save(certificate: Certificate, path: str | os.PathLike[str]) -> None:
+def write(certificate: msgspec.Struct, path: str | os.PathLike[str]) -> None:
     write_atomically(path, msgspec.json.format(msgspec.json.encode(certificate)) + b"\n")
 
 
-def load(path: str | os.PathLike[str]) -> Certificate:
+def read(path: str | os.PathLike[str], kind: type[S]) -> S:
     fields = _parse(_read(path), path)
-    if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a certificate. {_REMEDY}")
     version = fields.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -37,18 +38,14 @@ def load(path: str | os.PathLike[str]) -> Certificate:
             f"to format {FORMAT_VERSION}. Upgrade rademacher."
         )
     try:
+        fields, intact = migrated(fields)
         # Encoding refuses broken Unicode, and turns a number too large into a null that is refused.
-        return msgspec.json.decode(msgspec.json.encode(fields), type=Certificate)
-    except (ValueError, msgspec.DecodeError) as error:
+        certificate = msgspec.json.decode(msgspec.json.encode(fields), type=kind)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise InputError(
             f"{path} is not a valid certificate: {error!s:.300}. Use the file as it was written."
         ) from None
-
-
-def schema() -> dict[str, Any]:
-    """Return the JSON Schema of the file."""
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | msgspec.json.schema(Certificate)
+    return sealed(certificate) if intact else certificate
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:

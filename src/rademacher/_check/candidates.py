@@ -5,19 +5,22 @@ import math
 import numpy as np
 
 from rademacher._certificate.record import Certificate, Leaderboard, Step
-from rademacher._certificate.rules import complexity, means
 from rademacher._check.figures import Stated, stated_by
 from rademacher._check.findings import MismatchError, require, require_equal
+from rademacher.bounds._contenders_first import CONTENDERS_FIRST_BINARY, CONTENDERS_FIRST_BOUNDED
+from rademacher.bounds._massart import MASSART
+from rademacher.bounds._monte_carlo import MONTE_CARLO_RADEMACHER, SMALL_VARIANCE
+from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
 
 # These hold for all the columns that they are given at once, and need no union over them.
 _SIMULTANEOUS = {
     rule.name
     for rule in (
-        means.CONTENDERS_FIRST_BINARY,
-        means.CONTENDERS_FIRST_BOUNDED,
-        complexity.EMPIRICAL_RADEMACHER,
-        complexity.MONTE_CARLO_RADEMACHER,
-        complexity.SMALL_VARIANCE,
+        CONTENDERS_FIRST_BINARY,
+        CONTENDERS_FIRST_BOUNDED,
+        EMPIRICAL_RADEMACHER,
+        MONTE_CARLO_RADEMACHER,
+        SMALL_VARIANCE,
     )
 }
 
@@ -49,7 +52,7 @@ def confirm_leaderboard(certificate: Certificate) -> str:
 
 
 def _confirm_best(certificate: Certificate, board: Leaderboard, stated: Stated) -> None:
-    pick, best = certificate.steps[-1], certificate.best
+    pick, best = certificate.steps[certificate.step], certificate.best
     require(
         pick.links.get("bounds") == board.step and "index" in pick.inputs,
         "The bound is not picked from the leaderboard.",
@@ -88,7 +91,7 @@ def _confirm_contenders(certificate: Certificate, board: Leaderboard) -> None:
 
 
 def _confirm_counted(step: Step, shown: int, tried: int) -> None:
-    if step.rule == complexity.MASSART.name:
+    if step.rule == MASSART.name:
         count = step.inputs.get("count")
         enough = isinstance(count, int) and count >= tried
     elif step.delta and not (step.rule in _SIMULTANEOUS and tried == shown):

@@ -8,7 +8,7 @@ from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
 from rademacher._check import candidates, figures, replay
 from rademacher._check.findings import CheckResult, Finding, examine, require
-from rademacher._check.jobs import Given
+from rademacher._check.given import Given
 from rademacher._check.recompute import against_one_of_two, against_the_data
 from rademacher._errors import InputError
 
@@ -75,7 +75,15 @@ def check(
     in_part = certificate.job in ("certify", "fit") and (not data or model is None)
     if given:
         against = against_one_of_two if in_part else against_the_data
-        findings += against(certificate, Given(data, model, groups, loss, reading))
+        findings += against(
+            certificate,
+            Given(
+                data,
+                model,
+                {k: v for k, v in (("groups", groups), ("loss", loss)) if v is not None},
+                reading,
+            ),
+        )
     findings += _declared(certificate, with_data=given and not in_part)
     return CheckResult(certificate=certificate, findings=tuple(findings))
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from rademacher._certificate.record import Certificate, Claim, Step
-from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
-from rademacher._certificate.rules.means import BETTING, CONTENDERS_FIRST_BOUNDED
-from rademacher._certificate.rules.models import SMOOTHING
 from rademacher._check.findings import require, require_equal
 from rademacher._check.replay import MAX_COUNT, inputs_of
+from rademacher.bounds._arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
+from rademacher.bounds._betting import BETTING
+from rademacher.bounds._contenders_first import CONTENDERS_FIRST_BOUNDED
+from rademacher.bounds._smoothing import SMOOTHING
 
 # The input whose standing as a bound each of these rules passes on.
 _CARRIED = {PICK.name: "bounds", WEAKEN.name: "bound"}
@@ -68,7 +69,7 @@ def stated_by(steps: Sequence[Step], position: int, what: str) -> Stated:
 
 
 def confirm_headline(certificate: Certificate) -> str:
-    stated = stated_by(certificate.steps, len(certificate.steps) - 1, "The bound")
+    stated = stated_by(certificate.steps, certificate.step, "The bound")
     _confirm_bound(certificate, stated, "the headline")
     # Some of a model's training rows serve to build the bound, and are left out of its steps.
     partly = certificate.settings.get("sample") == "train"

@@ -8,14 +8,15 @@ import msgspec
 
 from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._check.findings import Finding, MismatchError, examine, require
-from rademacher._check.jobs import Given, fingerprint_alone, run_again
+from rademacher._check.given import Given
+from rademacher._check.jobs import rerun_of, run_again
 from rademacher._plurals import counted
 from rademacher._version import __version__
 
 # Fitting and linear algebra differ by more than the last digit between machines.
 _TOLERANCE = 1e-6
 # These say where the data lay and who read them, or are confirmed on their own.
-_UNCOMPARED = {"library_version", "notes", "reading", "settings", "digest"}
+_UNCOMPARED = {"library_version", "notes", "reading", "settings", "digest", "names"}
 _UNCOMPARED |= {"fingerprints", "premises", "warnings"}
 # Another version may word these differently.
 _LABELS = {"label", "what"}
@@ -25,7 +26,7 @@ _AS_THE_MODEL_HAS_THEM = " Without the model, give the columns and labels just a
 
 def against_one_of_two(certificate: Certificate, given: Given) -> Iterator[Finding]:
     """Confirm the fingerprint of a model without its rows, or of the rows without their model."""
-    role, found = fingerprint_alone(certificate, given)
+    role, found = rerun_of(certificate).fingerprint_alone(certificate, given)
     yield examine(role, _confirm_alone, certificate, role, found)
     other, how = ("model", " with --model FILE, or model=") if role == "data" else ("data", " too")
     yield Finding(other, "declared", f"Not verified, as it was not given. Give the {other}{how}.")

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rademacher._certificate.record import Certificate, Choice, Step
-from rademacher._certificate.rule import Rule
-from rademacher._certificate.rules import known_rules
-from rademacher._certificate.rules.arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
+from rademacher._certificate.record import Certificate, Step
 from rademacher._check.findings import MismatchError, require, require_equal
 from rademacher._errors import InputError
 from rademacher._progress import track
+from rademacher.bounds._arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
+from rademacher.bounds._rule import Choice, Rule, known_rules
 
 MAX_RULES_RUN = 20_000
 # Links let a short file feed one long vector to many steps.

@@ -11,7 +11,7 @@ from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, as_column, check_alignment
 from rademacher._classes.signs import Signs, signed_means
 from rademacher._errors import InputError
-from rademacher._tables.table import Table
+from rademacher._sample.sample import Sample
 from rademacher.bounds._numbers import MARGIN, Floats
 
 
@@ -34,7 +34,7 @@ class Scaled(Expression):
         members = self.inner._members(rows)
         return None if members is None else self.factor * members
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         return self.inner._operands()
 
     def _range(self) -> tuple[float, float]:
@@ -45,7 +45,7 @@ class Scaled(Expression):
 @dataclass(frozen=True, eq=False, repr=False)
 class Translated(Expression):
     inner: Expression
-    offset: Table | float
+    offset: Sample | float
 
     @classmethod
     def of(cls, inner: Expression, values: Any) -> "Translated":
@@ -58,11 +58,11 @@ class Translated(Expression):
         return translated
 
     def __repr__(self) -> str:
-        shown = "values" if isinstance(self.offset, Table) else repr(self.offset)
+        shown = "values" if isinstance(self.offset, Sample) else repr(self.offset)
         return f"{self.inner!r}.translate({shown})"
 
     def _offsets(self, rows: Rows) -> Floats:
-        if isinstance(self.offset, Table):
+        if isinstance(self.offset, Sample):
             return rows.values(self.offset)[:, 0]
         return np.full(rows.n, self.offset)
 
@@ -78,12 +78,12 @@ class Translated(Expression):
         members = self.inner._members(rows)
         return None if members is None else members + self._offsets(rows)[:, None]
 
-    def _operands(self) -> tuple[Table, ...]:
-        own = (self.offset,) if isinstance(self.offset, Table) else ()
+    def _operands(self) -> tuple[Sample, ...]:
+        own = (self.offset,) if isinstance(self.offset, Sample) else ()
         return self.inner._operands() + own
 
     def _range(self) -> tuple[float, float]:
-        if isinstance(self.offset, Table):
+        if isinstance(self.offset, Sample):
             return super()._range()
         low, high = self.inner._range()
         return low + self.offset, high + self.offset
@@ -117,7 +117,7 @@ class ConvexHull(Expression):
     def _extremes(self, rows: Rows) -> Extremes:
         return self.inner._extremes(rows)
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         return self.inner._operands()
 
     def _range(self) -> tuple[float, float]:
@@ -134,7 +134,7 @@ class Pair(Expression):
     def __post_init__(self) -> None:
         check_alignment(self._operands())
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         return self.left._operands() + self.right._operands()
 
     def _both_members(self, rows: Rows) -> tuple[Floats, Floats] | None:

@@ -15,7 +15,7 @@ from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows
 from rademacher._classes.signs import ListedSigns, Signs
 from rademacher._errors import InputError
-from rademacher._tables.table import Table
+from rademacher._sample.sample import Sample
 from rademacher.bounds._numbers import Floats
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ class Expression(FunctionClass):
         """Return rows by members, or None if the class is infinite or too large to list."""
         return None
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         """Return the tables, given by row, that the expression holds."""
         return ()
 

@@ -16,14 +16,17 @@ from rademacher._certificate.premises import (
     declared,
 )
 from rademacher._certificate.record import Certificate, Premise
-from rademacher._certificate.rules import complexity as rules
 from rademacher._classes.base import Expression, FunctionClass, as_expression
 from rademacher._classes.calculus import CALCULUS
 from rademacher._classes.measure import measure, notes_of
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._tables.randomness import Keys, Rng, mix, seed_from
+from rademacher._jobs.function_class import ClassSettings
+from rademacher._sample.randomness import Keys, Rng, mix, seed_from
+from rademacher.bounds._monte_carlo import MONTE_CARLO_RADEMACHER
+from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
+from rademacher.bounds._self_bounded import SELF_BOUNDED_UPPER
 
 # The limit from the signs is near its mean at any level, so a small share of delta serves.
 _SIGNS_SHARE = Fraction(1, 20)
@@ -76,27 +79,41 @@ def certify_class(
     digests = digests_of(expression, rows)
     premises = [
         declared(
+            "unseen",
             "The class, with its radii, kernel and loss, was fixed without seeing these rows, and "
             "so was any scaling or choice of the features.",
             prominent=True,
         ),
         *independence_premises(expression, rows, digests, independent=independent),
         *_range_premises(expression, rows, low, high),
-        *map(declared, dict.fromkeys(measurement.assumptions)),
+        *(declared("class", said) for said in dict.fromkeys(measurement.assumptions)),
         SETTINGS_FIXED,
     ]
     derivation = Derivation(delta)
     risk = {"empirical_risk": observed, "loss_range": claimed_range, "n": measurement.n}
     limit, complexity = _derive(derivation, measurement, None if enumerated else seed, risk)
-    derivation.claim(limit, observed=observed, value_range=claimed_range)
     which = "" if empirical_risk is None else " that does this well on the rows"
     used = (f"{name} (docs/rules/{CALCULUS[name][1]})" for name in dict.fromkeys(measurement.rules))
-    return derivation.conclude(
-        job="class",
+    headline = derivation.state(
+        limit,
+        value_range=claimed_range,
+        metric="gap" if empirical_risk is None else "mean",
         subject=f"every member of {expression!r}{which}",
         quantity="generalisation gap" if empirical_risk is None else "mean loss",
         observed=observed,
         n=measurement.n,
+    )
+    settings = ClassSettings(
+        empirical_risk=None if empirical_risk is None else observed,
+        loss_range=None if loss_range is None else (low, high),
+        delta=delta,
+        draws=None if draws is None else int(draws),
+        independent=bool(independent),
+        rng=seed,
+    )
+    return derivation.conclude(
+        headline,
+        settings,
         unit="rows",
         parts=[
             ("Twice the complexity", 2 * complexity),
@@ -109,14 +126,6 @@ def certify_class(
             f"The complexity rests on these rules: {', '.join(used)}.",
         ],
         fingerprints=_fingerprints(expression, rows, digests),
-        settings={
-            "empirical_risk": None if empirical_risk is None else observed,
-            "loss_range": None if loss_range is None else (low, high),
-            "delta": delta,
-            "draws": None if draws is None else int(draws),
-            "independent": bool(independent),
-            "rng": seed,
-        },
     )
 
 
@@ -127,23 +136,21 @@ def _derive(
     label = "Bound every member by the complexity"
     if seed is None or measurement.is_constant:
         sure = measurement.sure_upper()
-        step = derivation.apply(rules.EMPIRICAL_RADEMACHER, label, share=1, complexity=sure, **risk)
+        step = derivation.apply(EMPIRICAL_RADEMACHER, label, share=1, complexity=sure, **risk)
         return step, sure
     if measurement.exact:
         mean, draws = measurement.mean_supremum(), len(measurement.widths)
         inputs: dict[str, Any] = {"mean_supremum": mean, "draws": draws} | risk
-        return derivation.apply(
-            rules.MONTE_CARLO_RADEMACHER, label, share=1, seed=seed, **inputs
-        ), mean
+        return derivation.apply(MONTE_CARLO_RADEMACHER, label, share=1, seed=seed, **inputs), mean
     upper = derivation.apply(
-        rules.SELF_BOUNDED_UPPER,
+        SELF_BOUNDED_UPPER,
         "Bound the complexity from random signs",
         share=_SIGNS_SHARE,
         seed=seed,
         **measurement.monte_carlo_inputs(),
     )
     rest = 1 - _SIGNS_SHARE
-    step = derivation.apply(rules.EMPIRICAL_RADEMACHER, label, share=rest, complexity=upper, **risk)
+    step = derivation.apply(EMPIRICAL_RADEMACHER, label, share=rest, complexity=upper, **risk)
     return step, upper.value
 
 
@@ -174,7 +181,7 @@ def _claim_about(empirical_risk: Any, low: float, high: float) -> tuple[float, t
 def _range_premises(expression: Expression, rows: Rows, low: float, high: float) -> list[Premise]:
     own = expression._range()
     if low <= own[0] and own[1] <= high:
-        return [checked(f"By its definition, the loss lies from {low:g} to {high:g}.")]
+        return [checked("range", f"By its definition, the loss lies from {low:g} to {high:g}.")]
     least, most = expression._extremes(rows)
     room = _RANGE_ROUNDING * (high - low)
     if (outside := (least < low - room) | (most > high + room)).any():

@@ -15,7 +15,7 @@ from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, check_alignment
 from rademacher._classes.signs import Signs
 from rademacher._errors import InputError
-from rademacher._tables.table import Block, Layout, MemoryTable, Table
+from rademacher._sample.sample import Block, Layout, MemorySample, Sample
 from rademacher.bounds._numbers import Floats
 from rademacher.losses import custom
 
@@ -51,7 +51,7 @@ class Composed(Expression):
             return shifted(sloped, (at_plus + at_minus) / 2, rows, signs).by("composition")
         if (members := self._members(rows)) is not None:
             layout = Layout(range(members.shape[1]), repr(self))
-            table = MemoryTable(layout, Block(members, ids=rows.keys))
+            table = MemorySample(layout, Block(members, ids=rows.keys))
             measurement = measure_table(table, rows, signs)
             return replace(measurement, rules=("composition", *measurement.rules))
         return None
@@ -84,7 +84,7 @@ class Composed(Expression):
         members = self.inner._members(rows)
         return None if members is None else self.loss.apply(members.T.copy(), rows).T
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         return self.inner._operands() + (() if self.loss.labels is None else (self.loss.labels,))
 
     def _range(self) -> tuple[float, float]:

@@ -17,9 +17,9 @@ from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.sign_batches import SignBatch
 from rademacher._kernels.sums import Sums
 from rademacher._kernels.undeclared import sums_of
-from rademacher._tables.randomness import mix, positions
-from rademacher._tables.table import Block, MemoryTable, Table, map_blocks
-from rademacher._tables.values import check_size
+from rademacher._sample.randomness import mix, positions
+from rademacher._sample.sample import Block, MemorySample, Sample, map_blocks
+from rademacher._sample.values import check_size
 from rademacher.bounds._massart import count_distinct, longest_column, massart_from_norm
 from rademacher.bounds._numbers import MARGIN, Floats
 
@@ -57,11 +57,11 @@ class Finite(Expression):
     def _members(self, rows: Rows) -> Floats:
         return rows.values(self._table)
 
-    def _operands(self) -> tuple[Table, ...]:
+    def _operands(self) -> tuple[Sample, ...]:
         return (self._table,)
 
 
-def measure_table(table: Table, rows: Rows, signs: Signs) -> Measurement:
+def measure_table(table: Sample, rows: Rows, signs: Signs) -> Measurement:
     """Measure the columns of a table that is aligned with `rows`."""
     if isinstance(signs, ListedSigns):
         return _in_float64(table, rows, signs)
@@ -72,7 +72,7 @@ def measure_table(table: Table, rows: Rows, signs: Signs) -> Measurement:
         measurement = _located(again, rows, signs, centred_from=table)
     else:
         measurement = _located(sums, rows, signs)
-    loadable = isinstance(table, MemoryTable) or sums.n * len(sums.levels) <= _CELLS_AT_ONCE
+    loadable = isinstance(table, MemorySample) or sums.n * len(sums.levels) <= _CELLS_AT_ONCE
     # The sums neither find equal columns nor give norms to the last digit. That takes another
     # pass, which is made only if it could lower the limit.
     if loadable and measurement.summary("", signs.delta, enumerated=False).upper > _floor(sums):
@@ -80,7 +80,7 @@ def measure_table(table: Table, rows: Rows, signs: Signs) -> Measurement:
     return measurement
 
 
-def _in_float64(table: Table, rows: Rows, signs: ListedSigns) -> Measurement:
+def _in_float64(table: Sample, rows: Rows, signs: ListedSigns) -> Measurement:
     values = checked_values(table)
     low, high = _row_extremes(table)
     centres = low / 2 + high / 2
@@ -114,7 +114,7 @@ def _closed_form(values: Any) -> float:
 
 
 def _located(
-    sums: Sums, rows: Rows, signs: RandomSigns, centred_from: Table | None = None
+    sums: Sums, rows: Rows, signs: RandomSigns, centred_from: Sample | None = None
 ) -> Measurement:
     scale = sums.scale
 
@@ -139,7 +139,7 @@ def _centre_rows(block: Block) -> Block:
     return replace(block, values=block.values - centres)
 
 
-def _row_extremes(table: Table) -> Extremes:
+def _row_extremes(table: Sample) -> Extremes:
     layout = table.layout
 
     def checked(block: Block) -> Floats:

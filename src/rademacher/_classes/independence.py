@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from rademacher._audit.audit import audit
+from rademacher._audit.repeats import refuse_copies
 from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._classes.base import Expression
 from rademacher._classes.rows import Rows, per_row
 from rademacher._errors import NotCertifiableError
-from rademacher._tables.digests import joint_digests, refuse_copies, row_digests
-from rademacher._tables.randomness import Keys
-from rademacher._tables.results import refuse_time_order
-from rademacher._tables.table import MemoryTable, Table
+from rademacher._sample.digests import joint_digests, row_digests
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import MemorySample, Sample
 
 _TELLING_ROWS = 30
 
@@ -22,7 +23,7 @@ def independence_premises(
     expression: Expression, rows: Rows, digests: Keys, *, independent: bool
 ) -> list[Premise]:
     for table in filter(None, (rows.lead, *expression._operands())):
-        refuse_time_order(table.layout, independent=independent)
+        audit(table, independent=independent)
     premises = [independent_sample(grouped=False)]
     # Losses alone repeat as a matter of course.
     if rows.X is not None:
@@ -30,7 +31,9 @@ def independence_premises(
         if not independent:
             _refuse_copies(copies, len(digests))
             _refuse_row_numbers(rows.X)
-        premises.append(checked(f"Of the {len(digests):,} rows, {copies:,} repeat another row."))
+        premises.append(
+            checked("repeats", f"Of the {len(digests):,} rows, {copies:,} repeat another row.")
+        )
     return premises
 
 
@@ -45,7 +48,7 @@ def _refuse_copies(copies: int, n: int) -> None:
 
 def _refuse_row_numbers(X: Any) -> None:
     # A file's reader has already taken a counter for the ids.
-    if not isinstance(X, MemoryTable) or (n := len(X.block.values)) < _TELLING_ROWS:
+    if not isinstance(X, MemorySample) or (n := len(X.block.values)) < _TELLING_ROWS:
         return
     head = np.sort(X.block.values[:_TELLING_ROWS].astype(np.float64), axis=0)
     for column in np.flatnonzero((head % 1 == 0).all(axis=0) & np.diff(head, axis=0).all(axis=0)):
@@ -64,5 +67,5 @@ def digests_of(expression: Expression, rows: Rows) -> Keys:
     of_table = partial(per_row, compute=lambda block: row_digests(block.values))
     parts = [of_table(rows.aligned(table)) for table in expression._operands()]
     if rows.X is not None:
-        parts.append(of_table(rows.X) if isinstance(rows.X, Table) else row_digests(rows.X))
+        parts.append(of_table(rows.X) if isinstance(rows.X, Sample) else row_digests(rows.X))
     return joint_digests(*parts)

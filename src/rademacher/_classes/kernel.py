@@ -14,9 +14,9 @@ from rademacher._classes.rows import Rows, checked_values
 from rademacher._classes.signs import Signs, per_draw
 from rademacher._errors import InputError
 from rademacher._kernels.sign_batches import PACKED_DRAWS
+from rademacher._sample.sample import Sample
+from rademacher._sample.sparse import is_sparse
 from rademacher._tables.convert import as_table
-from rademacher._tables.sparse import is_sparse
-from rademacher._tables.table import Table
 
 # Each kernel's parameters, with scikit-learn's defaults. A gamma of None is 1 / features.
 _POLYNOMIAL = {"gamma": None, "degree": 3, "coef0": 1.0}
@@ -78,7 +78,7 @@ class KernelBall(Expression):
         return self._radius
 
     def __repr__(self) -> str:
-        kernel = "matrix" if isinstance(self._kernel, Table) else name_of(self._kernel)
+        kernel = "matrix" if isinstance(self._kernel, Sample) else name_of(self._kernel)
         shown = [
             f"kernel={self._kernel!r}" if isinstance(self._kernel, str) else f"kernel={kernel}"
         ]
@@ -113,11 +113,11 @@ class KernelBall(Expression):
         reach = self.radius * np.sqrt(self._gram(rows).diagonal)
         return -reach, reach
 
-    def _operands(self) -> tuple[Table, ...]:
-        return (self._kernel,) if isinstance(self._kernel, Table) else ()
+    def _operands(self) -> tuple[Sample, ...]:
+        return (self._kernel,) if isinstance(self._kernel, Sample) else ()
 
     def _gram(self, rows: Rows) -> Gram:
-        if isinstance(self._kernel, Table):
+        if isinstance(self._kernel, Sample):
             matrix, source = checked_values(rows.aligned(self._kernel)), self._kernel.layout.source
         elif self._kernel == "precomputed":
             matrix = rows.matrix.toarray() if is_sparse(rows.matrix) else rows.matrix

@@ -10,7 +10,7 @@ import numpy as np
 from rademacher._classes.base import Extremes
 from rademacher._classes.rows import Rows
 from rademacher._errors import InputError
-from rademacher._tables.table import Table
+from rademacher._sample.sample import Sample
 from rademacher.bounds._numbers import Floats, as_floats
 
 _PROBES = 17
@@ -27,7 +27,7 @@ class Loss:
     """The most by which the loss changes per unit of the prediction, on any row."""
     value_range: tuple[float, float] = (-math.inf, math.inf)
     """Holds for every prediction and every label."""
-    labels: Table | None = None
+    labels: Sample | None = None
     # Built-in losses are monotone on either side of the label, and their constants are proved.
     built_in: bool = False
 

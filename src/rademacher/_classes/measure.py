@@ -14,7 +14,7 @@ from rademacher._classes.rows import Rows
 from rademacher._classes.signs import ListedSigns, RandomSigns
 from rademacher._kernels.sums import MAX_DRAWS
 from rademacher._progress import track
-from rademacher._tables.randomness import Rng, row_uniforms, seed_from
+from rademacher._sample.randomness import Rng, row_uniforms, seed_from
 
 _MOST_ENUMERATED = 16
 _DEFAULT_DRAWS = 1000

@@ -13,8 +13,8 @@ from rademacher._classes.signs import RandomSigns, Signs, draws_as_floats, per_d
 from rademacher._kernels.sparse import sparse_signed_sums
 from rademacher._kernels.threads import even_slices, map_threads, slices_within
 from rademacher._kernels.undeclared import signed_sums
-from rademacher._tables.table import Block, Layout, MemoryTable, Table, Together, map_blocks
-from rademacher._tables.values import check_size
+from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Together, map_blocks
+from rademacher._sample.values import check_size
 from rademacher.bounds._numbers import Floats
 
 _PANEL_SUMS = 1 << 22
@@ -47,10 +47,10 @@ def norm(values: Any, order: float) -> Any:
 
 def signed_norms(rows: Rows, signs: Signs, order: float) -> SignedNorms:
     X = rows.features
-    if isinstance(X, Table) and isinstance(signs, RandomSigns):
+    if isinstance(X, Sample) and isinstance(signs, RandomSigns):
         width = len(X.layout.names)
         # A wide table goes a panel at a time, so that draws by columns is never held whole.
-        count = -(-width * signs.draws // _PANEL_SUMS) if isinstance(X, MemoryTable) else 1
+        count = -(-width * signs.draws // _PANEL_SUMS) if isinstance(X, MemorySample) else 1
         panels = even_slices(width, count, 16)
         parts = [_by_kernels(_columns_of(X, panel), signs, order) for panel in panels]
         return SignedNorms(
@@ -66,14 +66,14 @@ def signed_norms(rows: Rows, signs: Signs, order: float) -> SignedNorms:
 
 def column_norms(rows: Rows) -> Floats:
     X = rows.features
-    if isinstance(X, Table):
+    if isinstance(X, Sample):
         return X.reduce(partial(_checked_squares, layout=X.layout)).norms()
     return _Squares(X.shape[0], (X**2).sum(axis=0)).norms()
 
 
 def row_norms(rows: Rows, order: float) -> Floats:
     X = rows.features
-    if isinstance(X, Table):
+    if isinstance(X, Sample):
         return per_row(X, partial(_checked_row_norms, layout=X.layout, order=order))
     peaks = abs(X).max(axis=1).toarray().ravel()
     if order == math.inf:
@@ -101,14 +101,14 @@ def _in_float64(rows: Rows, signs: Signs, order: float) -> Floats:
     return per_draw(signs, rows, lengths, most)
 
 
-def _columns_of(table: Table, panel: slice) -> Table:
+def _columns_of(table: Sample, panel: slice) -> Sample:
     def cut(block: Block) -> Block:
         return replace(block, values=block.values[:, panel])
 
     return map_blocks(table, cut, names=table.layout.names[panel])
 
 
-def _by_kernels(table: Table, signs: RandomSigns, order: float) -> SignedNorms:
+def _by_kernels(table: Sample, signs: RandomSigns, order: float) -> SignedNorms:
     # The kernels round the values, but a closed form is wanted to the last digit.
     squared = _AlsoSquared(table)
     sums = signed_sums(squared, seed=signs.seed, draws=signs.draws)
@@ -144,12 +144,12 @@ class _Squares:
         return np.sqrt(self.totals + self.n * math.ulp(0))
 
 
-class _AlsoSquared(Table):
+class _AlsoSquared(Sample):
     """A table that sums its columns' squares in the course of another pass."""
 
     squares: _Squares
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Sample) -> None:
         self.layout, self._table = table.layout, table
 
     def reduce(self, summarise: Callable[[Block], Any]) -> Any:

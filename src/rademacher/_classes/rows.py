@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
+from rademacher._sample.randomness import Keys, positions
+from rademacher._sample.sample import Block, MemorySample, Sample, refuse_empty
+from rademacher._sample.sparse import is_sparse
+from rademacher._sample.values import LARGEST, check_size
 from rademacher._tables.convert import as_table
 from rademacher._tables.native import is_pandas
-from rademacher._tables.randomness import Keys, positions
-from rademacher._tables.sparse import is_sparse
-from rademacher._tables.table import Block, MemoryTable, Table, refuse_empty
-from rademacher._tables.values import LARGEST, check_size
 from rademacher.bounds._numbers import Floats
 
 
@@ -25,12 +25,12 @@ class Rows:
     # A table, a CSR array, or None where the expression holds all its values.
     X: Any
     # The table whose ids key the signs. A sparse X has none.
-    lead: Table | None
+    lead: Sample | None
     # Which rows of the tables given by row are in use, where not all are.
     chosen: NDArray[np.intp] | None = None
 
     @classmethod
-    def of(cls, X: Any, operands: Sequence[Table]) -> "Rows":
+    def of(cls, X: Any, operands: Sequence[Sample]) -> "Rows":
         if X is None:
             if not operands:
                 raise _features_needed()
@@ -47,7 +47,7 @@ class Rows:
 
     @property
     def is_streamed(self) -> bool:
-        return not (self.lead is None or isinstance(self.lead, MemoryTable))
+        return not (self.lead is None or isinstance(self.lead, MemorySample))
 
     @cached_property
     def keys(self) -> Keys:
@@ -59,7 +59,7 @@ class Rows:
     def n(self) -> int:
         if self.lead is None:
             return int(self.X.shape[0])
-        return len(self.lead.block.values if isinstance(self.lead, MemoryTable) else self.keys)
+        return len(self.lead.block.values if isinstance(self.lead, MemorySample) else self.keys)
 
     @property
     def features(self) -> Any:
@@ -71,23 +71,23 @@ class Rows:
     @cached_property
     def matrix(self) -> Any:
         """X in memory and checked, as an array of its own type or a CSR array."""
-        return checked_values(self.X) if isinstance(self.features, Table) else self.X
+        return checked_values(self.X) if isinstance(self.features, Sample) else self.X
 
-    def aligned(self, table: Table) -> Table:
+    def aligned(self, table: Sample) -> Sample:
         """Return a table that is given by row, cut to these rows and keyed like them."""
         if table is self.lead:
             return table
         block = table.load().block
         if self.chosen is not None:
-            return MemoryTable(table.layout, Block(block.values[self.chosen], ids=self.keys))
+            return MemorySample(table.layout, Block(block.values[self.chosen], ids=self.keys))
         if self.lead is not None and self.lead.layout.id_column is not None and self.is_streamed:
             _refuse_other_ids(self.lead, self.keys, table, block.ids)
         if len(block.values) != self.n:
             raise _different_lengths(self.source, self.n, table.layout.source, len(block.values))
         check_alignment([*filter(None, [self.lead]), table])
-        return MemoryTable(table.layout, Block(block.values, ids=self.keys))
+        return MemorySample(table.layout, Block(block.values, ids=self.keys))
 
-    def values(self, table: Table) -> Floats:
+    def values(self, table: Sample) -> Floats:
         """Return the checked values of a table that is given by row."""
         return np.asarray(checked_values(self.aligned(table)), dtype=np.float64)
 
@@ -97,7 +97,7 @@ class Rows:
         if self.lead is None:
             return Rows(self.X[picked], None, chosen)
         values = per_row(self.lead, partial(_pick, picked=picked))
-        lead = MemoryTable(self.lead.layout, Block(values, ids=self.keys[picked]))
+        lead = MemorySample(self.lead.layout, Block(values, ids=self.keys[picked]))
         return Rows(None if self.X is None else lead, lead, chosen)
 
     @property
@@ -105,38 +105,38 @@ class Rows:
         return "X" if self.lead is None else self.lead.layout.source
 
 
-def checked_values(table: Table) -> NDArray[Any]:
+def checked_values(table: Sample) -> NDArray[Any]:
     block = table.load().block
     check_size(block, table.layout)
     return block.values
 
 
-def table_of(data: Any, source: str, *, features: bool = True) -> Table:
+def table_of(data: Any, source: str, *, features: bool = True) -> Sample:
     """Return `data` as a table. Even a default pandas index gives ids, so that order is checked."""
     table = as_table(data, source, features=features)
-    if is_pandas(data) and isinstance(table, MemoryTable) and table.block.ids is None:
-        return MemoryTable(table.layout, replace(table.block, ids=table.block.keys))
+    if is_pandas(data) and isinstance(table, MemorySample) and table.block.ids is None:
+        return MemorySample(table.layout, replace(table.block, ids=table.block.keys))
     return table
 
 
-def per_row(table: Table, compute: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
+def per_row(table: Sample, compute: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
     """Stack what `compute` gives for each block, in the order of the rows."""
     parts = table.reduce(lambda block: [(block.start, compute(block))])
     return np.concatenate([part for _, part in sorted(parts, key=lambda part: part[0])])
 
 
-def as_column(values: Any, name: str) -> Table:
+def as_column(values: Any, name: str) -> Sample:
     """Return one finite number per row as a table, which keeps a series' index as its ids."""
     table = table_of(values, name).load()
     if len(table.layout.names) != 1:
         raise InputError(f"{name} has {len(table.layout.names):,} columns; pass one value per row.")
     block = replace(table.block, values=checked_values(table).astype(np.float64))
-    return MemoryTable(table.layout, block)
+    return MemorySample(table.layout, block)
 
 
-def check_alignment(tables: Sequence[Table]) -> None:
+def check_alignment(tables: Sequence[Sample]) -> None:
     """Refuse tables in memory that cannot be about the same rows."""
-    held = [table for table in tables if isinstance(table, MemoryTable)]
+    held = [table for table in tables if isinstance(table, MemorySample)]
     held.sort(key=lambda table: (table.block.ids is None, _is_default(table.block.keys)))
     for table in held[1:]:
         ours, theirs = len(held[0].block.values), len(table.block.values)
@@ -145,7 +145,7 @@ def check_alignment(tables: Sequence[Table]) -> None:
         _refuse_other_ids(held[0], held[0].block.keys, table, table.block.ids)
 
 
-def _refuse_other_ids(lead: Table, keys: Keys, table: Table, ids: Keys | None) -> None:
+def _refuse_other_ids(lead: Sample, keys: Keys, table: Sample, ids: Keys | None) -> None:
     if ids is None or len(ids) != len(keys) or (ids == keys).all():
         return
     # A default index beside quite other ids names no rows.

@@ -1,6 +1,7 @@
 """`rademacher fit`."""
 
 import sys
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
@@ -71,27 +72,19 @@ def fit(
     options.check([rows], out_model, out)
 
     from rademacher._kernels.threads import thread_count
-    from rademacher._models.sample import as_sample
     from rademacher._models.search import CertifiedSearch, fit_sample
     from rademacher._models.storage import save_model
     from rademacher._report.wording import plain
+    from rademacher._sample.sample import MemorySample
 
     read = source.read(rows)
-    notes = list(read.notes)
-    if loss == "error" and read.y.dtype.kind in "iuf" and (values := read.y.nunique()) > 2:
+    notes = list(read.layout.notes)
+    if loss == "error" and read.y.dtype.kind in "iuf" and (values := len(set(read.y))) > 2:
         notes.append(
             f"The label's {values:,} values were taken as classes. To predict a quantity, give "
             "--loss and --range."
         )
-    sample = as_sample(
-        read.X,
-        read.y,
-        groups=read.groups,
-        independent=source.independent,
-        timed=read.timed,
-        notes=notes,
-        reading=read.reading,
-    )
+    sample = MemorySample(replace(read.layout, notes=tuple(notes)), read.block)
     if jobs is None:
         jobs = thread_count() if read.X.size >= _PARALLEL_FROM else 1
     search = CertifiedSearch(

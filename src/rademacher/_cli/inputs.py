@@ -11,8 +11,7 @@ from rademacher._arguments import check_range
 from rademacher._errors import InputError
 
 if TYPE_CHECKING:
-    from rademacher._files.examples import Examples
-    from rademacher._tables.table import Table
+    from rademacher._sample.sample import MemorySample, Sample
 
 _FORMAT = Parameter(group="File format")
 _SHAPE = Parameter(group="Long tables, predictions and logs")
@@ -124,7 +123,7 @@ class ExamplesInput(_TableInput):
     label: str | None = None
     """The column to predict."""
 
-    def read(self, path: Path, **of_a_model: Any) -> "Examples":
+    def read(self, path: Path, **of_a_model: Any) -> "MemorySample":
         """Read labelled rows. A fitted model adds its `features`, and those that are `text`."""
         from rademacher._files.examples import read_examples
 
@@ -134,7 +133,7 @@ class ExamplesInput(_TableInput):
 @Parameter(name="*", group="Input")
 @dataclass(frozen=True, kw_only=True)
 class FeaturesInput(_LargeTableInput):
-    def read(self, path: Path) -> "Table":
+    def read(self, path: Path) -> "Sample":
         from rademacher._files.features import read_features
 
         return read_features(path, **self._options())

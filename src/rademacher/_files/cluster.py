@@ -8,12 +8,12 @@ from typing import Any
 from rademacher._files.formats import FrameReader
 from rademacher._files.parts import ParquetFiles, Stretch
 from rademacher._files.source import Source
-from rademacher._tables.distributed import DistributedTable
+from rademacher._sample.numerals import Numerals
+from rademacher._sample.sample import Block, Name, Sample
+from rademacher._tables.distributed import DistributedSample
 from rademacher._tables.frame import Frame
 from rademacher._tables.missing import Missing
-from rademacher._tables.numerals import Numerals
 from rademacher._tables.roles import Choices
-from rademacher._tables.table import Block, Name, Table
 from rademacher._tables.totals import MOST_ROWS_OF_TOTALS, without_totals
 from rademacher._tables.wide import Conversion, wide_table
 
@@ -30,7 +30,7 @@ def table_of(
     *,
     loss: str | None = None,
     missing: Missing | None = None,
-) -> Table:
+) -> Sample:
     """Return a table with a row per example, which a cluster reads if there is one and it can."""
     files = read.data
     # Dropping rows moves those after them, which a worker could not know.
@@ -42,13 +42,13 @@ def table_of(
     tasks = _tasks(files, len(head.names))
     blocks = partial(_blocks, files, conversion, choices, head.names, head.numerals)
     parts = [partial(blocks, task, last=task is tasks[-1]) for task in tasks]
-    return DistributedTable(conversion.unread_layout(noun, head.notes), parts, scheduler)
+    return DistributedSample(conversion.unread_layout(noun, head.notes), parts, scheduler)
 
 
-def with_reading(table: Table, options: Mapping[str, Any], scheduler: str | None) -> Table:
+def with_reading(table: Sample, options: Mapping[str, Any], scheduler: str | None) -> Sample:
     """Record how a table was read. Where it was read does not change it, and is only noted."""
     notes = table.layout.notes
-    if scheduler is not None and not isinstance(table, DistributedTable):
+    if scheduler is not None and not isinstance(table, DistributedSample):
         notes += (
             "The scheduler was not used. Workers read only Parquet with a row per example, and "
             "cannot drop rows.",

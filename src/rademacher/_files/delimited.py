@@ -14,18 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from rademacher._audit.ids import names_rows
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Text, whole_lines
 from rademacher._plurals import counted
+from rademacher._sample.cells import Column, Mask, is_empty, listed, loosely, objects
+from rademacher._sample.numerals import Numerals, decimal_mark
+from rademacher._sample.sample import Name
 from rademacher._tables.arrow import column_from_arrow
-from rademacher._tables.cells import Column, Mask, is_empty, listed, objects
-from rademacher._tables.frame import Frame, loosely
-from rademacher._tables.kinds import names_rows
-from rademacher._tables.numerals import Numerals, decimal_mark
-from rademacher._tables.table import Name
+from rademacher._tables.frame import Frame
 
 # In order of preference, as a comma may also be a decimal mark or stand in a name.
 _SEPARATORS = "\t;|,"

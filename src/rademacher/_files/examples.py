@@ -1,7 +1,5 @@
 """Labelled rows from a file, for fitting and certifying models."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,7 +8,7 @@ from rademacher._errors import InputError
 from rademacher._files.formats import FrameReader
 from rademacher._files.options import ExamplesOptions, checked, choices_of
 from rademacher._plurals import counted
-from rademacher._tables.cells import (
+from rademacher._sample.cells import (
     Column,
     as_name,
     distinct,
@@ -20,8 +18,10 @@ from rademacher._tables.cells import (
     read_numbers,
     tidy,
 )
+from rademacher._sample.numerals import TRUTH_WORDS
+from rademacher._sample.sample import MemorySample
 from rademacher._tables.frame import Frame, joined
-from rademacher._tables.numerals import TRUTH_WORDS
+from rademacher._tables.labelled import labelled_sample
 from rademacher._tables.roles import decide_roles
 from rademacher._tables.totals import without_totals
 from rademacher._tables.wide import reading_notes
@@ -30,21 +30,7 @@ from rademacher._tables.wide import reading_notes
 _SHARE_OF_NUMBERS = 0.9
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Examples:
-    # A pandas frame of features, with NaN for an empty cell, and a series of labels. Their index
-    # holds the ids, where the file has them.
-    X: Any
-    y: Any
-    # A key for each row's group.
-    groups: Any
-    timed: bool
-    notes: tuple[str, ...]
-    # The options with which the file reads the same again.
-    reading: Mapping[str, Any]
-
-
-def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
+def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> MemorySample:
     """Read features beside the column `label`. `features` names those that a model expects."""
     import pandas as pd
 
@@ -76,7 +62,8 @@ def read_examples(path: Any, **options: Unpack[ExamplesOptions]) -> Examples:
     y = pd.Series(_labels(frame, roles.outcome), X.index, name=str(frame.names[roles.outcome]))
     size = f"{counted(len(X), 'row')} and {counted(len(names), 'feature')}"
     notes = reading_notes(roles, size, frame.notes, frame.empty_rows)
-    return Examples(X, y, roles.groups(frame), bool(roles.times), tuple(notes), options)
+    found = {"source": frame.source, "timed": bool(roles.times), "notes": tuple(notes)}
+    return labelled_sample(X, y, groups=roles.groups(frame), reading=options, **found)
 
 
 def _texts(frame: Frame, column: int) -> Column:

@@ -5,12 +5,12 @@ from typing import Any, Unpack
 from rademacher._files.cluster import table_of, with_reading
 from rademacher._files.formats import FrameReader
 from rademacher._files.options import TableOptions, checked, choices_of
-from rademacher._tables.table import Table
+from rademacher._sample.sample import Sample
 
 
 def read_features(
     path: Any, *, scheduler: str | None = None, **options: Unpack[TableOptions]
-) -> Table:
+) -> Sample:
     """Return a file's numeric columns, without its ids. A large file is streamed."""
     options = checked(options, TableOptions)
     table = table_of(FrameReader(path, options), choices_of(options), "feature", scheduler)

@@ -11,10 +11,10 @@ from rademacher._files import limits
 from rademacher._files.options import TableOptions
 from rademacher._files.parts import ParquetFiles
 from rademacher._files.source import Source, Text, is_parquet, is_path
+from rademacher._sample.numerals import Numerals
+from rademacher._sample.sample import refuse_empty
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import frame_of
-from rademacher._tables.numerals import Numerals
-from rademacher._tables.table import refuse_empty
 
 # xls, bzip2, xz, zstd, npy, Feather, PDF, HDF5, pickle, SQLite, and gzipped Parquet or zip.
 _OTHER_FORMATS = re.compile(

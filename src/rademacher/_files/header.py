@@ -7,12 +7,13 @@ from itertools import pairwise
 from statistics import mode
 from typing import Any, TypeAlias
 
+from rademacher._audit.ids import names_rows
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._tables.cells import as_name, listed, means_no_label, tidy
-from rademacher._tables.kinds import is_unnamed, names_rows
-from rademacher._tables.numerals import Numerals, is_numeral
-from rademacher._tables.table import Name, refuse_empty
+from rademacher._sample.cells import as_name, listed, means_no_label, tidy
+from rademacher._sample.numerals import Numerals, is_numeral
+from rademacher._sample.sample import Name, refuse_empty
+from rademacher._tables.kinds import is_unnamed
 
 Row: TypeAlias = Sequence[Any]
 

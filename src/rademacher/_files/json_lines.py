@@ -10,7 +10,7 @@ import msgspec
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.source import Text, whole_lines
-from rademacher._tables.cells import as_name, column_of
+from rademacher._sample.cells import as_name, column_of
 from rademacher._tables.frame import Frame
 
 Record = dict[str, Any]

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.source import Source
+from rademacher._sample.cells import NESTED, objects
 from rademacher._tables.arrow import column_from_arrow
-from rademacher._tables.cells import NESTED, objects
 from rademacher._tables.frame import Frame, refuse_twin_names
 
 _BATCH_BYTES = 64 << 20

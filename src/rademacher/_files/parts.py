@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from rademacher._errors import InputError
 from rademacher._files.source import Source, is_parquet, is_path
-from rademacher._tables.cells import listed
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import Name
 from rademacher._tables.frame import Frame
 from rademacher._tables.kinds import is_unnamed
-from rademacher._tables.table import Name
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,12 @@ import numpy as np
 from rademacher._errors import InputError
 from rademacher._files.options import ResultsOptions
 from rademacher._plurals import counted
-from rademacher._tables.cells import Column, distinct, listed, objects
+from rademacher._sample.cells import Column, distinct, listed, objects
+from rademacher._sample.sample import Sample
 from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth, as_losses
-from rademacher._tables.table import Table
 from rademacher._tables.totals import names_a_total, without_totals
 
 _LABELS = ("item", "candidate", "repeat")
@@ -22,7 +22,7 @@ _FIELDS = (*_LABELS, "value", "group", "truth")
 
 def read_records(
     readers: Sequence[Callable[[], Iterator[Frame]]], options: ResultsOptions, missing: Missing
-) -> Table:
+) -> Sample:
     if "item" not in options or "value" not in options:
         raise InputError("A long table needs --item and --value, and mostly --candidate too.")
     parts: dict[str, list[Column]] = {}

@@ -13,8 +13,8 @@ from rademacher._files.options import ResultsOptions, checked, choices_of
 from rademacher._files.parts import ParquetFiles
 from rademacher._files.records import read_records
 from rademacher._files.source import is_path
+from rademacher._sample.sample import Sample
 from rademacher._tables.missing import Missing
-from rademacher._tables.table import Table
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
 _LONG_OPTIONS = ("item", "candidate", "value", "repeat")
@@ -27,7 +27,7 @@ _COMMON_OPTIONS = ("group", "missing", "higher_is_better", "value_range")
 
 def read_results(
     paths: Any, *, scheduler: str | None = None, **options: Unpack[ResultsOptions]
-) -> Table:
+) -> Sample:
     """Read candidates' results, to pass to `select`, `compare` or `plan` as scores or losses.
 
     Parameters
@@ -99,7 +99,7 @@ def _is_log(source: Any, *, shaped: bool) -> bool:
         return False
 
 
-def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | None) -> Table:
+def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | None) -> Sample:
     truth, loss = options.get("truth"), options.get("loss")
     if (truth is None) != (loss is None):
         raise InputError(

@@ -14,9 +14,9 @@ from rademacher._files import limits
 from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Source
-from rademacher._tables.cells import column_of, listed, shown
-from rademacher._tables.frame import Frame, loosely
-from rademacher._tables.numerals import Numerals, decimal_mark, is_numeral
+from rademacher._sample.cells import column_of, listed, loosely, shown
+from rademacher._sample.numerals import Numerals, decimal_mark, is_numeral
+from rademacher._tables.frame import Frame
 
 Rows = list[list[Any]]
 

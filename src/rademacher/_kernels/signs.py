@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._tables.randomness import GOLDEN, Keys, mix, row_states
+from rademacher._sample.randomness import GOLDEN, Keys, mix, row_states
 
 RUN_DRAWS = 512
 # Of each byte.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rademacher._kernels import engine
 from rademacher._kernels.sign_batches import PACKED_DRAWS, PackedSigns, packed_signs
 from rademacher._kernels.threads import map_threads, thread_count
-from rademacher._tables.randomness import Keys
+from rademacher._sample.randomness import Keys
 
 
 def stump_suprema(X: Any, *, keys: Keys, seed: int, draws: int) -> NDArray[np.float64]:

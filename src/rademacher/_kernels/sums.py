@@ -15,9 +15,9 @@ from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
 from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
 from rademacher._kernels.signs import sign_states
 from rademacher._kernels.threads import even_slices, map_threads, slices_within, thread_count
-from rademacher._tables.randomness import Keys
-from rademacher._tables.table import Block, Layout
-from rademacher._tables.values import check_values
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Block, Layout
+from rademacher._sample.values import check_values
 
 MAX_DRAWS = 1_000_000
 _PANEL_COLUMNS = 512

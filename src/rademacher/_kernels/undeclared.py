@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from rademacher._kernels.fixed_point import TOP, Scale
 from rademacher._kernels.sums import Summariser, Sums
 from rademacher._kernels.threads import map_threads, slices_within
-from rademacher._tables.table import Block, MemoryTable, Table
-from rademacher._tables.values import check_size, is_moderate
+from rademacher._sample.sample import Block, MemorySample, Sample
+from rademacher._sample.values import check_size, is_moderate
 
 _UNIT = Scale(0.0, 1.0)
 _CELLS_AT_ONCE = 1 << 19
@@ -31,12 +31,12 @@ class SignedSums:
     rounding: float
 
 
-def sums_of(table: Table, *, seed: int, draws: int, extremes_only: bool = False) -> Sums:
+def sums_of(table: Sample, *, seed: int, draws: int, extremes_only: bool = False) -> Sums:
     """Return the sums on `Scale.covering` the table. Blocks that disagree cost a second pass."""
     return _measure(table, seed, draws, extremes_only, with_signs=False)[0]
 
 
-def signed_sums(table: Table, *, seed: int, draws: int) -> SignedSums:
+def signed_sums(table: Sample, *, seed: int, draws: int) -> SignedSums:
     """Return ``signs @ table``, for the signs of `signs.sign_matrix`."""
     sums, sign_totals = _measure(table, seed, draws, extremes_only=False, with_signs=True)
     zero = round(-sums.scale.low * sums.scale.factor)
@@ -69,9 +69,9 @@ class _Trial:
 
 
 def _measure(
-    table: Table, seed: int, draws: int, extremes_only: bool, *, with_signs: bool
+    table: Sample, seed: int, draws: int, extremes_only: bool, *, with_signs: bool
 ) -> tuple[Sums, Any]:
-    fold = extremes_only and isinstance(table, MemoryTable)
+    fold = extremes_only and isinstance(table, MemorySample)
     summarise = Summariser(table.layout, _UNIT, seed, draws, fold)
     trial = table.reduce(partial(_try_block, summarise=summarise, with_signs=with_signs))
     scale = Scale.covering(trial.least, trial.most)

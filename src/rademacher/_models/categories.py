@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 
 from rademacher._models.default_features import EMPTY_TO_PANDAS
 from rademacher._models.fitted import feature_names
-from rademacher._tables.cells import listed, shown, tidy
+from rademacher._sample.cells import listed, shown, tidy
+from rademacher._sample.sample import MemorySample
 
 
 def expected_columns(model: Any) -> dict[str, Any]:
@@ -20,12 +21,12 @@ def expected_columns(model: Any) -> dict[str, Any]:
     return {"features": feature_names(model), "text": list(_text_categories(model))}
 
 
-def match_categories(model: Any, examples: Any) -> Any:
+def match_categories(model: Any, examples: MemorySample) -> MemorySample:
     """Return a file's examples as `pandas.read_csv` gave them to the model, and say what changed.
 
     Our reader strips spaces and keeps words such as None, and pandas does neither.
     """
-    X, notes = examples.X, list(examples.notes)
+    X, notes = examples.X, list(examples.layout.notes)
     for name, known in _text_categories(model).items():
         if name not in X.columns:
             continue
@@ -43,7 +44,9 @@ def match_categories(model: Any, examples: Any) -> Any:
             )
         if unknown := [cell for cell in strange if cell not in spelling]:
             notes.append(f"In column {shown(name)}, the model does not know {listed(unknown)}.")
-    return replace(examples, X=X, notes=tuple(notes))
+    return MemorySample(
+        replace(examples.layout, notes=tuple(notes)), replace(examples.block, values=X)
+    )
 
 
 def _text_categories(model: Any) -> dict[str, list[Any]]:

@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
+from rademacher._audit.audit import audit
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED
 from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._errors import InputError
+from rademacher._jobs.certify import CertifySettings
+from rademacher._metrics.loss import Loss, LossFunction
 from rademacher._models import fitted
 from rademacher._models.categories import match_categories
 from rademacher._models.fingerprint import model_fingerprint
@@ -14,17 +17,11 @@ from rademacher._models.holdout import (
     UnitLosses,
     usefulness_warnings,
 )
-from rademacher._models.losses import Loss, LossFunction
 from rademacher._models.outcome import Measure
 from rademacher._models.request import Request, as_request
-from rademacher._models.sample import (
-    Sample,
-    as_rows,
-    as_sample,
-    is_timed,
-    one_per_row,
-)
-from rademacher._tables.randomness import Rng
+from rademacher._sample.randomness import Rng
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import as_rows, is_timed, labelled_sample, one_per_row
 
 _REMEDIES = {
     "holdout": "More rows, or a better model, would help.",
@@ -133,37 +130,35 @@ def certify_examples(
     """`certify`, on what a file's reader returned."""
     request = as_request(model, **settings)
     matched = match_categories(model, examples)
-    found = {name: getattr(matched, name) for name in ("groups", "timed", "notes", "reading")}
-    rows = _sample(request, matched.X, matched.y, **found)
-    if len(rows.notes) == len(examples.notes):
+    found = {name: getattr(matched.layout, name) for name in ("timed", "notes", "reading")}
+    rows = _sample(request, matched.X, matched.y, groups=matched.block.groups, **found)
+    if len(rows.layout.notes) == len(examples.layout.notes):
         return _certify(request, rows, training_rows)
     # Labels or categories were respelt, which a check without the model could not do again.
-    given = as_sample(examples.X, examples.y, groups=examples.groups, independent=True)
-    return _certify(request, rows, training_rows, given)
+    return _certify(request, rows, training_rows, examples)
 
 
-def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> Sample:
+def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> MemorySample:
     X, groups = fitted.match_rows(request.model, as_rows(X), groups)
     labels = one_per_row(y, "y", X)
     respelt, notes = fitted.match_labels(request.model, labels)
     found["notes"] = [*found.get("notes", ()), *notes]
     found["timed"] = found.get("timed", False) or is_timed(y)
-    return as_sample(
-        X, respelt, groups=groups, independent=request.settings["independent"], **found
-    )
+    return labelled_sample(X, respelt, groups=groups, **found)
 
 
-def _fingerprints(model: Any, sample: Sample, given: Sample | None) -> dict[str, str]:
-    fingerprints = {"data": sample.fingerprint(), "model": model_fingerprint(model)}
-    if given is not None and given.fingerprint() != fingerprints["data"]:
-        fingerprints[AS_GIVEN] = given.fingerprint()
+def _fingerprints(model: Any, sample: MemorySample, given: MemorySample | None) -> dict[str, str]:
+    fingerprints = {"data": str(sample.fingerprint), "model": model_fingerprint(model)}
+    if given is not None and str(given.fingerprint) != fingerprints["data"]:
+        fingerprints[AS_GIVEN] = str(given.fingerprint)
     return fingerprints
 
 
 def _certify(
-    request: Request, sample: Sample, training_rows: Any, given: Sample | None = None
+    request: Request, sample: MemorySample, training_rows: Any, given: MemorySample | None = None
 ) -> Certificate:
     model, loss, settings = request.model, request.loss, request.settings
+    audited = audit(sample, independent=settings["independent"])
     derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
     if training_rows is not None and not holdout:
         raise InputError('Training rows go beside a holdout. With sample="train", leave them out.')
@@ -180,24 +175,29 @@ def _certify(
 
         outcome = on_training_rows(derivation, model, sample, predicted, losses.observed, settings)
     stated = outcome.measure or Measure(loss.quantity, losses.observed, loss.value_range)
-    bound = derivation.claim(
-        outcome.limit, observed=stated.observed, value_range=stated.value_range, rescaled=holdout
-    ).value
-    judged = Loss(stated.quantity, stated.value_range) if outcome.measure else loss
-    remedy = _REMEDIES[settings["sample"]]
-    return derivation.conclude(
-        job="certify",
+    headline = derivation.state(
+        outcome.limit,
         subject=f"this {fitted.model_name(model)}",
+        metric="error" if stated.quantity == "error rate" else "mean",
         quantity=stated.quantity,
         observed=stated.observed,
         n=sample.n,
+        value_range=stated.value_range,
+        rescaled=holdout,
+    )
+    bound = headline.bound
+    judged = Loss(stated.quantity, stated.value_range) if outcome.measure else loss
+    remedy = _REMEDIES[settings["sample"]]
+    return derivation.conclude(
+        headline,
+        CertifySettings(**settings),
         unit=sample.unit,
         parts=outcome.parts,
-        premises=[*outcome.premises, *sample.premises(), *loss.premises(), SETTINGS_FIXED],
+        premises=[*outcome.premises, *audited.premises, *loss.premises(), SETTINGS_FIXED],
         claims=outcome.claims,
-        notes=[*sample.notes, *outcome.notes],
+        notes=[*sample.layout.notes, *outcome.notes],
         warnings=[*outcome.warnings, *usefulness_warnings(bound, sample, judged, remedy)],
         fingerprints=_fingerprints(model, sample, given),
-        settings=settings,
-        reading=sample.reading,
+        overrides=audited.overrides,
+        reading=sample.layout.reading,
     )

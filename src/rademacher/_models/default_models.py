@@ -14,11 +14,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from rademacher._errors import InputError
+from rademacher._metrics.loss import Loss
 from rademacher._models.default_features import Features
-from rademacher._models.losses import Loss
-from rademacher._models.sample import Sample
 from rademacher._models.search_split import default_fold_count
 from rademacher._models.search_trials import Candidate
+from rademacher._sample.sample import MemorySample
 
 # The search is sized for this many before the table is looked at.
 USUAL_COUNT = 13
@@ -31,7 +31,7 @@ _FOREST_BYTES = 10**8
 _Recipes: TypeAlias = Iterator[tuple[str, Any, Any]]
 
 
-def default_candidates(searched: Sample, loss: Loss) -> list[Candidate]:
+def default_candidates(searched: MemorySample, loss: Loss) -> list[Candidate]:
     """Return the candidates for a table, judging from the rows of the search alone."""
     classes = len(pd.unique(searched.y)) if loss.is_error_rate else 0
     if classes > min(_MOST_CLASSES, max(len(searched.y) // 2, 20)):

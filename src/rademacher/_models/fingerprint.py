@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 
 # Where a search leaves, on the model that it returns, the digests of the rows that it learnt from.
 TRAINED_ON = "_rademacher_trained_on"

@@ -14,9 +14,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
-from rademacher._models.sample import split_off_groups
 from rademacher._plurals import counted
-from rademacher._tables.cells import listed
+from rademacher._sample.cells import listed
+from rademacher._tables.labelled import split_off_groups
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 

@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.repeats import bare_digests, originals
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.record import Choice, Claim
-from rademacher._certificate.rule import Rule
-from rademacher._certificate.rules.arithmetic import WEAKEN
-from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
+from rademacher._certificate.record import Claim
+from rademacher._metrics.loss import Loss
 from rademacher._models.fitted import class_positions
-from rademacher._models.losses import Loss
-from rademacher._models.sample import Sample
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._arithmetic import WEAKEN
+from rademacher.bounds._betting import BETTING
+from rademacher.bounds._clopper_pearson import CLOPPER_PEARSON
 from rademacher.bounds._numbers import round_up
+from rademacher.bounds._rule import Choice, Rule
 
 ERROR_RATE = Loss("error", (0.0, 1.0))
 COPIES_PART = "Repeated rows, which may be copies"
@@ -37,7 +39,9 @@ class UnitLosses:
     binary: bool
 
     @classmethod
-    def of(cls, sample: Sample, row_losses: NDArray[Any], loss: Loss = ERROR_RATE) -> "UnitLosses":
+    def of(
+        cls, sample: MemorySample, row_losses: NDArray[Any], loss: Loss = ERROR_RATE
+    ) -> "UnitLosses":
         # Every row was in range, so only rounding can have carried a mean out of it.
         values = np.clip(sample.unit_means(row_losses), *loss.value_range)
         return cls(values, loss.value_range, loss.is_error_rate and not sample.grouped)
@@ -79,14 +83,14 @@ class NotCopies:
     delta: float
 
     @classmethod
-    def of(cls, sample: Sample, seen: NDArray[np.bool_], delta: float) -> "NotCopies | None":
+    def of(cls, sample: MemorySample, seen: NDArray[np.bool_], delta: float) -> "NotCopies | None":
         """Keep the rows not `seen` in training, each in one unit. None if that is all of them."""
-        rows = sample.originals() & ~seen
+        rows = originals(sample) & ~seen
         return None if rows.all() else cls(rows, delta)
 
-    def matter(self, sample: Sample, given: UnitLosses, others: UnitLosses) -> bool:
+    def matter(self, sample: MemorySample, given: UnitLosses, others: UnitLosses) -> bool:
         """Say whether, as copies, the repeats would double the mean's variance or the slack."""
-        sizes = np.unique(sample.bare_digests, return_counts=True)[1]
+        sizes = np.unique(bare_digests(sample), return_counts=True)[1]
         if sizes @ sizes > 2 * sizes.sum():
             return True
         low, high = given.value_range
@@ -108,7 +112,7 @@ def weaken_for_copies(derivation: Derivation, limit: Derived, floor: float) -> D
 
 def per_class_claims(
     derivation: Derivation,
-    sample: Sample,
+    sample: MemorySample,
     predicted: NDArray[Any],
     classes: Any,
     *,
@@ -141,22 +145,23 @@ def per_class_claims(
                 floor = not_copies.limit(misses(among & not_copies.rows), each)
                 limit = weaken_for_copies(derivation, limit, floor)
             observed = 1 - losses.observed
-            bound = derivation.claim(limit, observed=observed, direction="at least", rescaled=True)
             claims.append(
-                Claim(
+                derivation.state(
+                    limit,
                     subject=f"class {label}",
+                    label=str(label),
+                    metric=quantity,
                     quantity=f"{quantity} within a group" if sample.grouped else quantity,
                     direction="at least",
-                    bound=bound.value,
+                    rescaled=True,
                     observed=observed,
                     n=len(losses.values),
-                    step=bound.position,
                 )
             )
     return claims
 
 
-def usefulness_warnings(bound: float, sample: Sample, loss: Loss, remedy: str) -> list[str]:
+def usefulness_warnings(bound: float, sample: MemorySample, loss: Loss, remedy: str) -> list[str]:
     """Say so if `bound` is no better than always guessing the commonest class, and what helps."""
     if bound >= loss.value_range[1]:
         return [f"This bound is vacuous: it says no more than the range of the loss. {remedy}"]

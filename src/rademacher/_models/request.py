@@ -5,10 +5,10 @@ from typing import Any
 
 from rademacher._arguments import check_delta, check_non_negative, check_option
 from rademacher._errors import InputError, NotCertifiableError
+from rademacher._metrics.loss import Loss, as_loss
 from rademacher._models import fitted
-from rademacher._models.losses import Loss, as_loss
-from rademacher._tables.cells import listed
-from rademacher._tables.randomness import Rng, seed_from
+from rademacher._sample.cells import listed
+from rademacher._sample.randomness import Rng, seed_from
 
 _NAMED_METHODS = ("logistic", "soft-margin", "hard-margin")
 _METHODS = ("auto", "margin", *_NAMED_METHODS)

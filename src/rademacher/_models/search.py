@@ -15,13 +15,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._arguments import check_delta
+from rademacher._audit.audit import audit
+from rademacher._audit.repeats import bare_digests
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
+from rademacher._metrics.loss import as_loss
 from rademacher._models.default_features import refuse_unusable
 from rademacher._models.default_models import USUAL_COUNT, default_candidates
 from rademacher._models.fingerprint import TRAINED_ON
-from rademacher._models.losses import as_loss
-from rademacher._models.sample import Sample, as_rows, as_sample, split_off_groups
 from rademacher._models.search_arguments import (
     check_labels,
     check_per_class,
@@ -32,7 +33,9 @@ from rademacher._models.search_arguments import (
 from rademacher._models.search_certificate import held_out_certificate
 from rademacher._models.search_split import Shuffle, make_folds, searched_units
 from rademacher._models.search_tuning import Tuned, tune
-from rademacher._tables.randomness import Rng, seed_from
+from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import as_rows, labelled_sample, split_off_groups
 
 
 def _delegated(name: str) -> Any:
@@ -167,7 +170,7 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             bound is on the unweighted loss, whatever weights the fit is given.
         """
         _refuse_in_standard_words(X, y)
-        sample = as_sample(X, y, groups=groups, independent=self.independent)
+        sample = labelled_sample(X, y, groups=groups)
         column_or_1d(y, warn=True)
         tuned = fit_sample(self, sample, fit_params)
         self._group_column = groups if isinstance(groups, str) else None
@@ -234,9 +237,12 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str, Any]) -> Tuned:
+def fit_sample(
+    search: CertifiedSearch, sample: MemorySample, fit_params: Mapping[str, Any]
+) -> Tuned:
     """Fit `search` on rows that are already checked."""
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
+    audit(sample, independent=bool(search.independent))
     given = grid_candidates(search.estimator, search.param_grid)
     loss = as_loss(search.loss, search.value_range, classifier=is_classifier(search))
     per_class, workers = check_per_class(search.per_class, loss), make_workers(search)
@@ -262,11 +268,13 @@ def fit_sample(search: CertifiedSearch, sample: Sample, fit_params: Mapping[str,
         per_class=per_class,
         independent=independent,
         best=winner.name,
-        notes=[*sample.notes, *tuned.notes],
+        notes=[*sample.layout.notes, *tuned.notes],
     )
     learnt = shuffle.first(tuned.trained)
     # With these, `certify` can tell the model's own training rows from a holdout.
-    vars(tuned.model)[TRAINED_ON] = np.union1d(sample.digests[learnt], sample.bare_digests[learnt])
+    vars(tuned.model)[TRAINED_ON] = np.union1d(
+        sample.value_digests[learnt], bare_digests(sample)[learnt]
+    )
     search.best_estimator_, search.best_params_ = tuned.model, winner.params
     search.best_index_, search.cv_results_ = tuned.index, tuned.results
     search.best_score_ = float(tuned.results["mean_test_score"][tuned.index])

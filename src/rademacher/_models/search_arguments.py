@@ -11,10 +11,11 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from rademacher._errors import InputError, NotCertifiableError
+from rademacher._metrics.loss import Loss
 from rademacher._models.fitted import model_name
-from rademacher._models.losses import Loss
-from rademacher._models.sample import Sample, as_rows
 from rademacher._models.search_trials import Candidate, Trainer, Workers
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import as_rows
 
 _LONGEST_VALUE = 80
 
@@ -63,7 +64,7 @@ def _refuse_unsuitable(model: Any) -> None:
         )
 
 
-def check_labels(sample: Sample, *, classifier: bool) -> None:
+def check_labels(sample: MemorySample, *, classifier: bool) -> None:
     if sample.n < 2:
         raise InputError(
             f"Got 1 sample: it takes some {sample.unit} to fit on and others to certify on. Give "
@@ -105,7 +106,7 @@ def make_trainer(
     loss: Loss,
     seed: int,
     fit_params: Mapping[str, Any],
-    sample: Sample,
+    sample: MemorySample,
     *,
     default_models: bool,
 ) -> Trainer:

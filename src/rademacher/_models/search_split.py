@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
-from rademacher._models.sample import Sample
+from rademacher._sample.sample import MemorySample
 from rademacher.bounds._betting import betting_upper
 
 Rows: TypeAlias = NDArray[np.intp]
@@ -34,11 +34,11 @@ class Shuffle:
     starts: Rows
 
     @classmethod
-    def of(cls, sample: Sample, seed: int) -> "Shuffle":
+    def of(cls, sample: MemorySample, seed: int) -> "Shuffle":
         order: list[Any] = [sample.keys, sample.uniforms(seed, "holdout")]
         if sample.grouped:
             # Within a group, by content: re-sorting the file must not change the model.
-            order.insert(0, sample.labelled_digests)
+            order.insert(0, sample.digests)
         rows = np.lexsort(order)
         keys = sample.keys[rows]
         return cls(rows, np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
@@ -84,7 +84,7 @@ def default_fold_count(units: int) -> int:
     return 5 if units < 5_000 else 3 if units < 25_000 else 1
 
 
-def make_folds(cv: Any, searched: Sample, *, stratify: bool, independent: bool) -> list[Fold]:
+def make_folds(cv: Any, searched: MemorySample, *, stratify: bool, independent: bool) -> list[Fold]:
     """Return the training and test rows of each fold, in the search rows' random order."""
     if hasattr(cv, "get_n_splits"):
         return _folds_of_splitter(cv, searched)
@@ -98,7 +98,7 @@ def make_folds(cv: Any, searched: Sample, *, stratify: bool, independent: bool) 
     else:
         parts = count = check_count("cv", cv, minimum=2)
     # Rows that may be copies share a fold, or a model that only memorises would win.
-    together = searched.keys if searched.grouped or independent else searched.labelled_digests
+    together = searched.keys if searched.grouped or independent else searched.digests
     places = pd.factorize(together)[0]
     n = int(places.max()) + 1
     if stratify and not searched.grouped:
@@ -108,7 +108,7 @@ def make_folds(cv: Any, searched: Sample, *, stratify: bool, independent: bool) 
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
 
 
-def _folds_of_splitter(splitter: Any, searched: Sample) -> list[Fold]:
+def _folds_of_splitter(splitter: Any, searched: MemorySample) -> list[Fold]:
     groups = pd.factorize(searched.keys)[0] if searched.grouped else None
     try:
         folds = list(splitter.split(searched.X, searched.y, groups))

@@ -18,9 +18,9 @@ from threadpoolctl import ThreadpoolController
 
 from rademacher import _progress
 from rademacher._errors import InputError
-from rademacher._models.losses import Loss
-from rademacher._models.sample import Sample, take_rows
+from rademacher._metrics.loss import Loss
 from rademacher._models.search_split import Fold, Rows
+from rademacher._sample.sample import MemorySample, take_rows
 
 
 class _OutOfRangeError(InputError):
@@ -155,7 +155,7 @@ def _thread_pools() -> Any:
 def cross_validate(
     trainer: Trainer,
     candidates: Sequence[Candidate],
-    searched: Sample,
+    searched: MemorySample,
     folds: Sequence[Fold],
     workers: Workers,
 ) -> list[list[Trial]]:

@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._models.sample import Sample
 from rademacher._models.search_split import THINNING, Fold, Shuffle, trained_units
 from rademacher._models.search_trials import (
     Candidate,
@@ -20,7 +19,8 @@ from rademacher._models.search_trials import (
     results_table,
 )
 from rademacher._plurals import counted
-from rademacher._tables.cells import listed
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import MemorySample
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -39,9 +39,9 @@ class Tuned:
 def tune(
     trainer: Trainer,
     candidates: Sequence[Candidate],
-    sample: Sample,
+    sample: MemorySample,
     shuffle: Shuffle,
-    searched: Sample,
+    searched: MemorySample,
     folds: Sequence[Fold],
     workers: Workers,
 ) -> Tuned:
@@ -112,7 +112,11 @@ def _thinned(folds: Sequence[Fold]) -> list[Fold]:
 
 
 def _worthwhile(
-    n: int, searched: Sample, folds: Sequence[Fold], full: Sequence[Trial], thinned: Sequence[Trial]
+    n: int,
+    searched: MemorySample,
+    folds: Sequence[Fold],
+    full: Sequence[Trial],
+    thinned: Sequence[Trial],
 ) -> int:
     share = float(np.mean([len(train) for train, _ in folds])) / len(searched.y)
     # A model that cannot even be fitted on fewer rows is taken to need all that it can get.
@@ -126,7 +130,7 @@ def _losses(trials: Sequence[Trial]) -> Any:
     return np.concatenate([trial.losses for trial in trials if trial.losses is not None])
 
 
-def _account(winner: Candidate, count: int, searched: Sample, trained: int) -> list[str]:
+def _account(winner: Candidate, count: int, searched: MemorySample, trained: int) -> list[str]:
     chosen = (
         f"Of {count:,} candidates, cross-validation on {searched.counted(searched.n)} chose "
         f"{winner.name!r}. The choice costs nothing, as it saw nothing that was held out."

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from rademacher._certificate.record import Certificate, Step
-from rademacher._certificate.rules import known_rules
 from rademacher._report.view import Item, Section
 from rademacher._report.wording import short
+from rademacher.bounds._rule import known_rules
 
 
 def sections(certificate: Certificate) -> list[Section]:

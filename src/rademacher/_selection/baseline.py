@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import label_keys
+from rademacher._sample.cells import label_keys
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Block, Layout, Sample, map_blocks
 from rademacher._tables.convert import as_table
 from rademacher._tables.native import is_pandas, vector_of
-from rademacher._tables.randomness import Keys
-from rademacher._tables.table import Block, Layout, Table, map_blocks
 
 
-def with_baseline(table: Table, data: Any, baseline: Any) -> tuple[Table, int | None]:
+def with_baseline(table: Sample, data: Any, baseline: Any) -> tuple[Sample, int | None]:
     """Return the table and the baseline's column in it. A vector becomes a last column.
 
     `data` is the table as the user gave it.
@@ -45,7 +45,7 @@ def _column_named(name: Any, layout: Layout) -> int:
     )
 
 
-def _in_row_order(baseline: Any, data: Any, table: Table) -> NDArray[Any]:
+def _in_row_order(baseline: Any, data: Any, table: Sample) -> NDArray[Any]:
     if hasattr(baseline, "compute"):
         baseline = baseline.compute()
     values = as_table(vector_of(baseline, "baseline"), "baseline").load().block.values

@@ -3,23 +3,24 @@
 from typing import Any, Literal
 
 from rademacher._arguments import check_count, check_delta, check_option, check_range
+from rademacher._audit.audit import audit
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._kernels.fixed_point import Scale
+from rademacher._sample.groups import average_groups
+from rademacher._sample.randomness import Rng, seed_from
 from rademacher._selection.baseline import with_baseline
 from rademacher._selection.bootstrap.evidence import by_bootstrap
 from rademacher._selection.comparison import Comparison
 from rademacher._selection.evidence import Findings, Question
 from rademacher._selection.guaranteed import with_guarantee
 from rademacher._selection.losses import candidates_premise, count_tried
-from rademacher._tables.groups import average_groups
-from rademacher._tables.randomness import Rng, seed_from
-from rademacher._tables.results import Results, directed_table, refuse_time_order
+from rademacher._tables.results import Results, directed_table
 
 __all__ = ["Comparison", "compare"]
 
 _MOST_DRAWS = 100_000
-_BASELINE_FIXED = declared("The baseline was chosen before seeing these rows.")
+_BASELINE_FIXED = declared("baseline", "The baseline was chosen before seeing these rows.")
 
 
 def compare(
@@ -89,7 +90,7 @@ def compare(
         by_default = "auto" if layout.timed and not independent else 1
         findings = by_bootstrap(question, length or by_default, draws, seed)
     else:
-        refuse_time_order(layout, independent=independent)
+        audit(question.results.table, independent=independent)
         findings = with_guarantee(question, Scale(*declared_range), binary)
     return _conclude(question, findings, method)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.record import Direction, Premise
+from rademacher._sample.sample import Name
 from rademacher._selection.evidence import Evidence, Limits
-from rademacher._tables.table import Name
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from rademacher._kernels.fixed_point import FINE_ROUNDING, Scale
 from rademacher._kernels.pairs import SquaredDifferences, squared_differences
 from rademacher._kernels.sums import Summariser
+from rademacher._sample.sample import Block, Sample, Together
 from rademacher._selection.losses import Losses
 from rademacher._tables.results import Results, refuse_single_row
-from rademacher._tables.table import Block, Table, Together
 from rademacher.bounds._betting import betting_p_value, betting_upper
 from rademacher.bounds._numbers import MARGIN, Floats, round_up
 from rademacher.bounds._paired import lead_lower, sign_test
@@ -87,7 +87,7 @@ class Pairs:
     squares: Floats
 
     @classmethod
-    def of(cls, table: Table, losses: Losses, sums: PairSums, also: tuple[int, ...] = ()) -> Self:
+    def of(cls, table: Sample, losses: Losses, sums: PairSums, also: tuple[int, ...] = ()) -> Self:
         """A wide table takes a second pass here, for its leading columns and those in `also`."""
         if sums is not None:
             return cls(losses, np.arange(len(table.layout.names)), sums.total())
@@ -126,7 +126,7 @@ class Pairs:
 
 
 def contending_columns(
-    table: Table, losses: Losses, sums: PairSums, *, delta: float, tried: int
+    table: Sample, losses: Losses, sums: PairSums, *, delta: float, tried: int
 ) -> list[int]:
     """Return the columns that no rival beats. Each truly best one stays with chance 1 - delta."""
     p_values = Pairs.of(table, losses, sums).best_p_values(delta=delta, tried=tried)

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from rademacher._arguments import check_count
 from rademacher._certificate.premises import bounded_values, checked, declared, independent_sample
 from rademacher._certificate.record import Premise
-from rademacher._certificate.rule import Rule
-from rademacher._certificate.rules.means import BETTING, CLOPPER_PEARSON
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import FINE, FINE_ROUNDING, TOP
 from rademacher._kernels.sums import Sums
-from rademacher._tables.groups import GROUP_ROUNDING
+from rademacher._sample.groups import GROUP_ROUNDING
+from rademacher._sample.sample import Layout
 from rademacher._tables.results import Results
-from rademacher._tables.table import Layout
+from rademacher.bounds._betting import BETTING
+from rademacher.bounds._clopper_pearson import CLOPPER_PEARSON
+from rademacher.bounds._rule import Rule
 
 # Means this close, as a share of the range, differ only by rounding.
 _TIE = 1e-14
@@ -95,8 +96,11 @@ class Losses:
         if self.binary:
             how = ", as inferred from the table" if self.binary_was_inferred else ""
             premises[1:] = [
-                checked(f"Every value given is {low:g} or {high:g}."),
-                declared(f"The values are binary: only {low:g} and {high:g} can ever occur{how}."),
+                checked("values", f"Every value given is {low:g} or {high:g}."),
+                declared(
+                    "range",
+                    f"The values are binary: only {low:g} and {high:g} can ever occur{how}.",
+                ),
             ]
         return premises
 
@@ -115,4 +119,6 @@ def candidates_premise(shown: int, tried: int) -> Premise:
         count = "This is the only candidate that was tried"
     else:
         count = f"These {shown:,} are all the candidates that were tried"
-    return declared(f"{count}, and none was built or tuned on these rows.", prominent=True)
+    return declared(
+        "candidates", f"{count}, and none was built or tuned on these rows.", prominent=True
+    )

@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.rules import complexity as rules
-from rademacher._certificate.rules.arithmetic import ONE_OF, SMALLEST, WEAKEN
-from rademacher._certificate.rules.means import (
-    CONTENDERS_FIRST_BINARY,
-    CONTENDERS_FIRST_BOUNDED,
-    TIE_BROKEN,
-)
 from rademacher._classes.finite_sums import largest_centred_norm, mean_supremum
 from rademacher._kernels.sums import Sums
 from rademacher._selection.losses import Losses
-from rademacher.bounds._tie_broken import MOST_ROWS
+from rademacher.bounds._arithmetic import ONE_OF, SMALLEST, WEAKEN
+from rademacher.bounds._contenders_first import CONTENDERS_FIRST_BINARY, CONTENDERS_FIRST_BOUNDED
+from rademacher.bounds._massart import MASSART
+from rademacher.bounds._monte_carlo import MONTE_CARLO_RADEMACHER, SMALL_VARIANCE
+from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
+from rademacher.bounds._tie_broken import MOST_ROWS, TIE_BROKEN
 
 _EQUAL_PARTS = "Bound every candidate, each with an equal part of delta"
 # With fewer candidates, a pilot cannot repay the rows that it costs.
@@ -134,10 +132,10 @@ def rademacher(derivation: Derivation, problem: Problem) -> Limits:
         "draws": len(sums.signed),
     }
     plain = derivation.apply(
-        rules.MONTE_CARLO_RADEMACHER, "Bound every candidate by the measured complexity", **shared
+        MONTE_CARLO_RADEMACHER, "Bound every candidate by the measured complexity", **shared
     )
     adaptive = derivation.apply(
-        rules.SMALL_VARIANCE,
+        SMALL_VARIANCE,
         "Bound every candidate again, with credit for a small variance",
         spread_squares=sums.half_spread_squares(),
         largest_mean_square=float(np.max(sums.variances() + means**2)),
@@ -150,14 +148,14 @@ def rademacher(derivation: Derivation, problem: Problem) -> Limits:
 def massart(derivation: Derivation, problem: Problem) -> Limits:
     sums = problem.losses.sums
     complexity = derivation.apply(
-        rules.MASSART,
+        MASSART,
         "Bound the complexity by the number of candidates",
         largest_norm=largest_centred_norm(sums),
         count=problem.tried,
         n=sums.n,
     )
     limits = derivation.apply(
-        rules.EMPIRICAL_RADEMACHER,
+        EMPIRICAL_RADEMACHER,
         "Bound every candidate by that complexity",
         share=1,
         empirical_risk=problem.losses.means,

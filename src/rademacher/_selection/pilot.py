@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._tables.randomness import Keys, row_uniforms, seed_from
+from rademacher._sample.randomness import Keys, row_uniforms, seed_from
 
 _FRACTION = 0.15
 

@@ -8,17 +8,18 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from rademacher._arguments import check_count, check_delta, check_range, is_number
+from rademacher._audit.audit import audit
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.record import Direction
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import Scale
+from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import Name
 from rademacher._selection.contenders import measure_pairs
 from rademacher._selection.figures import Figures, pilot_figures, stated_figures
 from rademacher._selection.losses import count_tried
 from rademacher._selection.power import MOST_EXAMPLES, Certifying, Separating, examples_needed
-from rademacher._tables.randomness import Rng, seed_from
-from rademacher._tables.results import Results, as_results, refuse_time_order
-from rademacher._tables.table import Name
+from rademacher._tables.results import Results, as_results
 
 _PILOT_DRAWS = 128
 
@@ -146,7 +147,7 @@ def plan(
         if given := [name for name, value in stated.items() if value is not None]:
             raise InputError(f"The pilot supplies {given[0]}. Give a pilot, or state the figures.")
         results = as_results(losses, scores, groups=groups, value_range=(scale.low, scale.high))
-        refuse_time_order(results.table.layout, independent=independent)
+        audit(results.table, independent=independent)
         higher, count = results.higher_is_better, count_tried(None, results.table.layout)
         pilot, figures = _measure(results, scale, binary, unit_gap, seed_from(rng))
     if candidates is not None:

@@ -7,23 +7,24 @@ from functools import partial
 from typing import Any, ClassVar
 
 from rademacher._arguments import check_count, check_delta, check_option, check_range
+from rademacher._audit.audit import audit
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.premises import SETTINGS_FIXED
 from rademacher._certificate.record import Certificate, Leaderboard
-from rademacher._certificate.rules.arithmetic import PICK
 from rademacher._classes.finite_sums import complexity_of_sums
 from rademacher._classes.measured import Complexity
 from rademacher._errors import NotCertifiableError
+from rademacher._jobs.select import SelectSettings
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import MAX_DRAWS, Summariser
+from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import Layout, MemorySample, Name
 from rademacher._selection.contenders import contending_columns, sum_block
 from rademacher._selection.losses import Losses, candidates_premise, count_tried
 from rademacher._selection.methods import FEWEST_FOR_PILOT, METHODS, Problem, breaks_ties
 from rademacher._selection.pilot import in_pilot, stirred_seed
-from rademacher._tables.randomness import Rng, seed_from
-from rademacher._tables.results import as_results, refuse_single_row, refuse_time_order
-from rademacher._tables.table import Layout, MemoryTable, Name
+from rademacher._tables.results import as_results, refuse_single_row
 
 _FEW_CELLS = 1_000_000
 
@@ -106,11 +107,11 @@ def select(
     draws = check_count("draws", draws, maximum=MAX_DRAWS)
     results = as_results(losses, scores, groups=groups, value_range=value_range)
     table, layout = results.table, results.table.layout
-    refuse_time_order(layout, independent=independent)
+    audited = audit(table, independent=independent)
     count = count_tried(tried, layout)
     _refuse_missing_columns(count, len(layout.names), method)
 
-    cells = table.block.values.size if isinstance(table, MemoryTable) else math.inf
+    cells = table.block.values.size if isinstance(table, MemorySample) else math.inf
     with_pairs = cells <= _FEW_CELLS if contenders is None else bool(contenders)
     with_pilot = method == "auto" and count == len(layout.names) >= FEWEST_FOR_PILOT
     pilot = in_pilot if with_pilot else None
@@ -132,19 +133,20 @@ def select(
         method,
         layout,
         contenders=contending,
+        overrides=audited.overrides,
         complexity=complexity.estimate,
         notes=[*layout.notes, *_notes(measured, tied, complexity)],
-        settings={
-            "value_range": value_range,
-            "delta": delta,
-            "method": method,
-            "tried": None if tried is None else count,
-            "binary": None if binary is None else bool(binary),
-            "independent": bool(independent),
-            "contenders": with_pairs,
-            "draws": draws,
-            "rng": seed,
-        },
+        settings=SelectSettings(
+            value_range=value_range,
+            delta=delta,
+            method=method,
+            tried=None if tried is None else count,
+            binary=None if binary is None else bool(binary),
+            independent=bool(independent),
+            contenders=with_pairs,
+            draws=draws,
+            rng=seed,
+        ),
     )
     board = certificate.leaderboard
     assert board is not None
@@ -179,16 +181,20 @@ def _certify(problem: Problem, method: str, layout: Layout, **fields: Any) -> Ce
         direction="at least" if losses.higher_is_better else "at most",
         rescaled=True,
     )
-    derivation.apply(PICK, "Take the best candidate's bound", bounds=bounds, index=problem.best)
     to_units = -scale.width if losses.higher_is_better else scale.width
     best = layout.names[problem.best]
-    return derivation.conclude(
-        job="select",
-        best=best,
+    headline = derivation.pick(
+        bounds,
+        problem.best,
+        "Take the best candidate's bound",
+        metric="mean",
         subject=best if isinstance(best, str) else f"candidate {best}",
         quantity="mean score" if losses.higher_is_better else "mean loss",
-        observed=observed[problem.best],
         n=losses.sums.n,
+    )
+    return derivation.conclude(
+        headline,
+        best=best,
         unit="groups" if losses.grouped else "rows",
         parts=[(label, amount * to_units) for label, amount in derived.terms],
         premises=[

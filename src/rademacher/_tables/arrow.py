@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rademacher._tables.cells import NESTED, Column, column_of, objects
+from rademacher._sample.cells import NESTED, Column, column_of, objects
 from rademacher._tables.frame import end_to_end
 
 # On fewer cells than this, sharing the repeated words saves less than it costs.

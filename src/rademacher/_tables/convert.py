@@ -1,4 +1,4 @@
-"""Whatever the user passes, as a `Table`."""
+"""Whatever the user passes, as a `Sample`."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -8,27 +8,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import label_keys
-from rademacher._tables.frame import Frame
-from rademacher._tables.native import frame_of, is_pandas, matrix_of, vector_of
-from rademacher._tables.randomness import Keys
-from rademacher._tables.roles import choices_for
-from rademacher._tables.table import (
+from rademacher._sample.cells import label_keys
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import (
     Block,
     Layout,
-    MemoryTable,
+    MemorySample,
     Name,
-    Table,
+    Sample,
     map_blocks,
     refuse_empty,
 )
+from rademacher._tables.frame import Frame
+from rademacher._tables.native import frame_of, is_pandas, matrix_of, vector_of
+from rademacher._tables.roles import choices_for
 from rademacher._tables.wide import Conversion, wide_table
 
 # The name under which a vector of groups joins a frame.
 _GROUPS = "groups="
 
 
-def as_table(data: Any, source: str, *, groups: Any = None, features: bool = False) -> Table:
+def as_table(data: Any, source: str, *, groups: Any = None, features: bool = False) -> Sample:
     """Return `data` as a table of numbers. `groups` is a label for each row, or a column's name.
 
     A frame's ids, times and rows of totals are told from its data, as in a file. With `features`,
@@ -40,24 +40,24 @@ def as_table(data: Any, source: str, *, groups: Any = None, features: bool = Fal
         if _is_name(groups) and hasattr(data, "columns"):
             return dask_table(data, source, groups, features=features)
         data = dask_table(data, source, None, features=features)
-    if not isinstance(data, Table) and (frame := frame_of(data, source)) is not None:
+    if not isinstance(data, Sample) and (frame := frame_of(data, source)) is not None:
         if groups is not None and not _is_name(groups):
             frame, groups = _with_column(frame, _matched(groups, data, frame), groups)
         return _from_frame(frame, groups, features=features)
-    if not isinstance(data, Table):
+    if not isinstance(data, Sample):
         values = matrix_of(data, source)
-        data = MemoryTable(Layout(range(values.shape[1]), source), Block(values))
+        data = MemorySample(Layout(range(values.shape[1]), source), Block(values))
     return data if groups is None else _with_groups(data, groups)
 
 
-def _from_frame(frame: Frame, group: Any, *, features: bool) -> Table:
+def _from_frame(frame: Frame, group: Any, *, features: bool) -> Sample:
     if len(frame.columns) == (frame.index is not None):
         refuse_empty(frame.source)
     choices = choices_for(frame, group, features=features)
     if not features:
         return wide_table(lambda: [frame], choices, "column")
     conversion = Conversion.of(frame, choices)
-    return MemoryTable(conversion.layout, conversion.block(frame))
+    return MemorySample(conversion.layout, conversion.block(frame))
 
 
 def _with_column(frame: Frame, labels: NDArray[Any], groups: Any) -> tuple[Frame, Name]:
@@ -99,7 +99,7 @@ def _order_of(series: Any, wanted: Keys) -> NDArray[np.intp] | None:
     return first[np.searchsorted(known, wanted)] if np.isin(wanted, known).all() else None
 
 
-def _with_groups(table: Table, groups: Any) -> Table:
+def _with_groups(table: Sample, groups: Any) -> Sample:
     """Return a table whose rows carry a vector of groups."""
     source = table.layout.source
     if table.layout.group_column is not None or _is_name(groups):
@@ -108,7 +108,7 @@ def _with_groups(table: Table, groups: Any) -> Table:
             "Pass one label for each row, or for a file name the column in read_results(group=)."
         )
     keys = Frame(source, [_GROUPS], [vector_of(groups, "groups")]).group_keys(0)
-    ids = table.block.ids if isinstance(table, MemoryTable) else None
+    ids = table.block.ids if isinstance(table, MemorySample) else None
     named = ids is not None or table.layout.id_column is not None
     if named and is_pandas(groups) and not _has_default_index(groups):
         if ids is None or (order := _order_of(groups, ids)) is None:

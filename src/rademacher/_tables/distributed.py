@@ -8,10 +8,10 @@ from itertools import accumulate
 from typing import Any
 
 from rademacher._errors import InputError
+from rademacher._sample.sample import A, Block, Layout, Sample, add_up, refuse_empty
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import frame_of, matrix_of
 from rademacher._tables.roles import choices_for
-from rademacher._tables.table import A, Block, Layout, Table, add_up, refuse_empty
 from rademacher._tables.totals import without_totals
 from rademacher._tables.wide import Conversion
 
@@ -20,7 +20,7 @@ _HEAD_ROWS = 10_000
 _CONNECT_SECONDS = 10
 
 
-class DistributedTable(Table):
+class DistributedSample(Sample):
     """A table in parts, each read and summarised by a task of its own."""
 
     def __init__(self, layout: Layout, parts: Sequence[Any], scheduler: str | None = None) -> None:
@@ -67,7 +67,7 @@ def _connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def dask_table(data: Any, source: str, group: Any, *, features: bool) -> Table:
+def dask_table(data: Any, source: str, group: Any, *, features: bool) -> Sample:
     """Return a Dask array, data frame or series as a table. `group` names a column, if any."""
     if type(data).__module__.startswith("dask.array"):
         return _array_table(data, source)
@@ -76,7 +76,7 @@ def dask_table(data: Any, source: str, group: Any, *, features: bool) -> Table:
     return _frame_table(data.to_frame() if data.ndim == 1 else data, source, group, features)
 
 
-def _array_table(array: Any, source: str) -> Table:
+def _array_table(array: Any, source: str) -> Sample:
     from dask.delayed import delayed
 
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
@@ -95,14 +95,14 @@ def _array_table(array: Any, source: str) -> Table:
     starts = accumulate(array.chunks[0], initial=0)
     chunks = zip(array.to_delayed()[:, 0], starts, strict=False)
     parts = [delayed(partial)(_array_blocks, chunk, start, source) for chunk, start in chunks]
-    return DistributedTable(Layout(range(array.shape[1]), source), parts)
+    return DistributedSample(Layout(range(array.shape[1]), source), parts)
 
 
 def _array_blocks(chunk: Any, start: int, source: str) -> list[Block]:
     return [Block(matrix_of(chunk, source), start)] if len(chunk) else []
 
 
-def _frame_table(data: Any, source: str, group: Any, features: bool) -> Table:
+def _frame_table(data: Any, source: str, group: Any, features: bool) -> Sample:
     from dask.delayed import delayed
 
     # Dask numbers each partition of a file from 0, which names no row.
@@ -125,7 +125,7 @@ def _frame_table(data: Any, source: str, group: Any, features: bool) -> Table:
         delayed(partial)(convert, partitions[at], starts[at], at == filled[-1] and not features)
         for at in filled
     ]
-    return DistributedTable(conversion.unread_layout("column", ()), parts)
+    return DistributedSample(conversion.unread_layout("column", ()), parts)
 
 
 def _frame(rows: Any, start: int, source: str, numbered: bool) -> Frame:

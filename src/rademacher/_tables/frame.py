@@ -1,7 +1,5 @@
 """Named columns of cells: the one form that every file and data frame is brought into."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,11 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, label_keys, listed, means_no_label, read_numbers, shown
-from rademacher._tables.distinct import DistinctKeys
-from rademacher._tables.numerals import Numerals, is_numeral
-from rademacher._tables.randomness import Keys
-from rademacher._tables.table import Name
+from rademacher._sample.cells import (
+    Column,
+    label_keys,
+    listed,
+    loosely,
+    means_no_label,
+    read_numbers,
+    shown,
+)
+from rademacher._sample.distinct import DistinctKeys
+from rademacher._sample.numerals import Numerals, is_numeral
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Name
 
 # What no file or frame may be expanded beyond, where all of it has to be held at once.
 MAX_CELLS_IN_MEMORY = 500_000_000
@@ -135,11 +141,6 @@ class Frame:
             if start <= first and last < start + matrix.shape[1] and last - first < len(columns):
                 return as_kernel_type(matrix[:, first - start : last - start + 1])
         return side_by_side([self.numbers(column) for column in columns])
-
-
-def loosely(name: Name) -> str:
-    """Return a name without what people vary: case, accents' encoding, spaces and their kin."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:

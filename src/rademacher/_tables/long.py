@@ -7,15 +7,15 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rademacher._audit.times import holds_times, is_in_order
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._tables.cells import Column, as_name, column_of, distinct, label_keys, shown
+from rademacher._sample.cells import Column, as_name, column_of, distinct, label_keys, shown
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Block, Layout, MemorySample, refuse_empty
+from rademacher._sample.values import check_values
 from rademacher._tables.frame import refuse_oversize
-from rademacher._tables.kinds import holds_times, is_in_order
 from rademacher._tables.missing import REMEDY, Missing
-from rademacher._tables.randomness import Keys
-from rademacher._tables.table import Block, Layout, MemoryTable, refuse_empty
-from rademacher._tables.values import check_values
 
 Counts = NDArray[np.intp]
 # With fewer records than this for each cell, the wrong columns were named.
@@ -93,7 +93,7 @@ def pivot(
     notes: Sequence[str] = (),
     groups: Any = None,
     group_name: str | None = None,
-) -> MemoryTable:
+) -> MemorySample:
     """Return the table of some records, given field by field. A value of NaN was not scored.
 
     With `repeats`, which tells an item's repeats apart, each item is a group. `groups` puts items
@@ -140,7 +140,7 @@ def pivot(
     block = Block(matrix, 0, ids, None if group_keys is None else group_keys[row_items])
     if gap_notes and missing.policy == "worst":
         check_values(block, layout, missing.value_range)
-    return MemoryTable(layout, block, layout.items)
+    return MemorySample(layout, block, layout.items)
 
 
 def _fill(

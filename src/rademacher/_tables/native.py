@@ -11,11 +11,11 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_pyarrow
 from numpy.typing import NDArray
 
+from rademacher._audit.times import holds_times
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, column_of, objects, shown
+from rademacher._sample.cells import Column, column_of, objects, shown
+from rademacher._sample.sample import Name, refuse_empty
 from rademacher._tables.frame import Frame, as_kernel_type
-from rademacher._tables.kinds import holds_times
-from rademacher._tables.table import Name, refuse_empty
 
 # In a frame with fewer rows, copying its columns at once is quicker than viewing each.
 _ROWS_TO_VIEW = 5000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, label_keys, read_numbers, shown
+from rademacher._sample.cells import Column, label_keys, read_numbers, shown
 from rademacher._tables.frame import Frame
 
 

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rademacher._errors import InputError, NotCertifiableError
+from rademacher._errors import InputError
+from rademacher._sample.groups import average_groups
+from rademacher._sample.sample import Layout, Sample
 from rademacher._tables.convert import as_table
-from rademacher._tables.groups import average_groups
-from rademacher._tables.table import Layout, Table
 
 
 @dataclass(frozen=True, slots=True)
 class Results:
     """A table whose rows are the units of a claim, with the direction in which values are good."""
 
-    table: Table
+    table: Sample
     higher_is_better: bool
     # Whether each row is the mean of a group.
     grouped: bool
@@ -28,7 +28,7 @@ def as_results(
     return Results(average_groups(table, value_range), higher_is_better, grouped)
 
 
-def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Table, bool]:
+def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Sample, bool]:
     """Return the table that was given, and whether its higher values are the better ones."""
     if (losses is None) == (scores is None):
         raise InputError(
@@ -45,17 +45,6 @@ def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Table, boo
             f"crown the worst candidate. Use --{right}, or {right}=."
         )
     return table, higher_is_better
-
-
-def refuse_time_order(layout: Layout, *, independent: bool) -> None:
-    """Refuse rows indexed by time, unless the user declares them independent."""
-    if layout.timed and not independent:
-        raise NotCertifiableError(
-            f"The rows of {layout.source} are indexed by time, and a guarantee needs independent "
-            "rows. For a time series use the block bootstrap (compare --method bootstrap, or "
-            'compare(method="bootstrap")), which is approximate. If the rows are independent '
-            "draws, declare it with --independent, or independent=True."
-        )
 
 
 def refuse_single_row(layout: Layout, n: int, *, grouped: bool) -> None:

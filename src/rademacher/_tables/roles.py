@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rademacher._audit.times import holds_times, is_in_order
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._tables.cells import is_empty, label_keys, listed, shown, tidy
+from rademacher._sample.cells import is_empty, label_keys, listed, shown, tidy
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Name
 from rademacher._tables.frame import Frame, refuse_twin_names
-from rademacher._tables.kinds import Kind, holds_times, is_in_order, is_unnamed, kind_of
-from rademacher._tables.randomness import Keys
+from rademacher._tables.kinds import Kind, is_unnamed, kind_of
 from rademacher._tables.summaries import refuse_rows_of_candidates, summary_columns
-from rademacher._tables.table import Name
 
 # In fewer rows, categories may all differ by chance.
 _ROWS_TO_TELL_IDS = 12

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.cells import Column, read_numbers
-from rademacher._tables.frame import Frame, loosely
+from rademacher._sample.cells import Column, loosely, read_numbers
+from rademacher._tables.frame import Frame
 from rademacher._tables.totals import names_a_summary
 
 _CANDIDATE_WORDS = ("model", "candidate", "system", "method", "algorithm", "strategy", "rule")

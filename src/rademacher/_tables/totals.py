@@ -11,7 +11,7 @@ import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._tables.cells import Column, listed, read_numbers, shown
+from rademacher._sample.cells import Column, listed, read_numbers, shown
 from rademacher._tables.frame import Frame, joined
 from rademacher._tables.kinds import Kind, kind_of
 

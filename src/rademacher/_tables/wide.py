@@ -12,13 +12,20 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._plurals import counted
+from rademacher._sample.sample import (
+    Block,
+    Layout,
+    MemorySample,
+    Sample,
+    StreamedSample,
+    refuse_empty,
+)
+from rademacher._sample.values import check_values, describe_gaps
 from rademacher._tables.frame import Frame, end_to_end, side_by_side
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.roles import Choices, Roles, decide_roles
-from rademacher._tables.table import Block, Layout, MemoryTable, StreamedTable, Table, refuse_empty
 from rademacher._tables.totals import without_totals
-from rademacher._tables.values import check_values, describe_gaps
 
 _EMPTY_EXAMPLES = "If empty rows are examples on which every candidate failed, add --missing worst."
 # Streaming keeps sums for every column, which on a very wide table outweigh the table.
@@ -142,7 +149,7 @@ def wide_table(
     *,
     loss: str | None = None,
     missing: Missing | None = None,
-) -> Table:
+) -> Sample:
     """Return the table whose frames each call of `read` yields. `noun` says what a column is."""
     frames = without_totals(read(), choices.outcome)
     head = next(frames)
@@ -167,7 +174,7 @@ def wide_table(
         return _ahead(_renumbered(under_way.pop()))
 
     said = [note for rows in held for note in rows.notes]
-    return StreamedTable(conversion.unread_layout(noun, said), blocks)
+    return StreamedSample(conversion.unread_layout(noun, said), blocks)
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -187,7 +194,7 @@ def _renumbered(blocks: Iterable[Block]) -> Iterator[Block]:
         start += len(block.values)
 
 
-def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> MemoryTable:
+def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> MemorySample:
     def joined(pieces: list[Any]) -> Any:
         return pieces[0] if pieces[0] is None or len(pieces) == 1 else np.concatenate(pieces)
 
@@ -202,7 +209,7 @@ def _in_memory(conversion: Conversion, parts: list[_Converted], noun: str) -> Me
         notes.append(conversion.missing.note(gaps, sum(rows.incomplete for rows in parts)))
     layout = replace(conversion.layout, notes=tuple(notes))
     labels: Any = None if ids is None else end_to_end([rows.labels for rows in parts])
-    return MemoryTable(layout, Block(values, 0, ids, groups), labels)
+    return MemorySample(layout, Block(values, 0, ids, groups), labels)
 
 
 def reading_notes(roles: Roles, size: str, more: Iterable[str], empty_rows: int = 0) -> list[str]:

@@ -1,6 +1,7 @@
 """A bound by betting, from a mean and a variance alone. Proof: docs/rules/one-candidate.md."""
 
 import math
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count
 from rademacher.bounds._numbers import MARGIN, Floats, as_floats, nats_of, round_up
+from rademacher.bounds._rule import Rule
 
 _STAKE_RATIO = 1.5
 _BOLDEST_TILT = 8.0
@@ -96,3 +98,12 @@ def _stakes(n: int, nats: float) -> tuple[Floats, Floats]:
     weights = 2 / ((index + 2.0) * (index + 3.0))
     weights[-1] = 2 / (index[-1] + 2)
     return -np.expm1(-first * _STAKE_RATIO**index), weights
+
+
+BETTING = Rule(
+    "betting",
+    "A limit on the mean of a bounded loss that adapts to its variance.",
+    "one-candidate.md#betting",
+    betting_upper,
+    observed=itemgetter("mean"),
+)

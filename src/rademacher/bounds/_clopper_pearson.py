@@ -1,5 +1,6 @@
 """The exact binomial limit. Proof: docs/rules/one-candidate.md."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
 from rademacher.bounds._kl import kl_inverse
 from rademacher.bounds._numbers import Floats, as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 
 def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
@@ -53,3 +55,17 @@ def binomial_limits(given: Floats, n: int, level: float | Floats) -> Floats:
         limits[missed] = kl_inverse(counts[missed] / n, -np.log(delta[missed]) / n)
     limits[counts == n] = 1
     return limits[position].reshape(given.shape)
+
+
+def share_of_errors(inputs: Mapping[str, Any]) -> Any:
+    """Return the mean loss behind the inputs of a rule that counts errors."""
+    return np.divide(inputs["errors"], inputs["n"])
+
+
+CLOPPER_PEARSON = Rule(
+    "clopper-pearson",
+    "The exact binomial limit on an error rate.",
+    "one-candidate.md#clopper-pearson",
+    clopper_pearson_upper,
+    observed=share_of_errors,
+)

@@ -7,6 +7,7 @@ weights learnt on a pilot, and is spent on the other rows.
 
 import math
 from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +15,9 @@ from numpy.typing import ArrayLike
 from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
 from rademacher.bounds._betting import betting_limits
-from rademacher.bounds._clopper_pearson import binomial_limits
+from rademacher.bounds._clopper_pearson import binomial_limits, share_of_errors
 from rademacher.bounds._numbers import MARGIN, Floats, as_floats
+from rademacher.bounds._rule import Rule
 
 _SCREEN_SHARE = 0.02
 # What a candidate that cannot win keeps of its equal part of delta.
@@ -159,3 +161,21 @@ def _columns(**given: ArrayLike) -> list[Floats]:
     if any(array.ndim != 1 or not 0 < len(array) == len(arrays[0]) for array in arrays):
         raise InputError(f"Pass {', '.join(given)} with one number for each candidate.")
     return arrays
+
+
+CONTENDERS_FIRST_BINARY = Rule(
+    "contenders-first-binary",
+    "Exact binomial limits for all candidates at once, with most of delta for those that can win.",
+    "best-of-many.md#contenders-first",
+    contenders_first_binary,
+    simultaneous=True,
+    observed=share_of_errors,
+)
+CONTENDERS_FIRST_BOUNDED = Rule(
+    "contenders-first-bounded",
+    "Limits by betting for all candidates at once, with most of delta for those that can win.",
+    "best-of-many.md#contenders-first",
+    contenders_first_bounded,
+    simultaneous=True,
+    observed=itemgetter("mean"),
+)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count, check_non_negative, check_range
 from rademacher.bounds._numbers import as_floats, nats_of, round_up
+from rademacher.bounds._rule import Rule
 
 
 def lipschitz_rademacher(
@@ -113,3 +114,23 @@ def _reach(weight_radius: float, feature_radius: float) -> float:
 def _linear_bound(risk: ArrayLike, reach: float, length: float, n: int, delta: float) -> Any:
     slack = (2 * reach + length * math.sqrt(nats_of(delta) / 2)) / math.sqrt(check_count("n", n))
     return round_up(as_floats("empirical_risk", risk, 0) + slack)
+
+
+LOGISTIC_REGRESSION = Rule(
+    "logistic-regression",
+    "The logistic loss of every linear model within declared radii.",
+    "lipschitz-and-svm.md#logistic-regression",
+    logistic_regression,
+)
+SOFT_MARGIN_SVM = Rule(
+    "soft-margin-svm",
+    "The error rate of every linear classifier within declared radii, from its ramp or hinge loss.",
+    "lipschitz-and-svm.md#soft-margin-svm",
+    soft_margin_svm,
+)
+HARD_MARGIN_SVM = Rule(
+    "hard-margin-svm",
+    "The error rate of every linear classifier within declared radii with margin 1 on all rows.",
+    "lipschitz-and-svm.md#hard-margin-svm",
+    hard_margin_svm,
+)

@@ -5,6 +5,7 @@ import math
 from rademacher._arguments import check_count, check_non_negative
 from rademacher._errors import InputError
 from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 _LARGEST_INDEX = 4000
 
@@ -37,3 +38,18 @@ def margin_bound(ramp_loss: float, complexity: float, *, index: int, n: int, nat
 def unit_ball_complexity(trace: float, n: int) -> float:
     """Bound the empirical complexity of a kernel's unit ball by ``sqrt(trace) / n``."""
     return float(round_up(math.sqrt(check_non_negative("trace", trace)) / check_count("n", n)))
+
+
+MARGIN_BOUND = Rule(
+    "margin",
+    "A classifier errs at most its ramp loss, plus its complexity over its margin, plus chance.",
+    "margin.md#margin",
+    margin_bound,
+)
+UNIT_BALL = Rule(
+    "unit-ball",
+    "The complexity of all weights of length 1 is set by the lengths of the rows.",
+    "margin.md#unit-ball",
+    unit_ball_complexity,
+    gives="complexity",
+)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from rademacher._arguments import check_count, check_non_negative
 from rademacher._errors import InputError
 from rademacher.bounds._numbers import Floats, as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 
 def massart(table: ArrayLike) -> float:
@@ -48,3 +49,13 @@ def massart_from_norm(largest_norm: float, *, count: int, n: int) -> float:
     root = math.sqrt(2 * math.log(check_count("count", count)))
     norm = check_non_negative("largest_norm", largest_norm)
     return float(round_up(norm * root / check_count("n", n)))
+
+
+MASSART = Rule(
+    "massart",
+    "A finite class's complexity grows only with the root of the log of its size.",
+    "finite-classes.md#massart",
+    massart_from_norm,
+    gives="complexity",
+    candidates="count",
+)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count, check_delta, check_non_negative, check_range
 from rademacher.bounds._numbers import as_floats, nats_of, round_up
+from rademacher.bounds._rule import Rule
 
 
 def monte_carlo_upper(
@@ -82,3 +83,26 @@ def small_variance_rademacher(
     mean_square = check_non_negative("largest_mean_square", largest_mean_square)
     variance = min(0.25, expectation_limit(mean_square))
     return round_up(risk + mean_gap + math.sqrt(2 * level * (variance + 2 * mean_gap)) + level / 3)
+
+
+MONTE_CARLO_UPPER = Rule(
+    "monte-carlo-upper",
+    "An upper limit on the empirical complexity, from its mean over random signs.",
+    "monte-carlo.md#monte-carlo-upper",
+    monte_carlo_upper,
+    gives="complexity",
+)
+MONTE_CARLO_RADEMACHER = Rule(
+    "monte-carlo-rademacher",
+    "Every risk is at most its observed mean, twice the measured complexity, and a deviation.",
+    "monte-carlo.md#monte-carlo-rademacher",
+    monte_carlo_rademacher,
+    simultaneous=True,
+)
+SMALL_VARIANCE = Rule(
+    "small-variance",
+    "The Rademacher bound with a deviation that shrinks with the variance.",
+    "monte-carlo.md#small-variance",
+    small_variance_rademacher,
+    simultaneous=True,
+)

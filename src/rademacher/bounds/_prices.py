@@ -13,6 +13,7 @@ from scipy.special import gammaln
 from rademacher._arguments import check_count
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher.bounds._numbers import as_floats
+from rademacher.bounds._rule import Rule
 
 _LARGEST_EXPONENT = 30
 _LARGEST_COUNT = 2**53
@@ -89,3 +90,54 @@ def _whole(name: str, values: ArrayLike) -> np.ndarray:
     if (numbers != np.rint(numbers)).any():
         raise InputError(f"Got a fraction in {name}; pass whole numbers.")
     return numbers
+
+
+USUAL = Rule(
+    "usual",
+    "The usual option gets nine tenths of delta, and the others share the rest.",
+    "prices.md#usual",
+    usual_price,
+    gives="price",
+)
+INTEGER = Rule(
+    "integer",
+    "Each whole number gets a part of delta that shrinks with its size.",
+    "prices.md#integer",
+    integer_price,
+    gives="price",
+)
+NEARBY = Rule(
+    "nearby",
+    "A guess gets half of delta, and each step away from it divides that by three.",
+    "prices.md#nearby",
+    nearby_price,
+    gives="price",
+)
+DECIMAL = Rule(
+    "decimal",
+    "Each constant gets a part of delta that shrinks with its number of digits.",
+    "prices.md#decimal",
+    decimal_price,
+    gives="price",
+)
+SUBSET = Rule(
+    "subset",
+    "Each subset gets a part of delta that shrinks with the number of subsets of its size.",
+    "prices.md#subset",
+    subset_price,
+    gives="price",
+)
+OFFSETS = Rule(
+    "offsets",
+    "Each vector of whole numbers gets a part of delta that is large if most of them are zero.",
+    "prices.md#offsets",
+    offsets_price,
+    gives="price",
+)
+UNORDERED = Rule(
+    "unordered",
+    "Each set of options gets a part of delta that shrinks with its size.",
+    "prices.md#unordered",
+    unordered_price,
+    gives="price",
+)

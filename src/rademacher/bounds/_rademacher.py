@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count, check_non_negative, check_range
 from rademacher.bounds._numbers import as_floats, nats_of, round_up
+from rademacher.bounds._rule import Rule
 
 
 def empirical_rademacher(
@@ -73,3 +74,12 @@ def textbook_rademacher(
     risk = as_floats("empirical_risk", empirical_risk, -reach, reach)
     deviation = 3 * reach * math.sqrt(2 * (math.log(2) + nats_of(delta)) / check_count("n", n))
     return round_up(risk + 2 * check_non_negative("complexity", complexity) + deviation)
+
+
+EMPIRICAL_RADEMACHER = Rule(
+    "empirical-rademacher",
+    "Every risk is at most its observed mean, twice the empirical complexity, and a deviation.",
+    "generalisation.md#empirical-rademacher",
+    empirical_rademacher,
+    simultaneous=True,
+)

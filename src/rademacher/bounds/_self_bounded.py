@@ -6,6 +6,7 @@ from rademacher._arguments import check_count, check_non_negative
 from rademacher._errors import InputError
 from rademacher.bounds._monte_carlo import monte_carlo_upper
 from rademacher.bounds._numbers import nats_of, round_up
+from rademacher.bounds._rule import Rule
 
 
 def self_bounded_upper(
@@ -37,3 +38,12 @@ def self_bounded_upper(
             f"bounds. Use more than {math.ceil(2 * nats_of(delta))}; 1,000 is usual."
         )
     return float(min(limits))
+
+
+SELF_BOUNDED_UPPER = Rule(
+    "self-bounded-upper",
+    "An upper limit on the complexity of any class, from its mean over random signs.",
+    "calculus.md#self-bounded-upper",
+    self_bounded_upper,
+    gives="complexity",
+)

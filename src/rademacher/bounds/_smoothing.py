@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
 from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 
 class Form(NamedTuple):
@@ -91,3 +92,13 @@ def smoothing_bound(
     )
     through_anchor = shape.anchor_weight * as_floats("anchor_limit", anchor_limit, 0, 1)
     return float(round_up(through_anchor) + round_up(excess) + 1e-12)
+
+
+SMOOTHING = Rule(
+    "smoothing",
+    "A model that is near an anchor, and stays right under noise, errs little more than it does.",
+    "smoothing.md#smoothing",
+    smoothing_bound,
+    rests_on=("anchor_limit",),
+    vacuous=1.0,
+)

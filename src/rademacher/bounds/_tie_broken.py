@@ -8,8 +8,9 @@ from scipy.special import bdtr
 
 from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
-from rademacher.bounds._clopper_pearson import binomial_limits
+from rademacher.bounds._clopper_pearson import binomial_limits, share_of_errors
 from rademacher.bounds._numbers import Floats, as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 # The gain is about half an error in n, which is not worth having beyond this.
 MOST_ROWS = 300
@@ -53,3 +54,12 @@ def _pilot_tail(errors: int, n: int, seen: int, pilot_n: int) -> float:
     """Return the chance that at least `seen` of the errors fall in the pilot."""
     possible = range(seen, min(errors, pilot_n) + 1)
     return sum(comb(pilot_n, k) * comb(n - pilot_n, errors - k) for k in possible) / comb(n, errors)
+
+
+TIE_BROKEN = Rule(
+    "tie-broken-binomial",
+    "The exact binomial limit, with equal counts ordered by where their errors fall.",
+    "best-of-many.md#tie-broken-binomial",
+    tie_broken_upper,
+    observed=share_of_errors,
+)

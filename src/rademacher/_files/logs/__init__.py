@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rademacher._files.logs.finding import kind_of
 
 if TYPE_CHECKING:
-    from rademacher._tables.table import Table
+    from rademacher._sample.sample import Sample
 
 
 def is_log(path: Path) -> bool:
@@ -15,7 +15,7 @@ def is_log(path: Path) -> bool:
     return path.is_dir() or kind_of(path) is not None
 
 
-def read_logs(paths: Sequence[Path], **options: Any) -> "Table":
+def read_logs(paths: Sequence[Path], **options: Any) -> "Sample":
     """Call `reading.read_logs`, loaded only now so that a plain table never waits for it."""
     from rademacher._files.logs import reading
 

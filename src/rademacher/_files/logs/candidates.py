@@ -8,7 +8,7 @@ from typing import Self
 from rademacher._errors import InputError
 from rademacher._files.logs.run import Run
 from rademacher._files.logs.settings import telling_keys
-from rademacher._tables.cells import listed, shown
+from rademacher._sample.cells import listed, shown
 
 _NOTES = {
     "all": "Each run of {} is a candidate, numbered in order of time.",

@@ -20,10 +20,10 @@ from rademacher._files.logs.items import group_items, match_items
 from rademacher._files.logs.run import NO_FILTER, ItemId, Metric, Run, Samples
 from rademacher._plurals import counted
 from rademacher._progress import track
-from rademacher._tables.cells import listed
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import MemorySample, Sample
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import REMEDY, Missing
-from rademacher._tables.table import MemoryTable, Table
 
 _NO_SAMPLES = Samples((), np.empty(0, np.uint64), {}, trouble="it has no samples")
 _REPORTED_ROUNDING = 1e-4
@@ -55,7 +55,7 @@ def read_logs(
     missing: str | None = None,
     higher_is_better: bool | None = None,
     value_range: tuple[float, float] | None = None,
-) -> Table:
+) -> Sample:
     """Return a row for each item and a column for each model in some logs, or folders of logs."""
     policy = Missing(missing or "refuse", None, value_range)
     rerun_policy = check_option("runs", runs or "all", ("all", "latest", "mean"))
@@ -86,7 +86,7 @@ def read_logs(
     )
     binary = False if _graded(columns, value_range or (0, 1)) else None
     layout = replace(table.layout, notes=notes, tried=tried, binary=binary)
-    return MemoryTable(layout, table.block, table.labels)
+    return MemorySample(layout, table.block, table.id_labels)
 
 
 @contextmanager
@@ -160,7 +160,7 @@ def _direction(
 
 def _pivot(
     columns: Sequence[_Column], items: Sequence[Sequence[ItemId]], missing: Missing, source: str
-) -> MemoryTable:
+) -> MemorySample:
     names = np.array([column.entry.candidate for column in columns], object)
     values = np.concatenate([column.metric.values for column in columns])
     groups, field = group_items([(column.entry.run, column.samples) for column in columns], items)

@@ -27,7 +27,7 @@ from rademacher._kernels.compiled.vectors import (
 )
 from rademacher._kernels.fixed_point import TOP, Scale
 from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
-from rademacher._tables.randomness import Keys
+from rademacher._sample.randomness import Keys
 
 # A tile's signs for one block of draws take 16 KiB, and stay in the first-level cache.
 TILE_WORDS = 64

@@ -13,7 +13,7 @@ from rademacher._kernels.compiled.lookup import add_selected, scratch_for
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, as_selectors
 from rademacher._kernels.compiled.vectors import kernel, load, splat, store
 from rademacher._kernels.signs import LOWEST_BITS, RUN_DRAWS
-from rademacher._tables.randomness import GOLDEN, Keys, mix
+from rademacher._sample.randomness import GOLDEN, Keys, mix
 
 # The most words whose rows cannot overflow a byte.
 _WORDS_AT_ONCE = 255 // WORD

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
 from rademacher._kernels.compiled.vectors import kernel, load, splat, store
 from rademacher._kernels.signs import RUN_DRAWS
-from rademacher._tables.randomness import GOLDEN, Keys, mix
+from rademacher._sample.randomness import GOLDEN, Keys, mix
 
 register_jitable(mix)
 

@@ -11,13 +11,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.arithmetic import ONE_OF
-from rademacher._certificate.rules.models import INTEGER, USUAL
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.pipelines import kind_of, kinds_in
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
+from rademacher.bounds._arithmetic import ONE_OF
+from rademacher.bounds._prices import INTEGER, USUAL
+from rademacher.bounds._rule import Choice
 
 FAMILY_OF = {
     "LogisticRegression": "logistic",

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from rademacher._audit.repeats import originals
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked
 from rademacher._errors import InputError
 from rademacher._models.holdout import COPIES_NOTE, COPIES_PART, weaken_for_copies
 from rademacher._models.outcome import Outcome
-from rademacher._models.sample import Sample
 from rademacher._models.training.anchor import recipe_of
 from rademacher._models.training.evidence import Evidence
 from rademacher._models.training.kernel import Machine, kernel_evidence
@@ -21,6 +21,7 @@ from rademacher._models.training.smoothing import Smoothing, best_smoothing
 from rademacher._models.training.split import Split, may_hold_copies, split_rows
 from rademacher._models.training.stumps import Vote, stump_evidence
 from rademacher._progress import track
+from rademacher._sample.sample import MemorySample
 from rademacher.bounds._kl import kl_upper
 
 Route: TypeAlias = Callable[[Split], Evidence]
@@ -30,14 +31,14 @@ _SPLITS = tuple(sorted(range(-8, 9), key=abs))
 
 
 def anchored(
-    derivation: Derivation, reading: Reading, sample: Sample, observed: float, settings: Any
+    derivation: Derivation, reading: Reading, sample: MemorySample, observed: float, settings: Any
 ) -> Outcome:
     found = _search(reading, sample, settings)
     best = found.point
     limit, n = best.derive(derivation, settings["rng"]), best.inputs["n"]
     top = max(min(limit.value, 1.0), observed)
     if may_hold_copies(sample, settings):
-        again = _attempt(reading, sample, settings, [found.route], found.index, sample.originals())
+        again = _attempt(reading, sample, settings, [found.route], found.index, originals(sample))
         limit = weaken_for_copies(derivation, limit, 1.0 if again is None else again.limit)
     for_copies = max(min(limit.value, 1.0) - top, 0)
     smoothed = min(max(best.smoothed_error(), observed), top)
@@ -51,7 +52,11 @@ def anchored(
             ("Having been fitted and tuned on these rows", top - unfitted),
             *[(COPIES_PART, for_copies)] * (for_copies > 0),
         ],
-        premises=[checked("What was read from the model, tuned constants included, is paid for.")],
+        premises=[
+            checked(
+                "prices", "What was read from the model, tuned constants included, is paid for."
+            )
+        ],
         notes=[
             f"{sample.n - n:,} {sample.unit}, drawn at random, shaped the prior, and the other "
             f"{n:,} give the bound. It is about the model that was fitted on all of them.",
@@ -71,7 +76,7 @@ class _Attempt:
 
 def _attempt(
     reading: Reading,
-    sample: Sample,
+    sample: MemorySample,
     settings: Any,
     routes: list[Route],
     index: int,
@@ -92,7 +97,7 @@ def _attempt(
     return min(found, key=lambda attempt: attempt.limit)
 
 
-def _search(reading: Reading, sample: Sample, settings: Any) -> _Attempt:
+def _search(reading: Reading, sample: MemorySample, settings: Any) -> _Attempt:
     """Start from the middle split, and move outward for as long as that helps."""
     routes, splits, affordable = _plan(reading)
     best, tried = None, 0

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._certificate.premises import declared
-from rademacher._certificate.record import Choice
 from rademacher._errors import NotCertifiableError
-from rademacher._models.sample import Sample
 from rademacher._models.training.design import Design
 from rademacher._models.training.kernel import Machine
 from rademacher._models.training.reading import Reading
+from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._rule import Choice
 
-TWO_CLASSES = declared("No label but the model's two classes can ever occur.")
+TWO_CLASSES = declared("classes", "No label but the model's two classes can ever occur.")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,14 +45,14 @@ def margins_of(reading: Reading, method: str) -> Floats:
     return reading.contest.margins(reading.scores, reading.labels)[:, 0]
 
 
-def independent_rows(sample: Sample, seed: int) -> NDArray[np.intp]:
+def independent_rows(sample: MemorySample, seed: int) -> NDArray[np.intp]:
     """Return all rows, or one drawn at random from each group."""
-    order = np.lexsort((sample.labelled_digests, sample.keys))
+    order = np.lexsort((sample.digests, sample.keys))
     sizes = sample.units[1]
     starts = np.cumsum(sizes) - sizes
     draws = sample.uniforms(seed, "row of a group")[order[starts]]
     return order[starts + (draws * sizes).astype(np.intp)]
 
 
-def group_notes(sample: Sample) -> list[str]:
+def group_notes(sample: MemorySample) -> list[str]:
     return ["This method uses one row, drawn at random, from each group."] * sample.grouped

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.models import SUBSET
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import dense, numeric_columns, row_squares
 from rademacher._models.training.pipelines import MISSING, Additive, fold, key_of, refuse
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._prices import SUBSET
+from rademacher.bounds._rule import Choice
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from rademacher._certificate.record import Choice
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.geometry import Geometry, Spectrum
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.split import Split
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._rule import Choice
 
 # The first part understates how near the boundary other rows will be. These two make up for it.
 # Like every constant that shapes the prior, they are fixed for all data.

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.matrices import dense, row_squares, scale_columns
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 _CELLS_AT_ONCE = 1 << 19

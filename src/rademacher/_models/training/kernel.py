@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.models import DECIMAL, INTEGER, OFFSETS
 from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
 from rademacher._models.training.evidence import Coordinates, Evidence, gather
 from rademacher._models.training.expansion import Expansion, Kernel
@@ -21,8 +19,10 @@ from rademacher._models.training.matrices import (
 from rademacher._models.training.pipelines import refuse
 from rademacher._models.training.rescaling import Rescaling, rescaling_of
 from rademacher._models.training.split import Split
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._prices import DECIMAL, INTEGER, OFFSETS
+from rademacher.bounds._rule import Choice
 
 _LANDMARKS = 400
 

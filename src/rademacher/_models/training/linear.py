@@ -16,7 +16,7 @@ from rademacher._models.training.matrices import (
     side_by_side,
 )
 from rademacher._models.training.split import Split
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 # The first part understates how spread out other rows are, so the noise gets a stronger ridge.

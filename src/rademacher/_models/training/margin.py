@@ -8,11 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.complexity import MONTE_CARLO_UPPER
-from rademacher._certificate.rules.models import INTEGER, MARGIN_BOUND, UNIT_BALL, USUAL
 from rademacher._models.outcome import Outcome
-from rademacher._models.sample import Sample
 from rademacher._models.training import binary
 from rademacher._models.training.anchor import recipe_of
 from rademacher._models.training.kernel import Machine
@@ -21,8 +17,12 @@ from rademacher._models.training.matrices import row_squares
 from rademacher._models.training.reading import Reading
 from rademacher._models.training.split import split_rows
 from rademacher._models.training.stumps import Vote
-from rademacher.bounds._margin import margin_of
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._margin import MARGIN_BOUND, UNIT_BALL, margin_of
+from rademacher.bounds._monte_carlo import MONTE_CARLO_UPPER
 from rademacher.bounds._numbers import Floats, round_up
+from rademacher.bounds._prices import INTEGER, USUAL
+from rademacher.bounds._rule import Choice
 
 _DRAWS = 200
 _SIGNS_SHARE = Fraction(1, 10)
@@ -31,7 +31,7 @@ _SCALER_SPLIT = -2
 
 
 def margin_method(
-    derivation: Derivation, reading: Reading, sample: Sample, observed: float, settings: Any
+    derivation: Derivation, reading: Reading, sample: MemorySample, observed: float, settings: Any
 ) -> Outcome:
     seed, body = settings["rng"], reading.body
     rows, margins = binary.independent_rows(sample, seed), binary.margins_of(reading, "margin")
@@ -92,7 +92,7 @@ def _best_margin(margins: Floats, complexity: float, nats: float) -> tuple[int, 
 
 
 def _space(
-    reading: Reading, sample: Sample, rows: NDArray[np.intp], seed: int
+    reading: Reading, sample: MemorySample, rows: NDArray[np.intp], seed: int
 ) -> tuple[binary.Norms, NDArray[np.intp], Floats | float]:
     """Return the norms, the rows that did not shape their space, and what divides each row."""
     if isinstance(reading.body, Machine):

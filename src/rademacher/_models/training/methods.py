@@ -6,23 +6,24 @@ from typing import Any
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rademacher._audit.repeats import originals
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
-from rademacher._certificate.rules.arithmetic import WEAKEN
 from rademacher._models.holdout import COPIES_NOTE, COPIES_PART, weaken_for_copies
 from rademacher._models.outcome import Outcome
-from rademacher._models.sample import Sample
 from rademacher._models.training.anchored import anchored
 from rademacher._models.training.margin import margin_method
 from rademacher._models.training.radii import named_method
 from rademacher._models.training.reading import read_model
 from rademacher._models.training.split import may_hold_copies
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._arithmetic import WEAKEN
 
 
 def on_training_rows(
     derivation: Derivation,
     model: Any,
-    sample: Sample,
+    sample: MemorySample,
     predicted: NDArray[Any],
     observed: float,
     settings: dict[str, Any],
@@ -35,7 +36,7 @@ def on_training_rows(
         outcome = run(derivation, reading, sample, observed, settings)
         # The default method does the same itself, on just the split that it chose.
         if run is not anchored and may_hold_copies(sample, settings):
-            kept = sample.originals()
+            kept = originals(sample)
             distinct, scratch = sample.take(kept), Derivation(settings["delta"])
             reread = read_model(model, distinct, predicted[kept])
             again = run(scratch, reread, distinct, observed, settings)
@@ -50,14 +51,18 @@ def on_training_rows(
         outcome = replace(outcome, limit=limit, parts=parts)
     premises = [
         declared(
+            "unseen",
             "No feature was picked, built or scaled, and no row dropped or added, by looking at "
             "these rows, other than by steps inside the model's own pipeline.",
             prominent=True,
         ),
-        declared("The columns, their order and their types were fixed before seeing the rows."),
+        declared(
+            "columns", "The columns, their order and their types were fixed before seeing the rows."
+        ),
         checked(
+            "arithmetic",
             "The bound is on the model's weights, in exact arithmetic. Its predictions differ from "
-            f"theirs on {reading.upsets.sum():,} of these rows."
+            f"theirs on {reading.upsets.sum():,} of these rows.",
         ),
     ]
     return replace(outcome, premises=[*premises, *outcome.premises])

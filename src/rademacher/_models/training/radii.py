@@ -8,25 +8,25 @@ import numpy as np
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Premise
-from rademacher._certificate.rules import lipschitz
 from rademacher._errors import NotCertifiableError
 from rademacher._models.outcome import Measure, Outcome
-from rademacher._models.sample import Sample
 from rademacher._models.training import binary
 from rademacher._models.training.kernel import Machine
 from rademacher._models.training.reading import Reading
 from rademacher._models.training.stumps import Vote
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._lipschitz import HARD_MARGIN_SVM, LOGISTIC_REGRESSION, SOFT_MARGIN_SVM
 from rademacher.bounds._numbers import Floats
 
 _RULES = {
-    "logistic": lipschitz.LOGISTIC_REGRESSION,
-    "soft-margin": lipschitz.SOFT_MARGIN_SVM,
-    "hard-margin": lipschitz.HARD_MARGIN_SVM,
+    "logistic": LOGISTIC_REGRESSION,
+    "soft-margin": SOFT_MARGIN_SVM,
+    "hard-margin": HARD_MARGIN_SVM,
 }
 
 
 def named_method(
-    derivation: Derivation, reading: Reading, sample: Sample, observed: float, settings: Any
+    derivation: Derivation, reading: Reading, sample: MemorySample, observed: float, settings: Any
 ) -> Outcome:
     method, seed, body = settings["method"], settings["rng"], reading.body
     if isinstance(body, Vote):
@@ -85,13 +85,17 @@ def _check_radii(
             )
     return [
         declared(
+            "radii",
             f"The weight radius {weight_radius:g}, the feature radius {feature_radius:g}, the kind "
             "of model and the columns that it reads were fixed before seeing these rows.",
             prominent=True,
         ),
-        checked(f"With the intercept, the weights' norm is {norm:.4g}."),
-        checked(f"With the intercept's constant 1, the longest row's norm is {lengths.max():.4g}."),
-        declared(f"No row longer than {feature_radius:g} can ever occur."),
+        checked("weight norm", f"With the intercept, the weights' norm is {norm:.4g}."),
+        checked(
+            "row norms",
+            f"With the intercept's constant 1, the longest row's norm is {lengths.max():.4g}.",
+        ),
+        declared("feature radius", f"No row longer than {feature_radius:g} can ever occur."),
     ]
 
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.models import USUAL
 from rademacher._errors import InputError
 from rademacher._models.fitted import class_positions
-from rademacher._models.sample import Sample
 from rademacher._models.training.anchor import FAMILY_OF
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.design import Design, designs_of, linear_rule
 from rademacher._models.training.kernel import Machine, machine_of
 from rademacher._models.training.pipelines import kind_of, refuse, unroll
 from rademacher._models.training.stumps import Vote, vote_of
-from rademacher._tables.cells import listed
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._prices import USUAL
+from rademacher.bounds._rule import Choice
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,7 +50,7 @@ class Reading:
         ]
 
 
-def read_model(model: Any, sample: Sample, predicted: NDArray[Any]) -> Reading:
+def read_model(model: Any, sample: MemorySample, predicted: NDArray[Any]) -> Reading:
     steps = unroll(model)
     final = steps[-1]
     if kind_of(final) not in (*FAMILY_OF, "AdaBoostClassifier"):

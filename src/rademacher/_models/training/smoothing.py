@@ -12,14 +12,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.arithmetic import ONE_OF
-from rademacher._certificate.rules.models import NEARBY, SMOOTHING
 from rademacher._models.holdout import UnitLosses, holdout_limit
 from rademacher._models.training.evidence import Evidence
 from rademacher._models.training.geometry import divergence
+from rademacher.bounds._arithmetic import ONE_OF
 from rademacher.bounds._numbers import Floats
-from rademacher.bounds._smoothing import Form, excess_limit
+from rademacher.bounds._prices import NEARBY
+from rademacher.bounds._rule import Choice
+from rademacher.bounds._smoothing import SMOOTHING, Form, excess_limit
 
 # Each form's weight on the anchor, and how far its second threshold lies above its first.
 FORMS = ((0.0, 0.0), (0.1, 1.0), (0.5, 1.0), (0.75, 1.0))

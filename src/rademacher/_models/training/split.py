@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._certificate.record import Choice
-from rademacher._certificate.rules.models import INTEGER, SUBSET
-from rademacher._models.sample import Sample
+from rademacher._audit.repeats import originals
+from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._prices import INTEGER, SUBSET
+from rademacher.bounds._rule import Choice
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,14 +50,14 @@ def first_share(index: int) -> float:
     return 1 / (1 + 2.0 ** (0.5 - index))
 
 
-def may_hold_copies(sample: Sample, settings: Any) -> bool:
+def may_hold_copies(sample: MemorySample, settings: Any) -> bool:
     """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
-    copies = int(np.count_nonzero(~sample.originals()))
+    copies = int(np.count_nonzero(~originals(sample)))
     return not settings["independent"] and copies > math.sqrt(sample.n) / 4
 
 
 def split_rows(
-    sample: Sample,
+    sample: MemorySample,
     labels: NDArray[np.intp],
     classes: int,
     seed: int,
@@ -65,7 +66,7 @@ def split_rows(
 ) -> Split | None:
     """Toss a coin for each row (`among` these) or group. Return None if a part is left empty."""
     in_first = sample.uniforms(seed, "anchor") < first_share(index)
-    order = sample.labelled_digests.argsort()
+    order = sample.digests.argsort()
     order = order if among is None else order[among[order]]
     first, second = order[in_first[order]], order[~in_first[order]]
     if not (len(first) and len(second)):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._certificate.rules.models import INTEGER, UNORDERED
 from rademacher._models.fitted import class_positions
 from rademacher._models.training.contest import Contest
 from rademacher._models.training.evidence import Evidence
@@ -16,6 +15,7 @@ from rademacher._models.training.pipelines import kind_of, refuse
 from rademacher._models.training.rescaling import Rescaling, rescaling_of
 from rademacher._models.training.split import Split
 from rademacher.bounds._numbers import Floats
+from rademacher.bounds._prices import INTEGER, UNORDERED
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import msgspec
 from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
 from rademacher._plurals import counted
-from rademacher._report import derivation, leaderboard
+from rademacher._report import claims, derivation, leaderboard
 from rademacher._report.view import Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     EXACT,
@@ -47,7 +47,7 @@ def view(certificate: Certificate) -> View:
         Section("How the bound adds up", grid=_sum(certificate, places)),
         Section("What was read and measured", certificate.notes),
         *leaderboard.sections(certificate, places),
-        Section("Further bounds, which hold together with it", grid=_claims(certificate)),
+        *claims.sections(certificate),
         Section("Other premises", items=premises, terminal_only=True),
         *derivation.sections(certificate),
     ]
@@ -68,7 +68,7 @@ def columns(certificate: Certificate) -> dict[str, Sequence[Any]]:
     """One row for each candidate, or else for each bound."""
     if certificate.leaderboard:
         return leaderboard.columns(certificate)
-    claims = (certificate, *certificate.claims)
+    claims = certificate.all_claims
     fields = ("subject", "quantity", "observed", "direction", "bound", "n")
     return {field: [getattr(claim, field) for claim in claims] for field in fields}
 
@@ -126,6 +126,7 @@ def _caveats(certificate: Certificate) -> Iterator[str]:
     for premise in certificate.premises:
         if premise.prominent:
             yield f"{premise.status.capitalize()} premise: {premise.statement}"
+    yield from (f"Override: {override}" for override in certificate.overrides)
     yield from certificate.warnings
 
 
@@ -159,22 +160,3 @@ def _sum(certificate: Certificate, places: int) -> Grid:
         bars.append(Bar(start, end, "cost"))
     rows.append((f"True {certificate.quantity}, {certificate.direction}", decimal_text(shown[-1])))
     return Grid(("", ""), rows, bars=[*bars, Bar(origin, bound)], totalled=True)
-
-
-def _claims(certificate: Certificate) -> Grid | None:
-    rows, bars = [], []
-    for claim in certificate.claims:
-        places = places_for(1, claim.bound - claim.observed)
-        rows.append(
-            (
-                short(claim.subject),
-                claim.quantity,
-                f"{claim.n:,}",
-                number_text(claim.observed, places),
-                claim.direction,
-                bound_text(claim.bound, claim.direction, places),
-            )
-        )
-        bars.append(Bar(claim.bound, claim.observed, dot=claim.observed))
-    header = ("Of", "Quantity", certificate.unit.capitalize(), "Observed", "", "Bound")
-    return Grid(header, rows, brief=60, bars=bars) if rows else None

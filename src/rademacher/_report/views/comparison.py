@@ -19,8 +19,8 @@ from rademacher._report.wording import (
     rounded,
     short,
 )
+from rademacher._sample.sample import Name
 from rademacher._selection.comparison import Comparison
-from rademacher._tables.table import Name
 
 _APPROXIMATE = (
     "Approximate: these figures come from the sign bootstrap, which is right only in the limit of "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rademacher._errors import InputError
+from rademacher._sample.sample import Block, Sample, Together
 from rademacher._selection.bootstrap.moments import Moments, column_moments
 from rademacher._selection.bootstrap.units import (
     FEWEST_BLOCKS,
@@ -17,7 +18,6 @@ from rademacher._selection.bootstrap.units import (
     independent_units,
     refuse_few_blocks,
 )
-from rademacher._tables.table import Block, Table, Together
 from rademacher.bounds._numbers import Floats
 
 # In logarithms, and tuned by simulation: how far the variance may rest on the estimate of the
@@ -34,7 +34,7 @@ class Survey:
     sample: Floats
 
     @classmethod
-    def of(cls, table: Table) -> "Survey":
+    def of(cls, table: Sample) -> "Survey":
         width = len(table.layout.names)
         columns = np.linspace(0, width - 1, min(width, _SAMPLE_COLUMNS)).astype(np.intp)
         n, parts = table.reduce(partial(_survey_block, columns=columns)).parts
@@ -50,7 +50,7 @@ class Survey:
         return typical if typical > max(0.1, 3.5 / math.sqrt(len(series))) else None
 
 
-def cut(table: Table, n: int, sign: float, block: int | str) -> Units:
+def cut(table: Sample, n: int, sign: float, block: int | str) -> Units:
     """Return the rows in blocks of length `block`, or for "auto" in the shortest to consider."""
     if block == 1:
         if n < FEWEST_BLOCKS:

@@ -182,11 +182,14 @@ def _persistence(question: Question, differences: Moments) -> list[str]:
 
 def _premises(question: Question, block: int | str) -> list[Premise]:
     stationary = declared(
+        "stationarity",
         "The rows are in time order, their distribution does not drift, and rows much more than "
-        "a block apart are nearly independent."
+        "a block apart are nearly independent.",
     )
     return [
         independent_sample(grouped=question.results.grouped) if block == 1 else stationary,
-        checked("Every value given is a finite number."),
-        declared("The values have a finite variance, and the sample shows their large ones."),
+        checked("values", "Every value given is a finite number."),
+        declared(
+            "variance", "The values have a finite variance, and the sample shows their large ones."
+        ),
     ]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._kernels.signs import sign_matrix
 from rademacher._kernels.threads import slices_within
-from rademacher._tables.randomness import Keys, positions, row_states
-from rademacher._tables.table import Block, Layout, Table, Together
-from rademacher._tables.values import check_values
+from rademacher._sample.randomness import Keys, positions, row_states
+from rademacher._sample.sample import Block, Layout, Sample, Together
+from rademacher._sample.values import check_values
 from rademacher.bounds._numbers import Floats
 
 FEWEST_BLOCKS = 20
@@ -82,7 +82,7 @@ class Units:
         return sign_matrix(self.keys, seed, draws).T.astype(np.float32)
 
 
-def independent_units(table: Table, n: int, sign: float) -> Units:
+def independent_units(table: Sample, n: int, sign: float) -> Units:
     """Return `sign` times the rows, keyed by their ids so that their order plays no part."""
     if n <= _MOST_SINGLE_ROWS:
         block = table.load().block
@@ -93,7 +93,7 @@ def independent_units(table: Table, n: int, sign: float) -> Units:
     return _checked(Units(sums[used], sizes[used], 1, used.astype(np.uint64)), table)
 
 
-def consecutive_units(table: Table, n: int, sign: float, blocks: int) -> Units:
+def consecutive_units(table: Sample, n: int, sign: float, blocks: int) -> Units:
     """Return `sign` times the sums of consecutive rows, in blocks of nearly equal length."""
     per_block = min(_PIECES_PER_BLOCK, n // blocks)
     sums, sizes = table.reduce(
@@ -139,7 +139,7 @@ def _sum_pieces(values: NDArray[Any], piece: NDArray[Any], count: int, sign: flo
     return Together((sums, np.bincount(piece, minlength=count).astype(np.float64)))
 
 
-def _checked(units: Units, table: Table) -> Units:
+def _checked(units: Units, table: Sample) -> Units:
     # A value that is not finite shows in its sum, which saves a pass over a good table.
     largest = max(-units.pieces.min(), units.pieces.max())
     if largest == 0 or 1 / _LARGEST <= largest <= _LARGEST:

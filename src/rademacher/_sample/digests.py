@@ -4,18 +4,19 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rademacher._errors import NotCertifiableError
-from rademacher._tables.randomness import Keys, keys_of, mix, positions, row_states
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.randomness import Keys, keys_of, mix, positions, row_states
+from rademacher._sample.sparse import is_sparse
 
 _CELLS_AT_ONCE = 1 << 15
-_MOST_REPEATED = 0.25
 
 
 def row_digests(X: Any) -> Keys:
     """Return a digest of each row of a frame, an array, a CSR matrix or a list of documents."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return _matrix_digests(X.reshape(len(X), -1) if len(X) else np.empty((0, 1)))
+    import pandas as pd
+
     if isinstance(X, pd.DataFrame):
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes):
             return row_digests(X.to_numpy(np.float64))
@@ -27,11 +28,13 @@ def row_digests(X: Any) -> Keys:
     if isinstance(X, list):
         return _combine([pd.Series(X, dtype=object)])
     cells = np.asarray(X).reshape(len(X), -1)
-    if cells.dtype.kind not in "biuf":
-        return _combine(list(cells.T))
+    return _matrix_digests(cells) if cells.dtype.kind in "biuf" else _combine(list(cells.T))
+
+
+def _matrix_digests(cells: Any) -> Keys:
     factors = _column_factors(cells.shape[1])
     step = max(1, _CELLS_AT_ONCE // cells.shape[1])
-    starts = range(0, len(cells), step)
+    starts = range(0, max(len(cells), 1), step)
     return np.concatenate([_number_digests(cells[at : at + step]) @ factors for at in starts])
 
 
@@ -43,18 +46,9 @@ def joint_digests(*parts: Keys) -> Keys:
     return joined
 
 
-def refuse_copies(copies: int, rows: int, of_what: str, advice: str = "") -> None:
-    """Refuse more repeated rows than independent draws usually give."""
-    if copies > _MOST_REPEATED * rows:
-        raise NotCertifiableError(
-            f"{copies:,} of the {rows:,} rows repeat {of_what}. Copies are not fresh evidence, and "
-            "would give a false guarantee. Remove rows that were copied, or say which rows share "
-            "a source (--group COLUMN, or groups=). If they are independent draws that happen to "
-            f"be equal, declare it with --independent, or independent=True.{advice}"
-        )
-
-
 def _combine(columns: list[Any]) -> Keys:
+    import pandas as pd
+
     total = np.zeros(len(columns[0]), np.uint64)
     for column, factor in zip(columns, _column_factors(len(columns)), strict=True):
         total += _cell_digests(pd.Series(column)) * factor
@@ -62,6 +56,8 @@ def _combine(columns: list[Any]) -> Keys:
 
 
 def _cell_digests(column: Any) -> Keys:
+    import pandas as pd
+
     if column.dtype.kind in "biuf":
         return _number_digests(column.to_numpy(np.float64, na_value=np.nan))
     try:

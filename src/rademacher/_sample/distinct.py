@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.randomness import Keys, positions
+from rademacher._sample.randomness import Keys, positions
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,15 @@ def positions(start: int, stop: int) -> Keys:
     return np.arange(start, stop, dtype=np.uint64)
 
 
+def content_keys(digests: Keys) -> Keys:
+    """Return a distinct key for each row, from its content. Equal rows are numbered, to part."""
+    order = np.argsort(digests)
+    ordered = digests[order]
+    keys = mix(digests)
+    keys[order] += (np.arange(len(order)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+    return keys
+
+
 def keys_of(labels: Iterable[object]) -> Keys:
     """Return a key for each id or group label: a whole number itself, else a hash of its text."""
     if isinstance(labels, np.ndarray):

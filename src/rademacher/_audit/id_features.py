@@ -7,36 +7,48 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.ids import looks_like_ids
 from rademacher._errors import NotCertifiableError
-from rademacher._tables.frame import loosely
-from rademacher._tables.kinds import looks_like_ids
-from rademacher._tables.sparse import is_sparse
+from rademacher._sample.cells import loosely
+from rademacher._sample.digests import joint_digests, row_digests
+from rademacher._sample.sample import MemorySample
+from rademacher._sample.sparse import is_sparse
 
 _LEAST_ROWS = 30
 _FIRST_ROWS = 200
 _CLASSES_WATCHED = 10
 
 
-def find_ids(X: Any, y: NDArray[Any], rows: NDArray[np.intp], kept: Collection[str]) -> list[int]:
-    """Return the positions of the columns that look like ids, and refuse any that labels follow.
+def id_columns(sample: MemorySample) -> list[int]:
+    """Return the positions of the features that look like ids."""
+    return [position for position, _, _ in _id_features(sample, _distinct_rows(sample))]
 
-    `rows` lists each distinct row once. The columns named in `kept` are declared to be data.
-    """
-    if getattr(X, "ndim", 1) != 2 or len(rows) < _LEAST_ROWS:
-        return []
-    found, data = [], {*map(loosely, kept)}
-    for position, name, column in _varied_columns(X, rows):
-        if loosely(name) in data or not looks_like_ids(name, column):
-            continue
-        if column.dtype != object and _follow_an_order(y[rows][column.argsort()]):
+
+def refuse_telling_ids(sample: MemorySample) -> None:
+    """Refuse a feature that looks like an id, if the labels follow it."""
+    rows = _distinct_rows(sample)
+    for _, name, column in _id_features(sample, rows):
+        if column.dtype != object and _follow_an_order(sample.y[rows][column.argsort()]):
             raise NotCertifiableError(
                 f"Column {name!r} looks like a row number or an id, and the labels follow it. A "
                 "model can learn that here and be useless on new rows. Leave the column out "
                 "(--ignore), or make it the frame's index (--id). If it is a real feature, declare "
                 "that with independent=True, or --keep NAME."
             )
-        found.append(position)
-    return found
+
+
+def _distinct_rows(sample: MemorySample) -> NDArray[np.intp]:
+    return np.unique(joint_digests(sample.value_digests, row_digests(sample.y)), return_index=True)[
+        1
+    ]
+
+
+def _id_features(sample: MemorySample, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, Any]]:
+    if getattr(sample.X, "ndim", 1) == 2 and len(rows) >= _LEAST_ROWS:
+        kept = {*map(loosely, sample.layout.reading.get("keep", ()))}
+        for position, name, column in _varied_columns(sample.X, rows):
+            if loosely(name) not in kept and looks_like_ids(name, column):
+                yield position, name, column
 
 
 def without_columns(X: Any, positions: Collection[int]) -> Any:

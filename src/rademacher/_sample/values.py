@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._tables.table import Block, Layout
+from rademacher._sample.sample import Block, Layout
 
 LARGEST = 1e100
 _CELLS_AT_ONCE = 1 << 22

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._tables.randomness import Keys
-from rademacher._tables.table import Block, Layout, MemoryTable, Table
-from rademacher._tables.values import check_values
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import Block, Layout, MemorySample, Sample
+from rademacher._sample.values import check_values
 
 # The most by which a group's mean is off, as a share of the range, for up to 10**8 rows a group.
 GROUP_ROUNDING = 2e-8
 _FURTHEST_ORIGIN = 1e6
 
 
-def average_groups(table: Table, value_range: tuple[float, float] | None) -> Table:
+def average_groups(table: Sample, value_range: tuple[float, float] | None) -> Sample:
     """Return one row per group, in order of first appearance. A table without groups is kept."""
     if table.layout.group_column is None:
         return table
@@ -37,7 +37,7 @@ def average_groups(table: Table, value_range: tuple[float, float] | None) -> Tab
         # Every value was in range, so only rounding can have carried a mean out of it.
         np.clip(means, *value_range, out=means)
     layout = replace(table.layout, id_column=table.layout.group_column, group_column=None)
-    return MemoryTable(layout, Block(means, ids=sums.keys[order]))
+    return MemorySample(layout, Block(means, ids=sums.keys[order]))
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._tables.numerals import Numerals
-from rademacher._tables.randomness import Keys, keys_of
+from rademacher._sample.numerals import Numerals
+from rademacher._sample.randomness import Keys, keys_of
 
 Column: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -128,6 +128,11 @@ def _canonical(label: Any) -> Any:
         with suppress(ValueError):
             return int(np.datetime64(label, "ns").astype(np.int64))
     return label.item() if isinstance(label, np.generic) else label
+
+
+def loosely(name: object) -> str:
+    """Return a name without what people vary: case, accents' encoding, spaces and their kin."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def shown(cell: Any) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_count, check_option, check_range
-from rademacher._certificate.rule import Rule
 from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._rule import Rule
 
 
 def _smallest(**bounds: ArrayLike) -> Any:
@@ -48,25 +48,38 @@ SMALLEST = Rule(
     "Bounds that each have their own share of delta hold together, so the smallest holds.",
     "combining.md#smallest",
     _smallest,
+    rests_on="all",
+    exact=True,
 )
 WEAKEN = Rule(
-    "weaken", "An upper bound still holds when it is raised.", "combining.md#weaken", _weaken
+    "weaken",
+    "An upper bound still holds when it is raised.",
+    "combining.md#weaken",
+    _weaken,
+    rests_on=("bound",),
+    exact=True,
 )
 CLAIM = Rule(
     "claim",
     "States a bound in the user's units, within the range and never better than was observed.",
     "combining.md#claim",
     _claim,
+    gives="claim",
+    rests_on=("limit",),
+    exact=True,
 )
 PICK = Rule(
     "pick",
     "Bounds that hold all at once hold for whichever candidate is picked.",
     "combining.md#pick",
     _pick,
+    rests_on=("bounds",),
+    exact=True,
 )
 ONE_OF = Rule(
     "union",
-    "Each of a fixed number of options gets an equal part of delta.",
+    "Each of a fixed number of options gets an equal part of delta (union bound, Bonferroni).",
     "combining.md#union",
     _one_of,
+    gives="price",
 )

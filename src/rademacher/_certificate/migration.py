@@ -1,0 +1,33 @@
+"""Bringing the fields of a saved certificate up to the current format."""
+
+from typing import Any
+
+from rademacher._certificate.digest import digest_of
+
+FORMAT_VERSION = 2
+
+_METRICS_OF_FORMAT_1 = {"error rate": "error", "generalisation gap": "gap"}
+
+
+def migrated(fields: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    """Return the fields in the current format, and whether they have earned a new digest.
+
+    A file that was edited keeps its old digest, and so goes on failing its check. A malformed one
+    may raise any of Python's errors for a wrong key or type.
+    """
+    if fields.get("format_version") != 1:
+        return fields, False
+    claims = [
+        claim
+        | {"metric": claim["quantity"].split()[0], "value_range": (0, 1)}
+        | {"label": claim["subject"].removeprefix("class ")}
+        for claim in fields.get("claims", ())
+    ]
+    added = {
+        "format_version": FORMAT_VERSION,
+        "metric": _METRICS_OF_FORMAT_1.get(fields["quantity"], "mean"),
+        "step": len(fields["steps"]) - 1,
+        "claims": claims,
+        "migrated_from": {"format_version": 1, "digest": fields.get("digest", "")},
+    }
+    return fields | added, fields.get("digest") == digest_of(fields)

@@ -1,0 +1,18 @@
+"""`certify_class` again."""
+
+from functools import partial
+from typing import Any
+
+from rademacher._certificate.record import Certificate
+from rademacher._check.given import Given, Rerun
+from rademacher._classes.certify import certify_class
+from rademacher._errors import InputError
+
+
+def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
+    if given.model is None or given.in_files or len(given.data) > 1:
+        raise InputError(
+            "This certificate is of a class of functions. Check its inputs from Python, with "
+            "check(certificate, X, model=the_class)."
+        )
+    return partial(certify_class, given.model, *given.data, **keywords)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from rademacher._audit.ids import looks_like_ids
 from rademacher._errors import NotCertifiableError
 from rademacher._sample.cells import loosely
-from rademacher._sample.digests import joint_digests, row_digests
 from rademacher._sample.sample import MemorySample
 from rademacher._sample.sparse import is_sparse
 
@@ -26,6 +25,8 @@ def id_columns(sample: MemorySample) -> list[int]:
 
 def refuse_telling_ids(sample: MemorySample) -> None:
     """Refuse a feature that looks like an id, if the labels follow it."""
+    if sample.block.labels is None:
+        return
     rows = _distinct_rows(sample)
     for _, name, column in _id_features(sample, rows):
         if column.dtype != object and _follow_an_order(sample.y[rows][column.argsort()]):
@@ -38,9 +39,7 @@ def refuse_telling_ids(sample: MemorySample) -> None:
 
 
 def _distinct_rows(sample: MemorySample) -> NDArray[np.intp]:
-    return np.unique(joint_digests(sample.value_digests, row_digests(sample.y)), return_index=True)[
-        1
-    ]
+    return np.unique(sample.digests, return_index=True)[1]
 
 
 def _id_features(sample: MemorySample, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, Any]]:

@@ -22,7 +22,8 @@ def bare_digests(sample: MemorySample) -> Keys:
 
 def contents(sample: MemorySample) -> Keys:
     """Return a digest of each row's features and label, ids aside: what a copy shares."""
-    return joint_digests(bare_digests(sample), row_digests(sample.y))
+    labels = sample.block.labels
+    return joint_digests(bare_digests(sample), *([] if labels is None else [row_digests(labels)]))
 
 
 def repeated(sample: MemorySample) -> int:
@@ -31,11 +32,15 @@ def repeated(sample: MemorySample) -> int:
 
 
 def originals(sample: MemorySample) -> NDArray[np.bool_]:
+    return first_of_each(contents(sample), sample.keys)
+
+
+def first_of_each(contents: Keys, keys: Keys) -> NDArray[np.bool_]:
     """Mark each distinct row in one unit only: of those that hold it, the least by key."""
-    distinct, content = np.unique(contents(sample), return_inverse=True)
+    distinct, content = np.unique(contents, return_inverse=True)
     least = np.full(len(distinct), np.iinfo(np.uint64).max, np.uint64)
-    np.minimum.at(least, content, sample.keys)
-    return sample.keys == least[content]
+    np.minimum.at(least, content, keys)
+    return keys == least[content]
 
 
 def repeats_in_words(repeats: int, rows: int, of_what: str) -> str:

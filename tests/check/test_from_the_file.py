@@ -16,6 +16,7 @@ from support import ROOT
 import rademacher as rd
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.digest import sealed
+from rademacher._certificate.record import Part
 from rademacher._check import replay
 from rademacher.bounds import clopper_pearson_upper
 from rademacher.bounds._arithmetic import SMALLEST, WEAKEN
@@ -23,7 +24,10 @@ from rademacher.bounds._clopper_pearson import CLOPPER_PEARSON
 from rademacher.bounds._rule import known_rules
 
 FIXTURES = ROOT / "tests" / "fixtures" / "certificates"
-SAVED = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*.json"))]
+SAVED = [
+    json.loads(msgspec.json.encode(rd.Certificate.load(path)))
+    for path in sorted(FIXTURES.glob("*.json"))
+]
 
 
 @pytest.fixture(scope="module")
@@ -212,9 +216,11 @@ def test_picking_another_than_the_best_fails(union, edited):
 def test_a_bound_must_follow_through_links_from_a_step_that_spends_delta(finish, sound):
     steps = Derivation(0.05)
     paid = steps.apply(CLOPPER_PEARSON, "", share=1, errors=10, n=100)
-    steps.claim(finish(steps, paid), observed=0.1)
-    about = {"job": "certify", "subject": "it", "quantity": "error", "n": 100, "unit": "rows"}
-    result = rd.check(steps.conclude(observed=0.1, parts=[], **about))
+    stated = steps.claim(finish(steps, paid), observed=0.1)
+    holdout = rd.Certificate.load(FIXTURES / "certify-holdout.json")
+    figures = {"bound": stated.value, "observed": 0.1, "n": 100, "step": stated.position}
+    parts = (Part("Observed", 0.1), Part("Chance", stated.value - 0.1))
+    result = rd.check(sealed(holdout, steps=tuple(steps._steps), parts=parts, **figures))
     assert failed_topics(result) == ([] if sound else ["headline"])
     assert sound or "not derived" in result.failures[0].statement
 
@@ -253,7 +259,7 @@ def test_json_gives_the_figures_only_of_a_certificate_that_passed(union, edited,
     assert (good["passed"], good["bound"], good["best"]) == (True, union.bound, "b")
     outcome = command("check", edited(union, lambda fields: fields.update(bound=0.99)), "--json")
     assert outcome.status == 1
-    assert json.loads(outcome.out).keys() == {"passed", "recomputed", "findings"}
+    assert json.loads(outcome.out).keys() == {"status", "passed", "recomputed", "findings"}
 
 
 def test_require_gates_on_the_checked_bound(union, edited, command):

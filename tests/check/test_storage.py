@@ -6,6 +6,7 @@ import re
 import struct
 
 import jsonschema
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from support import ROOT
 
 import rademacher as rd
 from rademacher._certificate import storage
+from rademacher._certificate.record import schema
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,7 @@ def test_what_json_prints_is_a_certificate(command, load):
         (lambda text: text[:500], "not valid JSON"),
         (lambda text: "[1]", "not a certificate"),
         (lambda text: '{"bound": 0.9}', "not a certificate"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade"),
         (lambda text: text.replace('"job"', '"bound": 0.99, "job"'), "'bound' stands twice"),
         (lambda text: text.replace('"job"', '"approved": true, "job"'), "unknown field `approved`"),
         (lambda text: text.replace('"n": 300', '"n": "300"', 1), r"\$\.n"),
@@ -132,10 +134,10 @@ def test_any_bytes_give_a_certificate_or_an_input_error(text, load, start, cut, 
 
 def test_the_published_schema_is_current_and_accepts_every_saved_certificate():
     published = json.loads((ROOT / "docs" / "certificate.schema.json").read_text())
-    current = json.loads(json.dumps(storage.schema()))
+    current = json.loads(json.dumps(schema()))
     assert published == current, "run tests/fixtures/certificates/make.py"
     jsonschema.Draft202012Validator.check_schema(published)
     validator = jsonschema.Draft202012Validator(published)
     for path in (ROOT / "tests" / "fixtures" / "certificates").glob("*.json"):
-        validator.validate(json.loads(path.read_text()))
+        validator.validate(json.loads(msgspec.json.encode(rd.Certificate.load(path))))
     assert not validator.is_valid({"format": "rademacher-certificate", "bound": 0.9})

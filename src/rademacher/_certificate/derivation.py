@@ -22,15 +22,24 @@ from rademacher.bounds._rule import Choice, Rule, Value
 
 T = TypeVar("T")
 
-_followed: ContextVar[Certificate | None] = ContextVar("followed", default=None)
+_DUPLICATES = (
+    "The bound is weaker without the duplicate rows, so that figure is quoted. If they are "
+    "independent draws that happen to be equal, declare it with --independent, or independent=True."
+)
+
+_followed: ContextVar[tuple[Certificate | None, set[str]]] = ContextVar("followed")
 
 
 @contextmanager
-def following(certificate: Certificate) -> Iterator[None]:
-    """Make the jobs run within use the constants that `certificate` records."""
-    token = _followed.set(certificate)
+def following(certificate: Certificate) -> Iterator[set[str]]:
+    """Make the jobs run within use the constants that `certificate` records.
+
+    The set gains the name of each that differs from this version's own.
+    """
+    retuned: set[str] = set()
+    token = _followed.set((certificate, retuned))
     try:
-        yield
+        yield retuned
     finally:
         _followed.reset(token)
 
@@ -50,9 +59,11 @@ class Derivation:
     def __init__(self, delta: float, *, no_stronger_than: "Derivation | None" = None) -> None:
         """`no_stronger_than` has stated the same claims without the rows that may be copies."""
         # The certificate that is being checked, if this derivation is made for a check.
-        self.followed = _followed.get()
+        self.followed, self._retuned = _followed.get((None, set()))
         self._floors = None if no_stronger_than is None else no_stronger_than._limits
         self._limits: dict[tuple[Any, ...], float] = {}
+        # By how much duplicate rows moved each bound that they did move, by its step.
+        self._weakened: dict[int, float] = {}
         self._constants: dict[str, Any] = {}
         self._ledger = Ledger(delta)
         self._steps: list[Step] = []
@@ -65,6 +76,8 @@ class Derivation:
         except msgspec.ValidationError as error:
             raise InputError(f"The constant {name!r} cannot be used: {error}.") from None
         self._constants[name] = value
+        if value != default:
+            self._retuned.add(name)
         return value
 
     def apply(
@@ -134,6 +147,7 @@ class Derivation:
         **about: Any,
     ) -> Claim:
         """Return one `claim` as a `Claim`. `about` are its other fields."""
+        plain = limit.value
         key = tuple(about.get(name) for name in ("subject", "metric", "subgroup", "label"))
         if self._floors is not None:
             assert rescaled or direction == "at most"
@@ -144,6 +158,9 @@ class Derivation:
         self._limits[key] = limit.value
         units: Any = {"value_range": value_range, "direction": direction, "rescaled": rescaled}
         bound = self.claim(limit, observed=float(observed), **units)
+        if limit.value > plain:
+            alone: Any = CLAIM.run({"limit": plain, "observed": observed, **units})
+            self._weakened[bound.position] = bound.value - alone
         return self._as_claim(bound, bound, observed, about)
 
     def pick(self, bounds: Derived, index: int, label: str, /, **about: Any) -> Claim:
@@ -175,12 +192,16 @@ class Derivation:
     ) -> Certificate:
         """Return the certificate. `fields` are those that the arguments do not give.
 
-        `parts` are the signed terms that lead from the observed value to the headline's bound. What
-        they leave over, as when the bound stops at the end of the range, is shown as a last part.
+        `parts` are the signed terms that lead from the observed value to the headline's limit as
+        `state` was given it. What they leave over, as at the end of the range, is a last part.
         """
         low, high = headline.value_range
         terms = [Part("Observed", headline.observed)]
         terms += [Part(label, float(amount)) for label, amount in parts]
+        if self._weakened.get(headline.step):
+            terms.append(Part("Duplicate rows, which may be copies", self._weakened[headline.step]))
+        if any(self._weakened.values()):
+            fields["notes"] = [*fields.get("notes", ()), _DUPLICATES]
         left_over = headline.bound - sum(term.amount for term in terms)
         if abs(left_over) > 1e-9 * (high - low):
             reason = "the range" if headline.bound in (low, high) else "the observed value"

@@ -7,6 +7,15 @@ from rademacher._certificate.digest import digest_of
 FORMAT_VERSION = 2
 
 _METRICS_OF_FORMAT_1 = {"error rate": "error", "generalisation gap": "gap"}
+# Format 1 had no topics. These words were in its premises on each.
+_TOPICS_OF_FORMAT_1 = {
+    "are independent draws from one distribution": "independence",
+    "were fixed before seeing any bound": "settings",
+    "none was built or tuned on these rows": "candidates",
+    "looking at these rows": "unseen",
+    "was fixed without seeing these rows": "unseen",
+    "can ever occur": "range",
+}
 
 
 def migrated(fields: dict[str, Any]) -> tuple[dict[str, Any], bool]:
@@ -28,6 +37,12 @@ def migrated(fields: dict[str, Any]) -> tuple[dict[str, Any], bool]:
         "metric": _METRICS_OF_FORMAT_1.get(fields["quantity"], "mean"),
         "step": len(fields["steps"]) - 1,
         "claims": claims,
+        "premises": [premise | {"topic": _topic(premise)} for premise in fields["premises"]],
         "migrated_from": {"format_version": 1, "digest": fields.get("digest", "")},
     }
     return fields | added, fields.get("digest") == digest_of(fields)
+
+
+def _topic(premise: dict[str, Any]) -> str:
+    topics = _TOPICS_OF_FORMAT_1.items()
+    return next((topic for words, topic in topics if words in premise["statement"]), "")

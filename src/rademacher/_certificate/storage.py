@@ -37,6 +37,11 @@ def read(path: str | os.PathLike[str], kind: type[S]) -> S:
             f"{path} is in certificate format {version}, and this version of rademacher reads up "
             f"to format {FORMAT_VERSION}. Upgrade rademacher."
         )
+    return decode(fields, kind, path)
+
+
+def decode(fields: dict[str, Any], kind: type[S], path: object = "The text") -> S:
+    """Return the certificate that the fields of any format describe."""
     try:
         fields, intact = migrated(fields)
         # Encoding refuses broken Unicode, and turns a number too large into a null that is refused.

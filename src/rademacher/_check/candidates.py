@@ -7,28 +7,15 @@ import numpy as np
 from rademacher._certificate.record import Certificate, Leaderboard, Step
 from rademacher._check.figures import Stated, stated_by
 from rademacher._check.findings import MismatchError, require, require_equal
-from rademacher.bounds._contenders_first import CONTENDERS_FIRST_BINARY, CONTENDERS_FIRST_BOUNDED
-from rademacher.bounds._massart import MASSART
-from rademacher.bounds._monte_carlo import MONTE_CARLO_RADEMACHER, SMALL_VARIANCE
-from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
-
-# These hold for all the columns that they are given at once, and need no union over them.
-_SIMULTANEOUS = {
-    rule.name
-    for rule in (
-        CONTENDERS_FIRST_BINARY,
-        CONTENDERS_FIRST_BOUNDED,
-        EMPIRICAL_RADEMACHER,
-        MONTE_CARLO_RADEMACHER,
-        SMALL_VARIANCE,
-    )
-}
+from rademacher._check.jobs import settings_of
+from rademacher._check.replay import rule_of
 
 
 def confirm_leaderboard(certificate: Certificate) -> str:
     board = certificate.leaderboard
     if board is None:
         raise MismatchError("The certificate picks among candidates, but has no leaderboard.")
+    settings = settings_of(certificate)
     stated = stated_by(certificate.steps, board.step, "The leaderboard")
     shown = len(board.names)
     require(
@@ -39,10 +26,8 @@ def confirm_leaderboard(certificate: Certificate) -> str:
     require_equal("The leaderboard's observed value", board.observed, stated.observed)
     _confirm_best(certificate, board, stated)
     _confirm_contenders(certificate, board)
-    tried = certificate.settings.get("tried") or shown
-    require(
-        isinstance(tried, int) and tried >= shown, "Fewer candidates were tried than are shown."
-    )
+    tried = settings.candidates(shown)
+    require(tried >= shown, "Fewer candidates were tried than are shown.")
     for step in stated.support:
         _confirm_counted(step, shown, tried)
     return (
@@ -52,6 +37,7 @@ def confirm_leaderboard(certificate: Certificate) -> str:
 
 
 def _confirm_best(certificate: Certificate, board: Leaderboard, stated: Stated) -> None:
+    require(0 <= certificate.step < len(certificate.steps), "The bound names no step.")
     pick, best = certificate.steps[certificate.step], certificate.best
     require(
         pick.links.get("bounds") == board.step and "index" in pick.inputs,
@@ -63,7 +49,7 @@ def _confirm_best(certificate: Certificate, board: Leaderboard, stated: Stated) 
         best == board.names[index],
         f"The best is given as {best!r:.60}, but the bound is that of {board.names[index]!r:.60}.",
     )
-    if certificate.job != "select":
+    if not settings_of(certificate).quotes_the_best:
         return
     require(
         certificate.subject == (best if isinstance(best, str) else f"candidate {best}"),
@@ -91,10 +77,11 @@ def _confirm_contenders(certificate: Certificate, board: Leaderboard) -> None:
 
 
 def _confirm_counted(step: Step, shown: int, tried: int) -> None:
-    if step.rule == MASSART.name:
-        count = step.inputs.get("count")
+    rule = rule_of(step)
+    if rule.candidates:
+        count = step.inputs.get(rule.candidates)
         enough = isinstance(count, int) and count >= tried
-    elif step.delta and not (step.rule in _SIMULTANEOUS and tried == shown):
+    elif step.delta and not (rule.simultaneous and tried == shown):
         enough = sum(choice.nats for choice in step.choices) >= math.log(tried) * (1 - 1e-9)
     else:
         return

@@ -9,8 +9,9 @@ from rademacher._certificate.record import Certificate
 from rademacher._check import candidates, figures, replay
 from rademacher._check.findings import CheckResult, Finding, examine, require
 from rademacher._check.given import Given
-from rademacher._check.recompute import against_one_of_two, against_the_data
-from rademacher._errors import InputError
+from rademacher._check.jobs import settings_of
+from rademacher._check.recompute import against_the_inputs
+from rademacher._jobs import known_jobs
 
 __all__ = ["CheckResult", "check"]
 
@@ -19,38 +20,34 @@ def check(
     certificate: Certificate | str | os.PathLike[str],
     *data: Any,
     model: Any = None,
-    groups: Any = None,
-    loss: Any = None,
-    **reading: Any,
+    **keywords: Any,
 ) -> CheckResult:
     """Verify a certificate, and say what was verified and what is only declared.
 
     From the certificate alone, every step is replayed from its recorded inputs, the shares of
-    delta are added up, and each figure stated is traced to its step. Given the data, the job is
-    run again, which confirms the fingerprints and those inputs too. Nothing in the certificate is
-    run as code.
+    delta are added up, and each figure stated is traced to its step. Given the data, those inputs
+    are measured again, with the settings and the constants that the certificate records. Nothing in
+    the certificate is run as code.
 
     Parameters
     ----------
     certificate : Certificate or path
     *data
-        What the job was given. For `select`: the table, or the paths of its files. For `certify`
-        and `CertifiedSearch`: `X` and `y`, or the path of one file. For `certify_class`: `X`.
+        What the job was given. For `select` and `compare`: the table, or the paths of its files.
+        For `certify` and `CertifiedSearch`: `X` and `y`, or the path of one file. For
+        `certify_class`: `X`.
     model : estimator, or the path of a skops file
         The model that was certified. For `certify_class`, the class. Of a model and its rows,
         either alone has its fingerprint verified, and it takes both to run the job again.
-    groups : labels, or a column's name
-        As the job was given them, for data in memory.
-    loss : callable
-        The loss function, if the job was given one of your own.
-    **reading
-        Options for reading files, such as ``label="outcome"``. They are needed only where the
-        certificate was made from data in memory, as it otherwise records them.
+    **keywords
+        The job's other inputs, as it was given them: `groups`, `strata`, `gold`, `by`, `y_score`,
+        `training_rows`, `unlabeled`, or a `loss` function of your own. And options for reading
+        files, such as ``label="outcome"``, where the certificate was made from data in memory.
 
     Returns
     -------
     CheckResult
-        True if nothing failed. A failed check raises nothing: test the result.
+        True only if the check passed. A failed check raises nothing: test the result.
 
     Raises
     ------
@@ -66,39 +63,39 @@ def check(
     """
     if not isinstance(certificate, Certificate):
         certificate = Certificate.load(certificate)
-    given = bool(data) or model is not None
-    if not given and (groups is not None or loss is not None or reading):
-        raise InputError("Options for the data were given without any data. Give the data too.")
-    findings = list(_from_the_file(certificate))
-    if any(finding.status == "failed" for finding in findings):
-        return CheckResult(certificate=certificate, findings=tuple(findings))
-    in_part = certificate.job in ("certify", "fit") and (not data or model is None)
-    if given:
-        against = against_one_of_two if in_part else against_the_data
-        findings += against(
-            certificate,
-            Given(
-                data,
-                model,
-                {k: v for k, v in (("groups", groups), ("loss", loss)) if v is not None},
-                reading,
-            ),
-        )
-    findings += _declared(certificate, with_data=given and not in_part)
-    return CheckResult(certificate=certificate, findings=tuple(findings))
+    given = Given.of(data, model, keywords)
+    findings, confirmed = list(_from_the_file(certificate)), certificate
+    if all(finding.status == "verified" for finding in findings):
+        if data or model is not None:
+            more, confirmed = against_the_inputs(certificate, given)
+            findings += more
+        recomputed = ("inputs", "verified") in ((one.topic, one.status) for one in findings)
+        findings += _declared(confirmed, recomputed=recomputed)
+    return CheckResult(certificate=certificate, findings=tuple(findings), confirmed=confirmed)
 
 
 def _from_the_file(certificate: Certificate) -> Iterator[Finding]:
     yield examine("ledger", replay.confirm_ledger, certificate)
     yield (steps := examine("steps", replay.confirm_steps, certificate))
-    if steps.status == "verified":
+    yield (job := examine("job", _confirm_job, certificate))
+    if steps.status == job.status == "verified":
         yield examine("headline", figures.confirm_headline, certificate)
         yield examine("parts", figures.confirm_parts, certificate)
         if certificate.claims:
             yield examine("claims", figures.confirm_claims, certificate)
-        if certificate.leaderboard or certificate.job == "select":
+        if certificate.leaderboard or "candidates" in known_jobs()[certificate.job].premises:
             yield examine("leaderboard", candidates.confirm_leaderboard, certificate)
     yield examine("digest", _confirm_digest, certificate)
+
+
+def _confirm_job(certificate: Certificate) -> str:
+    require(certificate.job in known_jobs(), f"The job {certificate.job!r:.60} is unknown.")
+    if not certificate.migrated_from:
+        settings_of(certificate)
+    stated = {premise.topic for premise in certificate.premises if premise.statement.strip()}
+    for topic in known_jobs()[certificate.job].premises:
+        require(topic in stated, f"The certificate leaves out its premise on the {topic}.")
+    return "The job and its settings are known, and no premise that it always has is missing."
 
 
 def _confirm_digest(certificate: Certificate) -> str:
@@ -110,8 +107,8 @@ def _confirm_digest(certificate: Certificate) -> str:
     return "The whole content, words included, matches its digest."
 
 
-def _declared(certificate: Certificate, *, with_data: bool) -> Iterator[Finding]:
-    if not with_data:
+def _declared(certificate: Certificate, *, recomputed: bool) -> Iterator[Finding]:
+    if not recomputed:
         wanted = "data and the model" if "model" in certificate.fingerprints else "data"
         measured = "The recorded inputs" + " and the contenders" * bool(certificate.contenders)
         yield Finding(
@@ -120,8 +117,16 @@ def _declared(certificate: Certificate, *, with_data: bool) -> Iterator[Finding]
             f"{measured} came from the data, and the rules suit those data. Give the {wanted} to "
             "verify this: the digest is no signature, and a forger can compute a new one.",
         )
+    settings, overrides = certificate.settings, certificate.overrides
+    if settings.get("independent") and not overrides:
+        overrides = ("The rows were declared independent, which overrides the guards on them.",)
+    for override in overrides:
+        yield Finding("override", "declared", override)
+    if seed := settings.get("rng") or settings.get("random_state"):
+        statement = f"The seed is {seed!r:.30}, not the default. Trying several voids the claim."
+        yield Finding("seed", "declared", statement)
     for premise in certificate.premises:
         if premise.status == "declared":
             yield Finding("premise", "declared", premise.statement)
-        elif not with_data:
+        elif not recomputed:
             yield Finding("premise", "declared", f"{premise.statement} (Checked by its maker.)")

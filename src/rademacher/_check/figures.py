@@ -12,16 +12,8 @@ import numpy as np
 
 from rademacher._certificate.record import Certificate, Claim, Step
 from rademacher._check.findings import require, require_equal
-from rademacher._check.replay import MAX_COUNT, inputs_of
-from rademacher.bounds._arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
-from rademacher.bounds._betting import BETTING
-from rademacher.bounds._contenders_first import CONTENDERS_FIRST_BOUNDED
-from rademacher.bounds._smoothing import SMOOTHING
-
-# The input whose standing as a bound each of these rules passes on.
-_CARRIED = {PICK.name: "bounds", WEAKEN.name: "bound"}
-# Rules whose input "mean" is the observed loss, rescaled to [0, 1].
-_OF_MEANS = {BETTING.name, CONTENDERS_FIRST_BOUNDED.name}
+from rademacher._check.replay import MAX_COUNT, inputs_of, rule_of
+from rademacher.bounds._arithmetic import CLAIM, PICK
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +66,6 @@ def confirm_headline(certificate: Certificate) -> str:
     # Some of a model's training rows serve to build the bound, and are left out of its steps.
     partly = certificate.settings.get("sample") == "train"
     _confirm_sample(stated, certificate.n, "the headline", partly=partly)
-    require_equal("The range", certificate.value_range, stated.value_range)
     counted = "count no more than n examples" if partly else "count n examples"
     return (
         "The bound, its direction and the observed value are those of the last step. It follows "
@@ -101,9 +92,10 @@ def confirm_parts(certificate: Certificate) -> str:
     return "The parts start from the observed value, and add up to the bound."
 
 
-def _confirm_bound(claim: Certificate | Claim, stated: Stated, name: str) -> None:
+def _confirm_bound(claim: Claim, stated: Stated, name: str) -> None:
     require_equal(f"The bound of {name}", claim.bound, stated.bound)
     require_equal(f"The observed value of {name}", claim.observed, stated.picked(stated.observed))
+    require_equal(f"The range of {name}", claim.value_range, stated.value_range)
     require(
         claim.direction == stated.direction,
         f'The direction of {name} is "{claim.direction}", but its step says "{stated.direction}".',
@@ -115,17 +107,16 @@ def _confirm_sample(stated: Stated, n: int, name: str, *, partly: bool) -> None:
     counts = [step.inputs.get("n") for step in stated.support]
     most = max((count for count in counts if isinstance(count, int)), default=n)
     require(
-        0 < n <= MAX_COUNT and (n == most or (partly and n > most)),
+        0 <= n <= MAX_COUNT and (n == most or (partly and n > most)),
         f"The n of {name} is {n!s:.30}, but its steps count {most!s:.30} examples.",
     )
     low, high = stated.value_range
     loss = (np.asarray(stated.observed, dtype=np.float64) - low) / (high - low)
     loss = loss if stated.direction == "at most" else 1 - loss
     for step in stated.sources:
-        seen: Any = step.inputs.get("mean") if step.rule in _OF_MEANS else None
-        if "errors" in step.inputs:
-            seen = np.asarray(step.inputs["errors"], dtype=np.float64) / n
-        if seen is not None and step.inputs.get("n") == n:
+        observed = rule_of(step).observed
+        if observed is not None and step.inputs.get("n") == n:
+            seen = observed(step.inputs)
             what = f"The loss that {step.rule} took for {name}"
             require_equal(what, seen, loss, absolute=stated.precision)
 
@@ -145,15 +136,9 @@ def _support(steps: Sequence[Step], last: int) -> list[Step]:
 
 
 def _is_bound(step: Step, steps: Sequence[Step], bounds: set[int]) -> bool:
-    inputs = inputs_of(step, steps)
+    rule, inputs = rule_of(step), inputs_of(step, steps)
+    needed = inputs.keys() if rule.rests_on == "all" else inputs.keys() & rule.rests_on
     derived = {name for name, link in step.links.items() if link in bounds}
-    if step.rule == SMOOTHING.name:
-        # Without an anchor, the limit on its error is the 1 that needs no proof.
-        return "anchor_limit" in derived or inputs.get("anchor_limit", 1) == 1
-    if step.delta or step.rule == CLAIM.name:
-        return bool(step.delta)
-    if step.rule in _CARRIED:
-        return _CARRIED[step.rule] in derived
-    if step.rule == SMALLEST.name:
-        return derived == inputs.keys()
-    return bool(derived)
+    if rule.gives != "limit" or not (step.delta or needed):
+        return False
+    return all(name in derived or inputs[name] == rule.vacuous for name in needed)

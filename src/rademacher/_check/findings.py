@@ -12,29 +12,57 @@ from rademacher._certificate.record import Certificate
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing that was verified, that failed, or that is only declared."""
+    """One thing that a check verified, found false, could not verify, or takes on trust.
+
+    Attributes
+    ----------
+    topic : str
+    status : {"verified", "declared", "not verified", "failed"}
+    statement : str
+    """
 
     topic: str
-    status: Literal["verified", "failed", "declared"]
+    status: Literal["verified", "declared", "not verified", "failed"]
     statement: str
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CheckResult(Displayable):
-    """The result of `check`. It is true if nothing failed."""
+    """The result of `check`. It is true only if the check passed.
+
+    Attributes
+    ----------
+    status : {"passed", "failed", "not verified"}
+        "not verified" is neither: this version cannot tell from what it was given.
+    passed, recomputed : bool
+    findings, failures : tuple of Finding
+    certificate : Certificate
+        As it was given.
+    confirmed : Certificate
+        What to rely on if the check passed. Given the data, it has the job's own words and
+        premises, and the weaker of each stated and recomputed bound. It is not for saving.
+    """
 
     presenter: ClassVar[str] = "check"
 
     certificate: Certificate
     findings: tuple[Finding, ...]
+    confirmed: Certificate
 
     @property
     def failures(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.status == "failed")
 
     @property
+    def status(self) -> Literal["passed", "failed", "not verified"]:
+        if self.failures:
+            return "failed"
+        doubted = any(finding.status == "not verified" for finding in self.findings)
+        return "not verified" if doubted else "passed"
+
+    @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.status == "passed"
 
     @property
     def recomputed(self) -> bool:
@@ -49,11 +77,17 @@ class CheckResult(Displayable):
     def __repr__(self) -> str:
         if self.failures:
             return f"<CheckResult: FAILED. {self.failures[0].statement}>"
+        if not self.passed:
+            return "<CheckResult: not verified>"
         return f"<CheckResult: passed, {'with the data' if self.recomputed else 'from the file'}>"
 
 
 class MismatchError(Exception):
     """The certificate is not what it should be. The message says where."""
+
+
+class UnverifiableError(Exception):
+    """A job cannot be run again as it was, through no fault of the certificate or the data."""
 
 
 def require(holds: object, otherwise: str) -> None:

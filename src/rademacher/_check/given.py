@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, is_typeddict
 
 from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
 
 Rerun: TypeAlias = Callable[[], Certificate]
 
@@ -18,6 +19,22 @@ class Given:
     inputs: Mapping[str, Any]
     # Options for reading files.
     reading: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, data: Sequence[Any], model: Any, keywords: Mapping[str, Any]) -> "Given":
+        """Tell the options for reading files from the job's other inputs."""
+        keywords = {name: value for name, value in keywords.items() if value is not None}
+        if keywords and not data and model is None:
+            raise InputError("Options for the data were given without any data. Give the data too.")
+        given = cls(data, model, keywords, {})
+        if not (keywords and given.in_files):
+            return given
+        from rademacher._files import options
+
+        kinds = [kind for kind in vars(options).values() if is_typeddict(kind)]
+        names = {name for kind in kinds for name in kind.__annotations__}
+        reading = {n: v for n, v in keywords.items() if n in names and not callable(v)}
+        return cls(data, model, {n: v for n, v in keywords.items() if n not in reading}, reading)
 
     @property
     def in_files(self) -> bool:

@@ -1,156 +1,169 @@
-"""Comparing a certificate with the one that its job gives again from the data."""
+"""Comparing a certificate with what its job measures again on the data."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from rademacher._certificate.record import AS_GIVEN, Certificate
-from rademacher._check.findings import Finding, MismatchError, examine, require
+from rademacher._check.differences import first_difference, weaker_of
+from rademacher._check.findings import Finding, MismatchError, UnverifiableError
 from rademacher._check.given import Given
-from rademacher._check.jobs import rerun_of, run_again
+from rademacher._check.jobs import rerun_of, run_again, settings_of
 from rademacher._plurals import counted
 from rademacher._version import __version__
 
-# Fitting and linear algebra differ by more than the last digit between machines.
-_TOLERANCE = 1e-6
-# These say where the data lay and who read them, or are confirmed on their own.
-_UNCOMPARED = {"library_version", "notes", "reading", "settings", "digest", "names"}
-_UNCOMPARED |= {"fingerprints", "premises", "warnings"}
-# Another version may word these differently.
-_LABELS = {"label", "what"}
-_WHAT_DIFFERS = " A value, a name, an id or a group differs, or rows without ids were moved."
+_PREDICTIONS = "predictions"
 _AS_THE_MODEL_HAS_THEM = " Without the model, give the columns and labels just as it has them."
 
 
-def against_one_of_two(certificate: Certificate, given: Given) -> Iterator[Finding]:
+def against_the_inputs(certificate: Certificate, given: Given) -> tuple[list[Finding], Certificate]:
+    """Return the findings, and the certificate that the inputs bear out."""
+    in_part = "model" in certificate.fingerprints and (not given.data or given.model is None)
+    if in_part and hasattr(rerun_of(certificate), "fingerprint_alone"):
+        return list(_one_of_two(certificate, given)), certificate
+    if certificate.migrated_from and any(step.seed is not None for step in certificate.steps):
+        reason = "Its steps rest on a random split or on signs that are now drawn another way."
+        return [_unconfirmed(certificate, reason)], certificate
+    try:
+        again, retuned = run_again(certificate, given)
+    except UnverifiableError as error:
+        return [Finding("inputs", "not verified", str(error))], certificate
+    except MismatchError as error:
+        return [_unconfirmed(certificate, str(error))], certificate
+    findings = list(_fingerprints(certificate, again))
+    if not any(finding.status == "failed" for finding in findings):
+        findings.append(_figures(certificate, again))
+    if (findings[-1].topic, findings[-1].status) != ("inputs", "verified"):
+        return findings, certificate
+    findings += _words(certificate, again)
+    findings += _still_declared(certificate, given, retuned)
+    return findings, weaker_of(certificate, again)
+
+
+def _is_ours(certificate: Certificate) -> bool:
+    """Say whether this very version made it, so that nothing about its job can have changed."""
+    return certificate.library_version == __version__ and not certificate.migrated_from
+
+
+def _unconfirmed(certificate: Certificate, reason: str, topic: str = "inputs") -> Finding:
+    if _is_ours(certificate):
+        return Finding(topic, "failed", reason)
+    advice = f"Check it with version {certificate.library_version:.30}, or make it again."
+    return Finding(topic, "not verified", f"This version cannot recompute it. {reason} {advice}")
+
+
+def _one_of_two(certificate: Certificate, given: Given) -> Iterator[Finding]:
     """Confirm the fingerprint of a model without its rows, or of the rows without their model."""
     role, found = rerun_of(certificate).fingerprint_alone(certificate, given)
-    yield examine(role, _confirm_alone, certificate, role, found)
+    recorded = certificate.fingerprints
+    differs = f"The fingerprint of the {role} is not the certificate's."
+    if found in (recorded.get(role), recorded.get(AS_GIVEN)):
+        yield Finding(role, "verified", f"The fingerprint of the {role} matches.")
+    elif certificate.migrated_from:
+        yield _unconfirmed(certificate, "Fingerprints have changed since format 1.", role)
+    elif role == "model" and _PREDICTIONS in recorded:
+        yield Finding(role, "not verified", f"{differs} Give the data, to compare its predictions.")
+    else:
+        hint = _AS_THE_MODEL_HAS_THEM if role == "data" and not certificate.reading else ""
+        yield Finding(role, "failed", differs + hint)
     other, how = ("model", " with --model FILE, or model=") if role == "data" else ("data", " too")
     yield Finding(other, "declared", f"Not verified, as it was not given. Give the {other}{how}.")
 
 
-def _confirm_alone(certificate: Certificate, role: str, found: str) -> str:
-    recorded, hint = [certificate.fingerprints.get(role)], ""
-    if role == "data":
-        recorded.append(certificate.fingerprints.get(AS_GIVEN))
-        hint = _WHAT_DIFFERS + _AS_THE_MODEL_HAS_THEM * (not certificate.reading)
-    require(found in recorded, f"The fingerprint of the {role} is not the certificate's.{hint}")
-    return f"The fingerprint of the {role} matches."
-
-
-def against_the_data(certificate: Certificate, given: Given) -> Iterator[Finding]:
-    try:
-        again = run_again(certificate, given)
-    except MismatchError as error:
-        yield Finding("inputs", "failed", str(error))
+def _fingerprints(certificate: Certificate, again: Certificate) -> Iterator[Finding]:
+    if certificate.migrated_from:
+        statement = "Those of format 1 cannot be computed now, so only the figures are compared."
+        yield Finding("fingerprints", "declared", statement)
         return
-    roles = [role for role in certificate.fingerprints | again.fingerprints if role != AS_GIVEN]
-    matches = [examine(role, _confirm_fingerprint, certificate, again, role) for role in roles]
-    yield from matches
-    if all(match.status == "verified" for match in matches):
-        yield examine("inputs", _confirm_same, certificate, again)
-        yield from _premises(certificate, again)
-        yield from _still_declared(certificate, given)
+    saved, fresh = certificate.fingerprints, again.fingerprints
+    same = {role for role in saved if saved[role] == fresh.get(role)}
+    roles = [role for role in saved | fresh if role not in (AS_GIVEN, _PREDICTIONS)]
+    for role in roles if "model" in roles or _PREDICTIONS not in saved else [*roles, _PREDICTIONS]:
+        if role in same:
+            yield Finding(role, "verified", f"The fingerprint of the {role} matches.")
+        elif role == "model" and _PREDICTIONS in same:
+            yield Finding(
+                role,
+                "declared",
+                "This model predicts the same on these rows, but its fingerprint differs. That it "
+                "is the model which was certified is not verified.",
+            )
+        elif role != "model" or "data" in same or _PREDICTIONS not in saved:
+            hint = _what_differs(certificate, again) if role == "data" else ""
+            statement = f"The fingerprint of the {role:.60} is not the certificate's.{hint}"
+            yield Finding(role, "failed", statement)
 
 
-def _confirm_fingerprint(certificate: Certificate, again: Certificate, role: str) -> str:
-    hint = ""
-    if role == "data" and again.n != certificate.n:
-        count = counted(certificate.n, certificate.unit.removesuffix("s"))
-        hint = f" It counts {count}, and these give {again.n:,}."
-    elif role == "data":
-        hint = _WHAT_DIFFERS
-    require(
-        certificate.fingerprints.get(role) == again.fingerprints.get(role),
-        f"The fingerprint of the {role:.60} is not the certificate's.{hint}",
-    )
-    return f"The fingerprint of the {role} matches."
+def _what_differs(certificate: Certificate, again: Certificate) -> str:
+    if again.n == certificate.n:
+        return " A value, a label or a group differs."
+    count = counted(certificate.n, certificate.unit.removesuffix("s"))
+    return f" It counts {count}, and these give {again.n:,}."
 
 
-def _confirm_same(certificate: Certificate, again: Certificate) -> str:
-    skipped, advice = set(), ""
-    if certificate.library_version != __version__:
-        skipped = _LABELS
-        advice = f" Version {certificate.library_version:.30} made it: try checking with that one."
-    saved, fresh = (
-        {name: value for name, value in msgspec.to_builtins(one).items() if name not in _UNCOMPARED}
-        for one in (certificate, again)
-    )
-    low, high = certificate.value_range
-    # Near zero a relative tolerance is none, so there it is taken of the range.
-    floor = 1e-3 * _TOLERANCE * min(high - low, 1)
-    difference = next(_differences(saved, fresh, "", skipped, floor), None)
+def _figures(certificate: Certificate, again: Certificate) -> Finding:
+    ours = _is_ours(certificate)
+    difference = first_difference(certificate, again, words=ours, bounds=True)
     if difference is None:
-        same = "inputs, steps" + ", contenders" * bool(certificate.contenders)
-        return f"Run again on these data, the job gives the same {same} and bounds."
-    require(
-        _is_borne_out(certificate, again)
-        and not any(_differences(saved, fresh, "", {"bound", "parts", "steps"}, floor)),
-        f"The data do not give this certificate again: {difference}.{advice}",
+        same = "inputs, steps, contenders" if certificate.contenders else "inputs, steps"
+        statement = f"Measured again on these data, the job gives the same {same} and bounds."
+        return Finding("inputs", "verified", statement)
+    varies = settings_of(certificate).varies_by_machine
+    may_differ = varies or not ours
+    if may_differ and not first_difference(certificate, again, words=ours, bounds=False):
+        slack = abs(again.bound - again.observed)
+        allowance = min(1e-3, 0.01 * slack) if varies else 0.0
+        if _largest_shortfall(certificate, again) <= allowance + 1e-9 * slack:
+            why = "they rest on a fit that varies by machine" if ours else "the method has changed"
+            return Finding(
+                "inputs",
+                "verified",
+                f"Measured again on these data, the job gives the bound {again.bound!r}, against "
+                f"{certificate.bound!r}. The steps differ, as {why}. The weaker figure is quoted.",
+            )
+    return _unconfirmed(certificate, f"The data do not give this certificate again: {difference}.")
+
+
+def _largest_shortfall(certificate: Certificate, again: Certificate) -> float:
+    """Return the most by which a stated bound is stronger than the recomputed one."""
+    pairs: list[Any] = [
+        (stated.direction, stated.bound, found.bound)
+        for stated, found in zip(certificate.all_claims, again.all_claims, strict=True)
+    ]
+    if certificate.leaderboard and again.leaderboard:
+        both = zip(certificate.leaderboard.bounds, again.leaderboard.bounds, strict=True)
+        pairs += [(certificate.direction, *pair) for pair in both]
+    return max(
+        found - stated if way == "at most" else stated - found for way, stated, found in pairs
     )
-    return (
-        f"Run again on these data, the job gives the bound {again.bound!r}, against "
-        f"{certificate.bound!r}. The steps differ, as they rest on a fit that varies by machine."
-    )
 
 
-def _is_borne_out(certificate: Certificate, again: Certificate) -> bool:
-    """Say whether a bound that rests on an iterative fit comes out again, all but exactly."""
-    settings = certificate.settings
-    iterative = (settings.get("sample"), settings.get("method")) == ("train", "auto")
-    allowance = min(1e-3, 0.01 * (again.bound - again.observed))
-    return iterative and again.bound <= certificate.bound + allowance
-
-
-def _differences(saved: Any, fresh: Any, at: str, skipped: set[str], floor: float) -> Iterator[str]:
-    if saved == fresh:
-        return
-    if isinstance(saved, dict) and isinstance(fresh, dict):
-        for name in saved | fresh:
-            if name not in skipped:
-                inner = f"{at}.{name:.60}".lstrip(".")
-                yield from _differences(saved.get(name), fresh.get(name), inner, skipped, floor)
-    elif isinstance(saved, tuple) and isinstance(fresh, tuple) and len(saved) == len(fresh):
-        for index, pair in enumerate(zip(saved, fresh, strict=True)):
-            yield from _differences(pair[0], pair[1], f"{at}[{index}]", skipped, floor)
-    elif not (
-        isinstance(saved, float)
-        and isinstance(fresh, float)
-        and math.isclose(saved, fresh, rel_tol=_TOLERANCE, abs_tol=floor)
-    ):
-        yield f"{at} is {saved!r:.100}, and they give {fresh!r:.100}"
-
-
-def _premises(certificate: Certificate, again: Certificate) -> Iterator[Finding]:
-    """Require every premise and warning that the job gives now, and point out any beyond them."""
-    lacking = [p.statement for p in again.premises if p not in certificate.premises]
-    lacking += [warning for warning in again.warnings if warning not in certificate.warnings]
+def _words(certificate: Certificate, again: Certificate) -> Iterator[Finding]:
+    """Require all that the job says now. Another version may have said it in other words."""
+    lacking = [one.statement for one in again.premises if one not in certificate.premises]
+    said = {*certificate.warnings, *certificate.overrides}
+    lacking += [one for one in (*again.warnings, *again.overrides) if one not in said]
     if not lacking:
-        statement = "Each premise and warning that the job gives is in the certificate."
+        statement = "Each premise, override and warning that the job gives is in the certificate."
         yield Finding("premises", "verified", statement)
-    for statement in lacking:
-        if certificate.library_version == __version__:
+    elif not _is_ours(certificate):
+        statement = "The premises shown are this version's, which differ from the certificate's."
+        yield Finding("premises", "declared", statement)
+    else:
+        for statement in lacking:
             yield Finding("premises", "failed", f"The certificate leaves this out: {statement}")
-        else:
-            yield Finding("premise", "declared", f"{statement} (As this version words it.)")
+    topics = {premise.topic for premise in again.premises}
     for premise in certificate.premises:
-        if premise.status == "checked" and premise not in again.premises:
-            yield Finding("premise", "declared", f"{premise.statement} (Checked by its maker.)")
+        if premise.topic and premise.topic not in topics:
+            maker = " (Checked by its maker.)" if premise.status == "checked" else ""
+            yield Finding("premise", "declared", premise.statement + maker)
 
 
-def _still_declared(certificate: Certificate, given: Given) -> Iterator[Finding]:
-    if certificate.job == "fit":
-        yield Finding(
-            "search",
-            "declared",
-            "The model was chosen and fitted without the held-out rows. The search is not run "
-            "again, so this rests on its maker's word.",
-        )
-    if certificate.settings.get("empirical_risk") is not None:
-        yield Finding("observed", "declared", "The observed loss is as the user stated it.")
+def _still_declared(certificate: Certificate, given: Given, retuned: set[str]) -> Iterator[Finding]:
+    for topic, statement in settings_of(certificate).taken_on_trust().items():
+        yield Finding(topic, "declared", statement)
+    for name in sorted(retuned):
+        statement = f"{name} is {certificate.constants[name]!r:.200}, unlike this version's own."
+        yield Finding("constant", "declared", f"{statement} It must have been fixed beforehand.")
     if given.in_files and certificate.reading:
         # They can leave out columns or rows, so the person checking has to see them.
         options = ", ".join(f"{name}={value!r:.200}" for name, value in certificate.reading.items())

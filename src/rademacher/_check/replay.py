@@ -10,7 +10,6 @@ from rademacher._certificate.record import Certificate, Step
 from rademacher._check.findings import MismatchError, require, require_equal
 from rademacher._errors import InputError
 from rademacher._progress import track
-from rademacher.bounds._arithmetic import CLAIM, PICK, SMALLEST, WEAKEN
 from rademacher.bounds._rule import Choice, Rule, known_rules
 
 MAX_RULES_RUN = 20_000
@@ -19,8 +18,6 @@ MAX_VALUES_READ = 20_000_000
 # Some rules take time or memory that grows with the logarithm of a count.
 MAX_COUNT = 2**53
 
-# These only move numbers about, so they give the same digits everywhere.
-_ARITHMETIC = {rule.name for rule in (CLAIM, PICK, SMALLEST, WEAKEN)}
 _LAST_BITS = 1e-15
 # Special functions differ in their last digits between versions of SciPy, and between processors.
 _LAST_DIGITS = 1e-9
@@ -54,8 +51,9 @@ def confirm_steps(certificate: Certificate) -> str:
         place = f"step {number}"
         for choice in step.choices:
             _confirm_choice(choice, place)
-        result = _run(_rule(step.rule, place), place, inputs_of(step, steps), step)
-        tolerance = _LAST_BITS if step.rule in _ARITHMETIC else _LAST_DIGITS
+        rule = _rule(step.rule, place)
+        result = _run(rule, place, inputs_of(step, steps), step)
+        tolerance = _LAST_BITS if rule.exact else _LAST_DIGITS
         what = f"The result of {place} ({step.rule})"
         require_equal(what, step.result, result, relative=tolerance)
     priced = any(step.choices for step in steps)
@@ -63,6 +61,10 @@ def confirm_steps(certificate: Certificate) -> str:
         f"All {len(steps):,} steps name known rules, and give their results again from their "
         f"recorded inputs{', as does the price of each choice' if priced else ''}."
     )
+
+
+def rule_of(step: Step) -> Rule:
+    return _rule(step.rule, "a step")
 
 
 def inputs_of(step: Step, steps: Sequence[Step]) -> dict[str, Any]:
@@ -82,8 +84,9 @@ def _refuse_too_much_work(steps: Sequence[Step]) -> None:
 
 def _confirm_choice(choice: Choice, place: str) -> None:
     place = f"the choice of {choice.what!r:.60} in {place}"
-    require(choice.scheme not in _ARITHMETIC, f"The scheme of {place} does not weigh options.")
-    nats = _run(_rule(choice.scheme, place), place, choice.inputs)
+    scheme = _rule(choice.scheme, place)
+    require(scheme.gives == "price", f"The scheme of {place} does not weigh options.")
+    nats = _run(scheme, place, choice.inputs)
     require_equal(f"The price of {place}", choice.nats, nats, relative=_LAST_DIGITS)
     require(choice.nats >= 0, f"The price of {place} is negative.")
 

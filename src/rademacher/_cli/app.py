@@ -1,7 +1,11 @@
 """The `rademacher` command. A job's module imports nothing heavy until the job runs."""
 
+import errno
 import os
+import signal
 import sys
+import threading
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -23,7 +27,7 @@ rademacher fit rows.csv --label label
 rademacher check best.cert.json results.csv
 ```
 
-Exit status: 0 done, 1 requirement not met or check failed, 2 bad input.
+Exit status: 0 done, 1 requirement not met or check failed, 2 bad input or not verified.
 """
 
 
@@ -45,6 +49,9 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     token = _progress.wanted.set(True)
+    if arguments is None and threading.current_thread() is threading.main_thread():
+        # As an exception, so that worker processes are ended and drafts of files removed.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status = build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -58,12 +65,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     except BrokenPipeError:
-        # The reader, such as `head`, has gone. Python would fail again on its final flush.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader, such as `head`, has gone.
+        _abandon_output()
         return 141
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            _abandon_output()
+        return _refuse(f"{error}. Mend that, and run the command again.")
+    except Exception:
+        # Python's own status for this is 1, which would read as a verdict on the data.
+        traceback.print_exc()
+        return _refuse("This is a fault in rademacher, and no verdict. Please report it.")
     finally:
         _progress.wanted.reset(token)
     return int(status or 0)
+
+
+def _abandon_output() -> None:
+    """Keep Python from failing again on its final flush."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _refuse(message: str) -> int:

@@ -1,11 +1,12 @@
 """`rademacher check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rademacher._cli.outputs import Common, Require, gate, refuse_idle_gate, show
+from rademacher._cli.gate import Require, report_unmet, unmet_requirements
+from rademacher._cli.outputs import Common, show
 
 _READING = Parameter(group="Reading, for a certificate made from data in memory")
 
@@ -15,6 +16,9 @@ def check(
     /,
     *data: Annotated[Path, Parameter(allow_leading_hyphen=False)],
     model: Path | None = None,
+    training_rows: Path | None = None,
+    unlabeled: Path | None = None,
+    gold: Path | None = None,
     trust: tuple[str, ...] = (),
     trust_pickle: bool = False,
     require: Require = None,
@@ -24,12 +28,13 @@ def check(
     id: Annotated[str | None, _READING] = None,
     group: Annotated[str | None, _READING] = None,
     ignore: Annotated[tuple[str, ...], _READING] = (),
+    only: Annotated[tuple[str, ...], _READING] = (),
 ) -> int:
     """Verify a saved certificate, and say what is only declared.
 
     From the file alone, every step is replayed. Given the data, and the model where there is one,
     the job is run again. Either of the two alone has its fingerprint verified. Exit status:
-    0 passed, 1 failed, 2 bad input.
+    0 passed, 1 failed, 2 bad input or not verified.
 
     Examples:
 
@@ -47,6 +52,12 @@ def check(
         The files that it was made from. They are read with the options that it records.
     model
         The model that was certified, as a skops file.
+    training_rows
+        The rows that the model was fitted on, if the job was given them.
+    unlabeled
+        The unlabeled rows, if the job was given them.
+    gold
+        The gold labels, if the job was given them.
     trust
         A further type that the skops file may hold. Repeat the option for more.
     trust_pickle
@@ -54,7 +65,7 @@ def check(
     json
         Print one JSON object and nothing else.
     report
-        Also write the findings here, as an HTML page.
+        Also write the findings here, as Markdown (.md) or an HTML page.
     label
         The column to predict.
     id
@@ -63,22 +74,22 @@ def check(
         The column that tells which rows share a source.
     ignore
         A column to leave out. Repeat the option for more.
+    only
+        A column that is a candidate, where not all are. Repeat the option for more.
     """
     from rademacher._check.check import check as run
 
     options = Common(json=json, report=report)
-    options.check([certificate, *data, *filter(None, [model])])
+    files = {"training_rows": training_rows, "unlabeled": unlabeled, "gold": gold}
+    options.check([certificate, *data, *filter(None, [model, *files.values()])])
     loaded = None
     if model is not None:
         from rademacher._models.storage import load_model
 
         loaded = load_model(model, trust_pickle=trust_pickle, trust=trust)
-    given = {"label": label, "id": id, "group": group, "ignore": ignore}
-    reading = {name: value for name, value in given.items() if value}
-    result = run(certificate, *data, model=loaded, **reading)
-    if result.passed:
-        refuse_idle_gate(require, result.certificate.direction, result.certificate.value_range)
+    given = {"label": label, "id": id, "group": group, "ignore": ignore, "only": only} | files
+    keywords: dict[str, Any] = {name: value for name, value in given.items() if value}
+    result = run(certificate, *data, model=loaded, **keywords)
+    unmet = unmet_requirements(result.confirmed, require) if result.passed else []
     show(result, options)
-    if not result.passed:
-        return 1
-    return gate(result.certificate.bound, result.certificate.direction, require)
+    return {"passed": report_unmet(unmet), "failed": 1, "not verified": 2}[result.status]

@@ -2,15 +2,19 @@
 
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from rademacher._arguments import check_count, check_delta, is_number
+from rademacher._arguments import check_count, check_delta
 from rademacher._atomic import check_writable, write_atomically
+from rademacher._cli.gate import Require as Require
+from rademacher._cli.gate import gate as gate
+from rademacher._cli.gate import refuse_idle_gate as refuse_idle_gate
+from rademacher._cli.gate import report_unmet, unmet_requirements
 from rademacher._errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +32,7 @@ class Common:
     json: bool = False
     """Print one JSON object and nothing else."""
     report: Path | None = None
-    """Also write a self-contained HTML page here."""
+    """Also write a report here: Markdown if the name ends in .md, and else one HTML page."""
     export: Path | None = None
     """Also write the result's table here, as CSV."""
 
@@ -41,27 +45,22 @@ class Common:
             check_writable(path)
             if path.resolve() in taken:
                 raise InputError(f"{path} is already an input or an output. Choose another name.")
+            if _is_in_an_input_folder(path, taken):
+                raise InputError(f"{path} is among the inputs in its folder. Choose another name.")
             taken.add(path.resolve())
+
+
+def _is_in_an_input_folder(path: Path, inputs: set[Path]) -> bool:
+    """Say whether writing would replace a file that the job may read from a folder."""
+    never_read = path.name.lower().endswith((".html", ".md", ".cert.json"))
+    return path.exists() and not never_read and not inputs.isdisjoint(path.resolve().parents)
 
 
 DEFAULTS = Common()
 
 
-def _check_requirement(_: object, value: float | None) -> None:
-    if value is not None and not is_number(value):
-        raise ValueError("Pass a finite number.")
-
-
 Out = Annotated[
     Path | None, Parameter(group="Confidence and output", help="Save the certificate here.")
-]
-Require = Annotated[
-    float | None,
-    Parameter(
-        group="Confidence and output",
-        help="Exit with status 1 unless the bound is at least this good.",
-        validator=_check_requirement,
-    ),
 ]
 
 
@@ -87,40 +86,16 @@ def show(result: "Displayable", options: Common) -> None:
         print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def gate(bound: float, direction: str, require: float | None) -> int:
-    """Return the exit status for ``--require``."""
-    if require is None or (bound <= require if direction == "at most" else bound >= require):
-        return 0
-    print(
-        f"Requirement not met: the bound is {direction} {bound:.6g}, and {direction} {require:g} "
-        "was required.",
-        file=sys.stderr,
-    )
-    return 1
-
-
-def refuse_idle_gate(
-    require: float | None, direction: str, value_range: tuple[float, float]
-) -> None:
-    """Refuse a requirement that even a vacuous bound would meet, such as 10 meant as 10%."""
-    low, high = value_range
-    if require is not None and (require > high if direction == "at most" else require < low):
-        raise InputError(
-            f"--require {require:g} could never fail, since every bound lies from {low:g} to "
-            f"{high:g}. Give it in those units."
-        )
-
-
 def deliver(
     certificate: "Certificate",
     options: Common,
     out: Path | None,
-    require: float | None,
+    require: Sequence[str] | None,
     shown: "Displayable | None" = None,
 ) -> int:
     """Save a certificate, show it or the result that holds it, and return the exit status."""
+    unmet = unmet_requirements(certificate, require)
     if out:
         certificate.save(out)
-    refuse_idle_gate(require, certificate.direction, certificate.value_range)
     show(certificate if shown is None else shown, options)
-    return gate(certificate.bound, certificate.direction, require)
+    return report_unmet(unmet)

@@ -16,3 +16,7 @@ class ClassSettings(Settings, frozen=True, kw_only=True):
     loss_range: Range | None
     draws: Count | None
     rng: Count
+
+    def taken_on_trust(self) -> dict[str, str]:
+        stated = {"observed": "The observed loss is as the user stated it."}
+        return {} if self.empirical_risk is None else stated

@@ -22,6 +22,7 @@ _STANDINGS = {
     "approximate": "Approximate: not a guarantee",
     "estimate": "An estimate: not a guarantee",
     "check": "Passed",
+    "not verified": "Not verified",
     "failed": "Not to be relied on",
 }
 # In inches. A phone gets a narrow drawing, as a wide one would shrink its labels.

@@ -78,7 +78,9 @@ class Section:
 @dataclass(frozen=True, slots=True)
 class View:
     title: str
-    standing: Literal["certificate", "guaranteed", "approximate", "estimate", "check", "failed"]
+    standing: Literal[
+        "certificate", "guaranteed", "approximate", "estimate", "check", "not verified", "failed"
+    ]
     # One sentence that a non-specialist can quote.
     claim: str
     # Printed right under the claim.

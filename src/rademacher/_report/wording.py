@@ -26,9 +26,32 @@ def short(name: object, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
 
 
+def distinct_short(names: Sequence[object], most: int = 60) -> list[str]:
+    """Shorten each name, and keep apart those that differ only in the part that is cut."""
+    texts, cut = list(map(plain, names)), [short(name, most) for name in names]
+    alike: dict[str, list[int]] = {}
+    for position, text in enumerate(cut):
+        alike.setdefault(text, []).append(position)
+    third = (most - 6) // 3
+    for positions in (positions for positions in alike.values() if len(positions) > 1):
+        if len(texts[positions[0]]) <= most:
+            continue
+        at = max(_shared_length([texts[one] for one in positions]) - third // 4, third)
+        windows = [texts[one][at : at + third] for one in positions]
+        for number, (one, window) in enumerate(zip(positions, windows, strict=True), 1):
+            suffix = f" ({number})" if len({*windows}) < len(windows) else ""
+            cut[one] = f"{texts[one][:third]}...{window}...{texts[one][-third:]}{suffix}"
+    return cut
+
+
+def _shared_length(texts: Sequence[str]) -> int:
+    columns = enumerate(zip(*texts, strict=False))
+    return next((at for at, letters in columns if len({*letters}) > 1), min(map(len, texts)))
+
+
 def listed(names: Sequence[object], most: int = 8) -> str:
     """Return "a, b and c", or the first few names and how many more there are."""
-    words = [short(name) for name in names[:most]]
+    words = distinct_short(names[:most])
     if len(names) > most:
         words.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -11,7 +11,12 @@ from rademacher._report.view import Item, Section, View
 from rademacher._report.views.certificate import sentence
 
 # Failures come last, so that the end of a log cannot look like a pass.
-_TITLES = {"verified": "Verified", "declared": "Only declared", "failed": "Failed"}
+_TITLES = {
+    "verified": "Verified",
+    "declared": "Only declared",
+    "not verified": "Not verified",
+    "failed": "Failed",
+}
 
 
 def view(result: CheckResult) -> View:
@@ -26,6 +31,10 @@ def view(result: CheckResult) -> View:
         )
         for status, title in _TITLES.items()
     ]
+    if result.status == "not verified":
+        reason = next(one for one in result.findings if one.status == "not verified").statement
+        verdict = f"Certificate not verified: the check neither passed nor failed. {reason}"
+        return View("Check of a certificate", "not verified", verdict, (), sections)
     if not result.passed:
         verdict = f"Check FAILED: do not rely on this certificate. {result.failures[0].statement}"
         return View("Check of a certificate", "failed", verdict, (), sections)
@@ -38,16 +47,18 @@ def view(result: CheckResult) -> View:
         )
     else:
         verdict = "Check passed: the certificate is consistent. It was not checked against data."
-    claim = Section("The claim", [sentence(result.certificate), *result.certificate.warnings])
-    return View("Check of a certificate", "check", verdict, (), [claim, *sections])
+    claim = Section("The claim", [sentence(result.confirmed), *result.confirmed.warnings])
+    caveats = [one.statement for one in result.findings if one.topic in ("override", "seed")]
+    return View("Check of a certificate", "check", verdict, caveats, [claim, *sections])
 
 
 def record(result: CheckResult) -> dict[str, Any]:
-    certificate = result.certificate
-    # The figures of a certificate that failed are not passed on, lest a program should use them.
+    certificate = result.confirmed
+    # Unless it passed, its figures are left out, lest a program should use them.
     stated = ("bound", "direction", "observed", "delta", "n", "best", "contenders")
     figures = {name: getattr(certificate, name) for name in stated if result.passed}
     return {
+        "status": result.status,
         "passed": result.passed,
         "recomputed": result.recomputed,
         **{name: value for name, value in figures.items() if value is not None},
@@ -62,7 +73,7 @@ def columns(result: CheckResult) -> dict[str, Sequence[Any]]:
 
 def draw(result: CheckResult, ax: Any) -> None:
     counts: Counter[str] = Counter(finding.status for finding in result.findings)
-    colours = [COLOURS[tone] for tone in ("strong", "faint", "cost")]
+    colours = [COLOURS[tone] for tone in ("strong", "faint", "cost", "cost")]
     ax.barh(list(_TITLES.values()), [counts[status] for status in _TITLES], color=colours)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set_xlabel("Findings")

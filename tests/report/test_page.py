@@ -22,11 +22,12 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
     return {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       height: page.documentElement.scrollHeight,
-      claimEnds: page.querySelector("h1").getBoundingClientRect().bottom,
-      foreign: all("script, iframe, link, object, td img, h1 *").length,
+      claimEnds: page.querySelector(".rd-claim").getBoundingClientRect().bottom,
+      foreign: all("script, iframe, link, object, td img, h1 *, .rd-claim *").length,
       cells: all("td:nth-child(2)").map(cell => cell.textContent),
       bars: all(".rd-totalled i").map(bar => bar.getBoundingClientRect().width),
       pictureScales: all("img").map(image => image.width / image.naturalWidth),
+      ticks: all(".rd-gauge .rd-axis span, tfoot .rd-axis span").map(tick => tick.textContent),
       deadLinks: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
     };
   }));
@@ -73,6 +74,7 @@ def test_no_page_scrolls_sideways_and_the_claim_is_on_the_first_screen(laid_out)
         assert page["overflow"] == 0, case
         assert page["claimEnds"] < 640, case
         assert page["deadLinks"] == 0, case
+        assert len(page["ticks"]) >= 4, case
         assert min(page["bars"]) >= 2, case
 
 
@@ -106,13 +108,14 @@ def test_a_page_refers_to_nothing_outside_itself(pages):
 
 def test_a_page_leads_with_the_claim_and_carries_each_rule(hostile, tmp_path):
     page = html.unescape(page_of(hostile, tmp_path))
-    landmarks = ["<h1>With 95%", "were tried", "premises</h2>", "adds up<", ">Leaderboard<"]
+    landmarks = ["<h1>Certificate", ">With 95%", "<figure", "were tried", ">Leaderboard<"]
+    landmarks += ["adds up<", "premises</h2>"]
     positions = [page.index(landmark) for landmark in [*landmarks, ">Derivation<"]]
     assert positions == sorted(positions)
     assert all(premise.statement in page for premise in hostile.certificate.premises)
     for rule in (known_rules()[step.rule] for step in hostile.certificate.steps):
         assert rule.statement in page
-        assert f"docs/rules/{rule.page}" in page
+        assert f"rademacher proof {rule.name}" in page
 
 
 def test_a_notebook_gets_an_escaped_fragment_that_styles_only_itself(hostile, select_among):

@@ -25,10 +25,10 @@ def test_the_first_line_can_be_quoted_alone():
     )
 
 
-def test_the_command_prints_claim_premise_sum_complexity_contenders_leaders_premises(command):
+def test_the_command_prints_the_result_first_and_the_other_premises_last(command):
     text = command("select", ROOT / "examples" / "prompts.csv", "--scores").out
     assert "all the candidates that were tried" in text.splitlines()[1]
-    landmarks = ["adds up", "Rademacher complexity", "is among these", "Leaderboard", "and 55 more"]
+    landmarks = ["is among these", "Leaderboard", "and 55 more", "adds up", "Rademacher complexity"]
     positions = [text.index(landmark) for landmark in [*landmarks, "Other premises"]]
     assert positions == sorted(positions)
     assert {line.split()[0] for line in section(text, "Other premises")} == {"checked", "declared"}

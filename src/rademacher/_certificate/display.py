@@ -3,6 +3,8 @@
 import os
 from typing import Any, ClassVar
 
+from rademacher._atomic import write_atomically
+
 
 class Displayable:
     """A result that shows itself as text, in a notebook, as a plot, as a frame and as a page."""
@@ -23,10 +25,13 @@ class Displayable:
         return as_fragment(self)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page."""
-        from rademacher._report.html import write_page
+        """Write Markdown if the name ends in .md, and else one self-contained HTML page."""
+        if os.fspath(path).lower().endswith((".md", ".markdown")):
+            from rademacher._report.markdown import as_markdown as render
+        else:
+            from rademacher._report.html import as_page as render
 
-        write_page(self, path)
+        write_atomically(path, render(self).encode())
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the result on the given matplotlib axes, or on new ones, and return them."""

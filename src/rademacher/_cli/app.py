@@ -15,7 +15,7 @@ from rademacher import _progress
 from rademacher._errors import InputError
 from rademacher._version import __version__
 
-_JOBS = ("select", "compare", "plan", "certify", "fit", "complexity", "check", "report")
+_JOBS = ("select", "compare", "plan", "certify", "fit", "complexity", "check", "report", "proof")
 _HELP = """How bad can a model's true error be? Bounds that hold with probability 1 - delta.
 
 For example:

@@ -81,9 +81,14 @@ def show(result: "Displayable", options: Common) -> None:
         encoded = msgspec.json.encode(presenter_of(result).record(result))
         sys.stdout.buffer.write(encoded + b"\n")
     else:
-        text = as_text(result, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        print_text(
+            as_text(result, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        )
+
+
+def print_text(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def deliver(

@@ -30,7 +30,7 @@ def report(
     certificate
         A file written by a job's --out.
     out
-        Write the page here. Without it, the certificate is only printed.
+        Write the page here, or Markdown if the name ends in .md.
     export
         Write the leaderboard, or else the bounds, here as CSV.
     json

@@ -59,7 +59,7 @@ def _rules(certificate: Certificate) -> Iterator[Item]:
     ]
     for name in dict.fromkeys(names):
         if rule := known_rules().get(name):
-            yield Item(name, rule.statement, [("proof", f"docs/rules/{rule.page}")])
+            yield Item(name, rule.statement, [("proof", f"rademacher proof {name}")])
         else:
             yield Item(name, "This version of rademacher does not know this rule.")
 

@@ -1,15 +1,14 @@
 """A result as one self-contained page, or as a fragment of one for a notebook."""
 
 import base64
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rademacher._atomic import write_atomically
 from rademacher._certificate.display import Displayable
-from rademacher._report.view import MOST_ROWS, Bar, presenter_of
+from rademacher._report.axis import Axis
+from rademacher._report.view import MOST_ROWS, presenter_of
 from rademacher._report.wording import plain
 from rademacher._version import __version__
 
@@ -29,8 +28,8 @@ _STANDINGS = {
 _PICTURE_SIZES = {"wide": (7.5, 3.8), "narrow": (3.4, 3.8)}
 
 
-def write_page(result: Displayable, path: str | os.PathLike[str]) -> None:
-    write_atomically(path, _render("page.html", result, MOST_ROWS, list(_PICTURE_SIZES)).encode())
+def as_page(result: Displayable) -> str:
+    return _render("page.html", result, MOST_ROWS, list(_PICTURE_SIZES))
 
 
 def as_fragment(result: Displayable) -> str:
@@ -39,7 +38,9 @@ def as_fragment(result: Displayable) -> str:
 
 def _render(template: str, result: Displayable, most_rows: int, sizes: Sequence[str]) -> str:
     view = presenter_of(result).view(result)
-    sections = [section for section in view.sections if not section.terminal_only]
+    sections = [
+        section for section in view.sections if not (section.terminal_only or section.is_empty)
+    ]
     plotted = any(section.plot for section in sections)
     return (
         _environment()
@@ -61,11 +62,12 @@ def _environment() -> Environment:
         loader=PackageLoader("rademacher._report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=plain,
+        # What a macro returns is escaped already.
+        finalize=lambda value: value if hasattr(value, "__html__") else plain(value),
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"version": __version__, "printed_rows": _PRINTED_ROWS, "ruler": _ruler}
+    environment.globals |= {"version": __version__, "printed_rows": _PRINTED_ROWS, "Axis": Axis}
     return environment
 
 
@@ -75,10 +77,3 @@ def _picture(result: Displayable, size: str) -> str:
     # As an image, the drawing can neither run a script nor restyle the page.
     encoded = base64.b64encode(as_svg(result, _PICTURE_SIZES[size])).decode()
     return f"data:image/svg+xml;base64,{encoded}"
-
-
-def _ruler(bars: Sequence[Bar]) -> Callable[[float], float]:
-    """Return the map from a value to a percentage of the width that these bars share."""
-    ends = [end for bar in bars for end in (bar.start, bar.end)]
-    low, high = min(ends, default=0), max(ends, default=0)
-    return lambda value: round(100 * (value - low) / (high - low), 2) if high > low else 0

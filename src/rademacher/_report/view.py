@@ -74,6 +74,26 @@ class Section:
     items: Sequence[Item] = ()
     terminal_only: bool = False
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.paragraphs or self.grid or self.plot or self.items)
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """A claim as a picture, on a page: the values that it rules out, and those that it leaves."""
+
+    quantity: str
+    # The ends of the axis.
+    low: float
+    high: float
+    bound: float
+    at_most: bool
+    bound_label: str
+    # None where nothing was observed, as for a generalisation gap.
+    observed: float | None
+    observed_label: str
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -86,6 +106,9 @@ class View:
     # Printed right under the claim.
     caveats: Sequence[str]
     sections: Sequence[Section]
+    # What the result is of, such as ("Data", "results.csv").
+    facts: Sequence[tuple[str, str]] = ()
+    gauge: Gauge | None = None
 
 
 class Presenter(Protocol):

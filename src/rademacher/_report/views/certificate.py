@@ -8,9 +8,11 @@ import msgspec
 
 from rademacher._certificate.digest import digest_of
 from rademacher._certificate.record import Certificate
+from rademacher._jobs import known_jobs
+from rademacher._jobs.settings import Settings
 from rademacher._plurals import counted
 from rademacher._report import claims, derivation, leaderboard
-from rademacher._report.view import Bar, Grid, Item, Section, View
+from rademacher._report.view import Bar, Gauge, Grid, Item, Section, View
 from rademacher._report.wording import (
     EXACT,
     bound_text,
@@ -22,16 +24,10 @@ from rademacher._report.wording import (
     short,
 )
 
-_WHAT_HELPS = {
-    "select": "More examples would help, as would fewer candidates or a narrower range.",
-    "certify": "More rows would help, as would a better model or a narrower range.",
-    "train": (
-        'Fresh rows (--sample holdout, or sample="holdout") give a far tighter bound than training '
-        "rows, and more rows help. The fit command and CertifiedSearch set rows aside for you."
-    ),
-    "fit": "More rows would help, as would features that say more, or a narrower range.",
-    "class": "More rows would help, as would a smaller class: a smaller radius, or fewer members.",
-}
+_FRESH_ROWS = (
+    'A test set (--sample holdout, or sample="holdout") gives a far tighter bound than training '
+    "rows, and more rows help. The fit command and CertifiedSearch set rows aside for you."
+)
 
 
 def view(certificate: Certificate) -> View:
@@ -43,11 +39,11 @@ def view(certificate: Certificate) -> View:
     ]
     legend = "A checked premise was confirmed on the input. A declared one is taken on trust."
     sections = [
-        Section("Other premises", [legend], items=premises, page_only=True),
-        Section("How the bound adds up", grid=_sum(certificate, places)),
-        Section("What was read and measured", certificate.notes),
         *leaderboard.sections(certificate, places),
         *claims.sections(certificate),
+        Section("How the bound adds up", grid=_sum(certificate, places)),
+        Section("What was read and measured", certificate.notes),
+        Section("Other premises", [legend], items=premises, page_only=True),
         Section("Other premises", items=premises, terminal_only=True),
         *derivation.sections(certificate),
     ]
@@ -55,8 +51,33 @@ def view(certificate: Certificate) -> View:
     if certificate.digest != digest_of(certificate):
         caveats.insert(0, "This certificate was edited after it was made, and fails its check.")
         return View("Edited certificate", "failed", sentence(certificate), caveats, sections)
-    title = f"Certificate for {short(certificate.subject)}"
-    return View(title, "certificate", sentence(certificate), caveats, sections)
+    title = f"Certificate for the {short(certificate.quantity)} of {short(certificate.subject)}"
+    facts, gauge = facts_of(certificate), gauge_of(certificate)
+    return View(title, "certificate", sentence(certificate), caveats, sections, facts, gauge)
+
+
+def facts_of(certificate: Certificate) -> list[tuple[str, str]]:
+    """Return the names of the data and the model, where they are known, and the sample's size."""
+    named = [(short(role).capitalize(), short(name)) for role, name in certificate.names.items()]
+    return [*named, (certificate.unit.capitalize(), f"{certificate.n:,}")]
+
+
+def gauge_of(certificate: Certificate) -> Gauge:
+    """Return the headline as a picture, on the part of the range that lies around it."""
+    (low, high), places = certificate.value_range, places_of(certificate)
+    ends = sorted((certificate.bound, certificate.observed))
+    margin = 2 * (ends[1] - ends[0]) or (high - low) / 10
+    bound = bound_text(certificate.bound, certificate.direction, places)
+    return Gauge(
+        quantity=certificate.quantity[:1].upper() + certificate.quantity[1:],
+        low=max(low, ends[0] - margin),
+        high=min(high, ends[1] + margin),
+        bound=certificate.bound,
+        at_most=certificate.direction == "at most",
+        bound_label=f"{certificate.direction} {bound}",
+        observed=None if certificate.metric == "gap" else certificate.observed,
+        observed_label=number_text(certificate.observed, places),
+    )
 
 
 def record(certificate: Certificate) -> dict[str, Any]:
@@ -107,11 +128,13 @@ def sentence(certificate: Certificate) -> str:
         f"With {confidence_text(certificate.delta)} confidence, the true {certificate.quantity} of "
         f"{short(certificate.subject, 200)} is {certificate.direction} {bound}"
     )
+    if certificate.condition:
+        claim += f", {certificate.condition}"
     if certificate.is_vacuous:
         claim += ": a vacuous bound, which rules nothing out"
     held_out = "held-out " if certificate.job == "fit" else ""
     sample = counted(certificate.n, held_out + certificate.unit.removesuffix("s"))
-    if certificate.job == "class" and certificate.settings.get("empirical_risk") is None:
+    if certificate.metric == "gap":
         return f"{claim} (from {sample})."
     seen = f"{number_text(certificate.observed, places)} observed on {sample}"
     if leaderboard.has_rivals(certificate) and not certificate.is_vacuous:
@@ -136,8 +159,9 @@ def _what_would_help(certificate: Certificate) -> str:
             "What was observed is already the worst possible value, so more data cannot help. "
             "Check the labels, the range, and which way is better."
         )
-    kind = "train" if certificate.settings.get("sample") == "train" else certificate.job
-    advice = _WHAT_HELPS.get(kind, "More rows would help.")
+    advice = known_jobs().get(certificate.job, Settings).advice
+    if certificate.settings.get("sample") == "train":
+        advice = _FRESH_ROWS
     if certificate.settings.get("method", "auto") != "auto":
         advice = f'The method "auto" is usually tighter. {advice}'
     return advice

@@ -8,7 +8,7 @@ from typing import Any
 from rademacher._check.findings import CheckResult
 from rademacher._report.leaderboard import COLOURS
 from rademacher._report.view import Item, Section, View
-from rademacher._report.views.certificate import sentence
+from rademacher._report.views.certificate import facts_of, sentence
 
 # Failures come last, so that the end of a log cannot look like a pass.
 _TITLES = {
@@ -49,7 +49,8 @@ def view(result: CheckResult) -> View:
         verdict = "Check passed: the certificate is consistent. It was not checked against data."
     claim = Section("The claim", [sentence(result.confirmed), *result.confirmed.warnings])
     caveats = [one.statement for one in result.findings if one.topic in ("override", "seed")]
-    return View("Check of a certificate", "check", verdict, caveats, [claim, *sections])
+    facts = facts_of(result.certificate)
+    return View("Check of a certificate", "check", verdict, caveats, [claim, *sections], facts)
 
 
 def record(result: CheckResult) -> dict[str, Any]:

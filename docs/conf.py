@@ -10,6 +10,8 @@ myst_heading_anchors = 4
 default_role = "literal"
 highlight_language = "python"
 
+# scikit-learn writes these methods, with references into its own site.
+autodoc_default_options = {"exclude-members": "set_fit_request, set_score_request"}
 autodoc_typehints = "none"
 autodoc_class_signature = "mixed"
 autodoc_preserve_defaults = True

@@ -12,7 +12,8 @@ from scipy.stats import multinomial, norm
 
 from rademacher import InputError, NotCertifiableError
 from rademacher._models.training.geometry import Geometry, divergence
-from rademacher._models.training.smoothing import forms_at
+from rademacher._models.training.grids import forms_at
+from rademacher._models.training.tuning import Tuning
 from rademacher.bounds import _prices, kl_inverse
 from rademacher.bounds._margin import margin_bound
 from rademacher.bounds._smoothing import Form, excess_limit, smoothing_bound
@@ -74,7 +75,7 @@ def test_the_margin_bound_matches_mpmath():
     assert exact <= found <= exact * (1 + 1e-10)
 
 
-def test_without_an_anchor_the_best_tilt_gives_the_kl_bound_over_phi():
+def test_without_a_prior_model_the_best_tilt_gives_the_kl_bound_over_phi():
     def bound(tilt):
         return smoothing_bound(1, 0, 0.12, 0, 30, form=(1, 1, 0), tilt=tilt, n=900, nats=6)
 
@@ -82,7 +83,7 @@ def test_without_an_anchor_the_best_tilt_gives_the_kl_bound_over_phi():
     assert best == pytest.approx(kl_inverse(0.12, 36 / 900) / norm.cdf(1), rel=1e-8)
 
 
-def test_the_smoothing_bound_with_an_anchor_matches_mpmath():
+def test_the_pac_bayes_bound_with_a_prior_model_matches_mpmath():
     right, low = 1 / mpmath.ncdf(0.5), 1 / mpmath.ncdf(3) - 0.75
     stake = (1 - mpmath.exp(-0.8)) / right
     payoffs = ((0.03, right), (0.15, low), (0.05, -0.75))
@@ -95,7 +96,7 @@ def test_the_smoothing_bound_with_an_anchor_matches_mpmath():
 
 
 def test_every_form_pays_at_least_the_error_on_average():
-    form, margins = forms_at(np.arange(-20, 21)), np.linspace(-8, 8, 161)[:, None, None]
+    form, margins = forms_at(Tuning(), np.arange(-20, 21)), np.linspace(-8, 8, 161)[:, None, None]
     right_low, wrong_low, wrong_high = form.payouts()
     if_right = right_low * norm.cdf(form.right_threshold - margins)
     low = norm.cdf(form.wrong_threshold - margins)
@@ -120,7 +121,7 @@ def test_the_bet_fails_at_most_delta_over_all_samples(chances):
 def test_the_divergence_and_the_variances_are_those_of_two_explicit_gaussians(rank):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(40, 5)) * [1, 10, 0.1, 3, 1]
-    geometry = Geometry(rows, rng.random(40), np.array([1, 2, 3, 4, 0.1]), rank)
+    geometry = Geometry(rows, rng.random(40), np.array([1, 2, 3, 4, 0.1]), rank, Tuning())
     # Polarisation recovers the noise's covariance from the variances that it gives to scores.
     eye = np.eye(5)
     noise = np.array([(geometry.variances(e + eye) - geometry.variances(e - eye)) / 4 for e in eye])
@@ -129,10 +130,10 @@ def test_the_divergence_and_the_variances_are_those_of_two_explicit_gaussians(ra
         return geometry.spectrum(vector[:, None], vector[:, None]).terms(3.0)[1]
 
     precision = np.array([[(squared(a + b) - squared(a - b)) / 4 for a in eye] for b in eye])
-    model, anchor = rng.normal(size=(2, 5))
-    gap, ratio = 1.5 * model - 0.7 * anchor, precision @ noise
+    model, prior = rng.normal(size=(2, 5))
+    gap, ratio = 1.5 * model - 0.7 * prior, precision @ noise
     exact = (np.trace(ratio) - 5 - np.linalg.slogdet(ratio)[1] + gap @ precision @ gap) / 2
-    terms = geometry.spectrum(model[:, None], anchor[:, None]).terms(3.0)
+    terms = geometry.spectrum(model[:, None], prior[:, None]).terms(3.0)
     assert divergence(terms, 1.5, 0.7) == pytest.approx(exact, rel=1e-7)
 
 

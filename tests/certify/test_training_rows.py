@@ -17,10 +17,11 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from support import most_failures, shared_data
 
 import rademacher as rd
-from rademacher._models.training import linear, smoothing
-from rademacher._models.training.anchor import Recipe
+from rademacher._models.training import grids, linear
 from rademacher._models.training.design import designs_of, linear_rule
+from rademacher._models.training.prior_model import Hyperparameters
 from rademacher._models.training.split import split_rows
+from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import labelled_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning")
@@ -133,7 +134,7 @@ def test_copies_below_a_quarter_cannot_pull_the_bound_under_a_half():
     model = LogisticRegression().fit(X, y)
     assert rd.certify(model, X, y, sample="train", independent=True).bound < 0.46
     certificate = rd.certify(model, X, y, sample="train")
-    assert (certificate.bound >= 0.5, "not copies" in certificate.notes[-1]) == (True, True)
+    assert (certificate.bound >= 0.5, "duplicate rows" in certificate.notes[-1]) == (True, True)
     assert rd.check(certificate).passed
 
 
@@ -156,7 +157,7 @@ def test_copies_cannot_pull_a_textbook_bound_under_the_true_risk(options, truth)
     model.coef_[:], model.intercept_[:] = 1, 0
     assert rd.certify(model, X, y, sample="train", independent=True, **options).bound < truth
     certificate = rd.certify(model, X, y, sample="train", **options)
-    assert (certificate.bound > truth, "not copies" in certificate.notes[-1]) == (True, True)
+    assert (certificate.bound > truth, "duplicate rows" in certificate.notes[-1]) == (True, True)
     assert rd.check(certificate).passed
 
 
@@ -175,25 +176,25 @@ def test_nothing_in_the_second_part_or_in_the_weights_moves_the_prior():
 
     def evidence(rows, fitted_on):
         design = designs_of(*linear_rule([LogisticRegression().fit(fitted_on, y)]), rows)[0]
-        return linear.linear_evidence(design, Recipe(), split)
+        return linear.linear_evidence(design, Hyperparameters(), split)
 
     plain, other_rows, other_model = evidence(X, X), evidence(changed, X), evidence(X, -X)
     np.testing.assert_allclose(plain.margins[0], other_rows.margins[0], rtol=1e-12)
-    np.testing.assert_array_equal(plain.anchor_wrong, other_model.anchor_wrong)
+    np.testing.assert_array_equal(plain.prior_wrong, other_model.prior_wrong)
     for other in (other_rows, other_model):
-        assert smoothing._guessed_scale(plain) == smoothing._guessed_scale(other)
+        assert grids.Statistics(plain).guess == grids.Statistics(other).guess
         np.testing.assert_array_equal(plain.spectrum.informed, other.spectrum.informed)
         np.testing.assert_array_equal(plain.spectrum.products[:, 2], other.spectrum.products[:, 2])
 
 
-def test_rows_of_a_class_that_the_first_part_lacks_count_as_errors():
+def test_rows_of_a_class_that_the_first_part_lacks_count_as_errors(monkeypatch):
     X, y = blobs(400)
-    split = split_rows(labelled_sample(X, y), y, 2, 0, 4)
-    y[split.second], X[split.second, 2] = 2, 20
-    model = LogisticRegression().fit(X, y)
-    steps = rd.certify(model, X, y, sample="train").steps
-    assert steps[0].inputs["errors"] >= len(split.second)
-    assert any(choice.inputs == {"count": 1, "size": 1} for choice in steps[0].choices)
+    y[:30], X[:30, 2] = 2, 20
+    coins = np.r_[np.full(30, 0.9999), np.random.default_rng(0).random(370)]
+    monkeypatch.setattr(MemorySample, "uniforms", lambda *_: coins)
+    prior, *_ = rd.certify(LogisticRegression().fit(X, y), X, y, sample="train").steps
+    assert prior.inputs["errors"] >= 30
+    assert any(choice.inputs == {"count": 1, "size": 1} for choice in prior.choices)
 
 
 def test_rows_with_ids_give_the_same_certificate_in_any_order():

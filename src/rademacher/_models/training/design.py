@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.matrices import dense, numeric_columns, row_squares
 from rademacher._models.training.pipelines import MISSING, Additive, fold, key_of, refuse
 from rademacher._sample.sparse import is_sparse
@@ -19,37 +19,41 @@ from rademacher.bounds._rule import Choice
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Design:
-    """Scores are ``numbers @ slopes + tokens @ token_weights + intercept``.
+    """Scores are ``numbers @ slopes + levels @ level_weights + intercept``.
 
-    A token is a pair of a column and a value: a category, or a gap in a numeric column. Of the
-    endless possible tokens, only those in the rows or in the model's tables are listed.
+    A level is a pair of a column and a value: a category, or a gap in a numeric column. Of the
+    endless possible levels, only those in the rows or in the model's tables are listed.
     """
 
-    contest: Contest
+    decision: DecisionRule
     # A gap is 0 here.
     numbers: Any
-    tokens: Any
+    levels: Any
     slopes: Floats
-    token_weights: Floats
+    level_weights: Floats
     intercept: Floats
-    # For each token, the position in `numbers` of the column whose gap it marks, or else -1.
+    # For each level, the position in `numbers` of the column whose gap it marks, or else -1.
     gap_of: NDArray[np.intp]
-    # The price of reading the columns as the model does.
+    # The levels that the model may raise an error for, had it never seen them: the gaps, and
+    # those of a column whose encoder refuses unknown values.
+    strict: NDArray[np.bool_]
+    # The prior weight of reading the columns as the model does, and that of its strict columns.
     choices: tuple[Choice, ...]
+    strictness: tuple[Choice, ...]
 
     def scores(self) -> Floats:
-        return self.numbers @ self.slopes + self.tokens @ self.token_weights + self.intercept
+        return self.numbers @ self.slopes + self.levels @ self.level_weights + self.intercept
 
     def squared_lengths(self) -> Floats:
         """Return each row's squared length, counting the intercept's constant feature."""
-        return row_squares(self.numbers) + row_squares(self.tokens) + 1
+        return row_squares(self.numbers) + row_squares(self.levels) + 1
 
     def squared_norm(self) -> float:
-        parts = (self.slopes, self.token_weights, self.intercept)
+        parts = (self.slopes, self.level_weights, self.intercept)
         return float(sum(np.sum(part**2) for part in parts))
 
 
-def linear_rule(steps: list[Any]) -> tuple[Contest, Additive]:
+def linear_rule(steps: list[Any]) -> tuple[DecisionRule, Additive]:
     """Return the scores of a pipeline that ends in a linear classifier."""
     final = steps[-1]
     slopes = np.atleast_2d(dense(final.coef_)).T
@@ -58,20 +62,20 @@ def linear_rule(steps: list[Any]) -> tuple[Contest, Additive]:
     if classes == 2:
         # scikit-learn's single score favours the second class.
         slopes, intercept = -slopes, -intercept
-    contest = Contest(classes, duels=classes == 2 or hasattr(final, "support_vectors_"))
-    return contest, fold(steps[:-1], Additive(slopes, intercept))
+    decision = DecisionRule(classes, one_vs_one=classes == 2 or hasattr(final, "support_vectors_"))
+    return decision, fold(steps[:-1], Additive(slopes, intercept))
 
 
-def designs_of(contest: Contest, rule: Additive, X: Any) -> list[Design]:
-    """Lay out every numeric column, which is free, and also the used ones alone, if affordable."""
+def designs_of(decision: DecisionRule, rule: Additive, X: Any) -> list[Design]:
+    """Lay out every numeric column, as is usual, and the used ones alone if that is cheap."""
     used = np.asarray(rule.slopes.any(axis=1))
     used[[*rule.tables]] = True
     spare = ~used & _holds_numbers(X)
     if spare.any() and not is_sparse(X):
         spare[spare] = np.isfinite(numeric_columns(X, np.flatnonzero(spare))).all(axis=0)
-    price = SUBSET.function(len(used), int((~used).sum()))
-    both = spare.mean() > 0.1 and used.any() and price < X.shape[0] / 2
-    return [_design(contest, rule, X, kept) for kept in [used | spare, used][: 1 + both]]
+    nats = SUBSET.function(len(used), int((~used).sum()))
+    both = spare.mean() > 0.1 and used.any() and nats < X.shape[0] / 2
+    return [_design(decision, rule, X, kept) for kept in [used | spare, used][: 1 + both]]
 
 
 def _holds_numbers(X: Any) -> NDArray[np.bool_]:
@@ -80,31 +84,36 @@ def _holds_numbers(X: Any) -> NDArray[np.bool_]:
     return np.broadcast_to([kind.kind in "biuf" for kind in kinds], X.shape[1])
 
 
-def _design(contest: Contest, rule: Additive, X: Any, kept: NDArray[np.bool_]) -> Design:
+def _design(decision: DecisionRule, rule: Additive, X: Any, kept: NDArray[np.bool_]) -> Design:
     """Lay out the `kept` columns, which must include all that the rule uses."""
     categorical = np.isin(np.arange(len(kept)), [*rule.categorical])
     numeric = np.flatnonzero(kept & ~categorical)
     numbers = numeric_columns(X, numeric)
     if is_sparse(X) and (rule.categorical or np.isnan(numbers.data).any()):
         refuse("The rows are sparse, and hold gaps or categories.")
-    tokens = _Tokens(rule, X.shape[0])
+    levels = _Levels(rule, X.shape[0])
     if not is_sparse(X):
         gaps = np.isnan(numbers)
         marked = gaps.any(axis=0) | np.isin(numeric, [*rule.tables])
         for position in np.flatnonzero(marked).tolist():
-            tokens.add(numeric[position], [MISSING], np.where(gaps[:, position], 0, -1), position)
+            levels.add(numeric[position], [MISSING], np.where(gaps[:, position], 0, -1), position)
         numbers = np.where(gaps, 0, numbers) if gaps.any() else numbers
     for column in sorted(rule.categorical):
-        tokens.add(column, *_categories(X.iloc[:, column] if hasattr(X, "iloc") else X[:, column]))
+        levels.add(column, *_categories(X.iloc[:, column] if hasattr(X, "iloc") else X[:, column]))
+    strictness = SUBSET.choose(
+        "columns that refuse unknown values", count=len(rule.categorical), size=len(rule.strict)
+    )
     recoded = kept & (categorical == _holds_numbers(X))
     return Design(
-        contest=contest,
+        decision=decision,
         numbers=numbers,
-        tokens=tokens.matrix(),
+        levels=levels.matrix(),
         slopes=rule.slopes[numeric],
-        token_weights=np.reshape(tokens.weights, (-1, contest.outputs)),
+        level_weights=np.reshape(levels.weights, (-1, decision.outputs)),
         intercept=rule.intercept,
-        gap_of=np.array(tokens.gap_of, dtype=np.intp),
+        gap_of=np.array(levels.gap_of, dtype=np.intp),
+        strict=np.array(levels.strict, dtype=bool),
+        strictness=(strictness,) if rule.categorical else (),
         choices=(
             SUBSET.choose("columns left out", count=len(kept), size=int((~kept).sum())),
             SUBSET.choose(
@@ -125,17 +134,18 @@ def _categories(column: Any) -> tuple[list[Any], NDArray[np.intp]]:
     return keys, codes
 
 
-class _Tokens:
-    """Collects the tokens, column by column, in an order that the rows' order does not affect."""
+class _Levels:
+    """Collects the levels, column by column, in an order that the rows' order does not affect."""
 
     def __init__(self, rule: Additive, rows: int) -> None:
         self._rule, self._rows = rule, rows
         self._places = [np.zeros((2, 0), np.intp)]
         self.weights: list[Floats] = []
         self.gap_of: list[int] = []
+        self.strict: list[bool] = []
 
     def add(self, column: int, keys: list[Any], codes: NDArray[np.intp], gap_of: int = -1) -> None:
-        """Add a column whose rows hold `keys[codes]`, or no token where the code is -1."""
+        """Add a column whose rows hold `keys[codes]`, or no level where the code is -1."""
         table, nothing = self._rule.tables.get(column, {}), np.zeros_like(self._rule.intercept)
         ordered = sorted({*keys, *table}, key=repr)
         place = {key: len(self.weights) + at for at, key in enumerate(ordered)}
@@ -143,6 +153,7 @@ class _Tokens:
         self._places.append(np.stack([rows, np.array([place[key] for key in keys])[codes[rows]]]))
         self.weights += [table.get(key, nothing) for key in ordered]
         self.gap_of += [gap_of] * len(ordered)
+        self.strict += [gap_of >= 0 or column in self._rule.strict] * len(ordered)
 
     def matrix(self) -> Any:
         rows, columns = np.hstack(self._places)

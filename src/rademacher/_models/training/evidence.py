@@ -1,4 +1,4 @@
-"""From a model and an anchor in common coordinates to all that the smoothing bound needs."""
+"""From a model and a prior model in common coordinates to all that the PAC-Bayes bound needs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,20 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.geometry import Geometry, Spectrum
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.split import Split
 from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 from rademacher.bounds._rule import Choice
-
-# The first part understates how near the boundary other rows will be. These two make up for it.
-# Like every constant that shapes the prior, they are fixed for all data.
-_SOFTENING = 0.7
-_CURVATURE_FLOOR = 0.05
-# Multiplications that a geometry may always spend.
-_FREE_WORK = 2e9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,10 +23,10 @@ class Evidence:
     split: Split
     # The model's lead over each rival, in standard deviations of the noise.
     margins: Floats
-    # None where there is no anchor that classifies.
-    anchor_wrong: NDArray[np.bool_] | None
+    # None where there is no prior model that classifies.
+    prior_wrong: NDArray[np.bool_] | None
     spectrum: Spectrum
-    # What was read from the model to build the anchor and the prior.
+    # What was read from the model to build the prior model and the prior.
     choices: tuple[Choice, ...]
 
 
@@ -44,7 +37,7 @@ class Coordinates:
     first: Any
     second: Any
     model: Floats
-    anchor: Floats
+    prior: Floats
     # The ridge that shapes the noise on each coordinate, for scores on the scale of log odds.
     penalty: Floats
     # Outside that basis: the squared length of each row of the second part, the three products
@@ -55,60 +48,62 @@ class Coordinates:
 
 
 def gather(
-    contest: Contest,
+    decision: DecisionRule,
     split: Split,
     space: Coordinates,
     *,
     model_scores: Floats,
-    anchor_scores: tuple[Floats, Floats],
+    prior_scores: tuple[Floats, Floats],
     choices: tuple[Choice, ...],
 ) -> Evidence:
     """`model_scores` are on the second part, and `anchor_scores` (log odds) on both parts."""
     labels = split.second_labels
-    curvatures = _curvatures(contest, split, anchor_scores[0])
-    rank, apart = _affordable(space.first, split.share, contest.outputs)
+    curvatures = _curvatures(decision, split, prior_scores[0])
+    rank, apart = _affordable(space.first, split, decision.outputs)
     if not apart:
         curvatures = curvatures.mean(axis=1, keepdims=True)
     outside = space.outside_products[None] * space.outside_penalty
     variances, spectra = [], [Spectrum(np.zeros(1), np.zeros(1), outside)]
     for output, curvature in enumerate(curvatures.T):
-        geometry = Geometry(space.first, curvature, space.penalty, rank)
+        geometry = Geometry(space.first, curvature, space.penalty, rank, split.tuning)
         shared = slice(output, output + 1) if apart else slice(None)
         variances.append(geometry.variances(space.second))
-        spectra.append(geometry.spectrum(space.model[:, shared], space.anchor[:, shared]))
+        spectra.append(geometry.spectrum(space.model[:, shared], space.prior[:, shared]))
     noise = np.column_stack(variances) + space.outside_lengths[:, None] / space.outside_penalty
-    leads = contest.margins(anchor_scores[1], labels)
+    leads = decision.margins(prior_scores[1], labels)
     return Evidence(
         split=split,
-        margins=contest.margins(model_scores, labels) / contest.deviations(noise, labels),
-        anchor_wrong=np.any((leads <= 0) & split.known[contest.rivals(labels)], axis=1),
+        margins=decision.margins(model_scores, labels) / decision.deviations(noise, labels),
+        prior_wrong=np.any((leads <= 0) & split.known[decision.rivals(labels)], axis=1),
         spectrum=Spectrum.joined(spectra),
         choices=choices,
     )
 
 
-def _curvatures(contest: Contest, split: Split, scores: Floats) -> Floats:
+def _curvatures(decision: DecisionRule, split: Split, scores: Floats) -> Floats:
     """Weigh each row of the first part, for each score, by its nearness to the boundary."""
-    scores = scores * _SOFTENING
-    if contest.duels:
-        fights = np.logical_or(*(split.first_labels[:, None] == side for side in contest.pairs()))
-        curvatures = expit(scores) * expit(-scores) * fights
+    scores = scores * split.tuning.softening
+    if decision.one_vs_one:
+        involved = np.logical_or(
+            *(split.first_labels[:, None] == side for side in decision.pairs())
+        )
+        curvatures = expit(scores) * expit(-scores) * involved
     else:
         chances = softmax(np.where(split.known, scores, -np.inf), axis=1)
         curvatures = chances * (1 - chances)
-    return curvatures + _CURVATURE_FLOOR * curvatures.mean()
+    return curvatures + split.tuning.curvature_floor * curvatures.mean()
 
 
-def _affordable(first: Any, share: float, outputs: int) -> tuple[int, bool]:
+def _affordable(first: Any, split: Split, outputs: int) -> tuple[int, bool]:
     """Return the rank of a geometry, and whether each score gets its own.
 
     Nothing of the second part may shape the prior, not even the sizes of its groups.
     """
     rows, width = first.shape
-    touched = cells(first) / share
+    touched = cells(first) / split.share
     # A sparse product runs at a small fraction of the speed of a dense one.
     per_direction = touched * (16 if is_sparse(first) else 1)
-    allowance = _FREE_WORK + 100 * touched * outputs**0.5
+    allowance = split.tuning.free_work + 100 * touched * outputs**0.5
     full = per_direction * width + 5 * width**3
     if full <= allowance:
         return width, outputs * (full + 3e6 + 200 * touched) <= allowance

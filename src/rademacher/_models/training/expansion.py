@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.matrices import dense, row_squares, scale_columns
 from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
@@ -71,9 +71,9 @@ class Kernel:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expansion:
-    """One score for each duel: a weighted sum of a kernel at `points`, plus an intercept."""
+    """A score for each pair of classes: a weighted sum of a kernel at `points`, and a constant."""
 
-    contest: Contest
+    decision: DecisionRule
     # In libsvm's layout: grouped by class, with a row of weights for each rival of that class.
     points: Any
     weights: Floats
@@ -89,31 +89,33 @@ class Expansion:
         ends = np.concatenate([[0], np.cumsum(svm.n_support_)])
         points = sparse.csr_array(points) if is_sparse(points) else points
         weights = sign * dense(svm.dual_coef_)
-        return cls(Contest(classes, duels=True), points, weights, ends, sign * svm.intercept_)
+        return cls(
+            DecisionRule(classes, one_vs_one=True), points, weights, ends, sign * svm.intercept_
+        )
 
     def _by_class(self) -> Iterator[tuple[slice, NDArray[np.intp]]]:
-        table = self.contest.duel_table()
+        table = self.decision.pair_table()
         for label, (start, stop) in enumerate(pairwise(self.ends)):
             if stop > start:
                 yield slice(start, stop), np.delete(table[label], label)
 
     def values(self, kernel: Kernel, rows: Any) -> Floats:
         """Return the scores of `rows`, without the intercept."""
-        scores = np.zeros((rows.shape[0], self.contest.outputs))
-        for own, duels in self._by_class():
-            scores[:, duels] += kernel.apply(rows, self.points[own], self.weights[:, own].T)
+        scores = np.zeros((rows.shape[0], self.decision.outputs))
+        for own, pairs in self._by_class():
+            scores[:, pairs] += kernel.apply(rows, self.points[own], self.weights[:, own].T)
         return scores
 
     def inner(self, values: Floats) -> float:
         """Return the inner product with the functions that take these values at `points`."""
-        terms = (self.weights[:, own].T * values[own, duels] for own, duels in self._by_class())
+        terms = (self.weights[:, own].T * values[own, pairs] for own, pairs in self._by_class())
         return float(sum(term.sum() for term in terms))
 
     def squared_norm(self, kernel: Kernel, values: Floats | None = None) -> float:
         """Return an upper bound on it. `values` are the scores at `points`, if they are known."""
         computed = self.inner(self.values(kernel, self.points) if values is None else values)
-        lengths, sizes = np.sqrt(kernel.diagonal(self.points)), np.zeros(self.contest.outputs)
-        for own, duels in self._by_class():
-            sizes[duels] += np.abs(self.weights[:, own]) @ lengths[own]
+        lengths, sizes = np.sqrt(kernel.diagonal(self.points)), np.zeros(self.decision.outputs)
+        for own, pairs in self._by_class():
+            sizes[pairs] += np.abs(self.weights[:, own]) @ lengths[own]
         # The terms can cancel almost wholly, so the allowance goes by their size, not the sum's.
         return max(computed, 0.0) + kernel.rounding(self.points) * float(sizes @ sizes)

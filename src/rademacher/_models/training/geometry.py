@@ -7,22 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from rademacher._models.training.matrices import column_squares, dense, row_squares
+from rademacher._models.training.tuning import Tuning
 from rademacher.bounds._numbers import Floats
 
 _ROWS_AT_ONCE = 4096
-# The model may also differ from the anchor along directions that the first part leaves free, so the
-# prior widens a little there too: unless they are so many that the widening would cost more.
-_LEAST_INFORMED = 0.3
-_MOST_COLUMNS_PER_ROW = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Spectrum:
-    """The model and the anchor in coordinates where the noise is standard normal.
+    """The model and the prior model in coordinates where the noise is standard normal.
 
     Each entry stands for `counts` orthogonal directions. Along them the prior's variance is
     ``1 + width * informed``, and `products` are the inner products of model with model, model
-    with anchor, and anchor with anchor.
+    with prior, and prior with prior.
     """
 
     counts: Floats
@@ -41,18 +38,18 @@ class Spectrum:
         return np.concatenate([[narrowing], (1 / variances) @ self.products])
 
 
-def divergence(terms: Floats, model_scale: Any, anchor_scale: Any) -> Any:
-    """Return the divergence of the noisy, scaled model from the prior at the scaled anchor."""
-    narrowing, model, cross, anchor = terms
-    squares = model_scale**2 * model + anchor_scale**2 * anchor
-    distance = np.maximum(squares - 2 * model_scale * anchor_scale * cross, 0)
+def divergence(terms: Floats, model_scale: Any, prior_scale: Any) -> Any:
+    """Return the divergence of the noisy, scaled model from the prior at its scaled mean."""
+    narrowing, model, cross, prior = terms
+    squares = model_scale**2 * model + prior_scale**2 * prior
+    distance = np.maximum(squares - 2 * model_scale * prior_scale * cross, 0)
     # The terms nearly cancel, so the allowance for rounding goes by their size.
     return (narrowing + distance + 1e-9 * squares) / 2
 
 
-def products_of(model: Floats, anchor: Floats) -> Floats:
+def products_of(model: Floats, prior: Floats) -> Floats:
     """Return the three inner products of `Spectrum`, summed over the last axis."""
-    pairs = ((model, model), (model, anchor), (anchor, anchor))
+    pairs = ((model, model), (model, prior), (prior, prior))
     return np.stack([np.sum(left * right, axis=-1) for left, right in pairs], axis=-1)
 
 
@@ -63,10 +60,12 @@ class Geometry:
     bound, so the accuracy of that inverse bears on tightness alone.
     """
 
-    def __init__(self, rows: Any, curvature: Floats, penalty: Floats, rank: int) -> None:
+    def __init__(
+        self, rows: Any, curvature: Floats, penalty: Floats, rank: int, tuning: Tuning
+    ) -> None:
         width = rows.shape[1]
         self._scale = 1 / np.sqrt(column_squares(rows, curvature) + penalty)
-        self._floor = _LEAST_INFORMED * (width <= _MOST_COLUMNS_PER_ROW * rows.shape[0])
+        self._floor = tuning.least_informed * (width <= tuning.most_columns_per_row * rows.shape[0])
         ridge = penalty * self._scale**2
         if rank >= width:
             weighted = sparse.diags_array(np.sqrt(curvature)) @ rows
@@ -110,9 +109,9 @@ class Geometry:
         others = np.maximum(row_squares(rows, self._scale**2) - captured, 0) + 1e-12 * captured
         return variances + others / self._other_precision
 
-    def spectrum(self, model: Floats, anchor: Floats) -> Spectrum:
+    def spectrum(self, model: Floats, prior: Floats) -> Spectrum:
         """Measure weights, one column for each score that has noise of this shape."""
-        both = [weights / self._scale[:, None] for weights in (model, anchor)]
+        both = [weights / self._scale[:, None] for weights in (model, prior)]
         along = [self._basis.T @ weights for weights in both]
         across = [(w - self._basis @ a).ravel() for w, a in zip(both, along, strict=True)]
         products = products_of(*along) * self._precision[:, None]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
 from rademacher._models.training.evidence import Coordinates, Evidence, gather
 from rademacher._models.training.expansion import Expansion, Kernel
 from rademacher._models.training.geometry import products_of
@@ -17,6 +16,7 @@ from rademacher._models.training.matrices import (
     scale_columns,
 )
 from rademacher._models.training.pipelines import refuse
+from rademacher._models.training.prior_model import Hyperparameters, spread_over
 from rademacher._models.training.rescaling import Rescaling, rescaling_of
 from rademacher._models.training.split import Split
 from rademacher._sample.sparse import is_sparse
@@ -24,12 +24,10 @@ from rademacher.bounds._numbers import Floats
 from rademacher.bounds._prices import DECIMAL, INTEGER, OFFSETS
 from rademacher.bounds._rule import Choice
 
-_LANDMARKS = 400
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Machine:
-    """A fitted machine as a function of the raw columns."""
+class KernelSVM:
+    """A fitted kernel SVM as a function of the raw columns."""
 
     rescaling: Rescaling
     gamma: float
@@ -41,8 +39,8 @@ class Machine:
     def scores(self) -> Floats:
         return self.values + self.expansion.intercept
 
-    def exact_price(self) -> tuple[Choice, ...]:
-        """Pay for every constant in the kernel by its digits."""
+    def exact_choices(self) -> tuple[Choice, ...]:
+        """Give every constant in the kernel a prior weight by its digits."""
         scaler, kernel = self.rescaling, self.kernel
         shifted = kernel.degree is not None and scaler.shifts.any()
         scaled = bool(shifted or (scaler.factors != 1).any())
@@ -62,7 +60,7 @@ class Machine:
         return tuple(choices)
 
 
-def machine_of(steps: list[Any], X: Any) -> Machine:
+def kernel_svm_of(steps: list[Any], X: Any) -> KernelSVM:
     svm = steps[-1]
     if svm.kernel not in ("rbf", "poly") or (svm.kernel == "poly" and svm.coef0 < 0):
         refuse(
@@ -86,7 +84,9 @@ def machine_of(steps: list[Any], X: Any) -> Machine:
     expansion = Expansion.of(svm, points)
     values = expansion.values(kernel, scaler.rows)
     gamma = float(svm._gamma)
-    return Machine(rescaling=scaler, gamma=gamma, kernel=kernel, expansion=expansion, values=values)
+    return KernelSVM(
+        rescaling=scaler, gamma=gamma, kernel=kernel, expansion=expansion, values=values
+    )
 
 
 def _centre(rows: Any) -> Floats:
@@ -95,16 +95,16 @@ def _centre(rows: Any) -> Floats:
 
 
 def nearby_gaussian(
-    machine: Machine, first: Any, scaling: str
+    svm: KernelSVM, first: Any, scaling: str
 ) -> tuple[Kernel, float, tuple[Choice, ...]]:
-    """Return a cheaply described kernel, the machine's squared norm in its space, and the price.
+    """Return a cheaply described kernel, the SVM's squared norm in its space, and its weight.
 
     Its widths are those that a scaler fitted on the first part would give, moved by whole steps.
     """
     spreads, width = column_spreads(first, scaling), first.shape[1]
     variance = np.sum((column_spreads(first, "standard") / spreads) ** 2)
     expected = -np.log(spreads**2 * variance)
-    gammas = machine.kernel.factors**2
+    gammas = svm.kernel.factors**2
     # With this step, rounding all the widths raises the squared norm by about a tenth.
     step = min(0.5, 1.5 / np.sqrt(width))
     excess = (np.log(gammas) - expected) / step
@@ -113,29 +113,29 @@ def nearby_gaussian(
     nearby = np.exp(expected + step * (common / 4 + offsets))
     ratios = gammas / nearby
     inflation = np.exp(-np.sum(np.log(ratios * (2 - ratios))) / 2)
-    blurred = replace(machine.kernel, factors=np.sqrt(gammas / (2 - ratios)))
+    blurred = replace(svm.kernel, factors=np.sqrt(gammas / (2 - ratios)))
     moved = tuple(offsets[offsets != 0].tolist())
     choices = (
-        machine.rescaling.choice,
+        svm.rescaling.choice,
         INTEGER.choose("the kernel's width, rounded", index=common),
         OFFSETS.choose("each column's width, rounded", count=width, offsets=moved),
     )
-    norm = inflation * machine.expansion.squared_norm(blurred)
+    norm = inflation * svm.expansion.squared_norm(blurred)
     return Kernel(np.sqrt(nearby), _centre(first)), norm, choices
 
 
-def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
-    rows, contest = machine.rescaling.rows, machine.expansion.contest
+def kernel_evidence(svm: KernelSVM, hyperparameters: Hyperparameters, split: Split) -> Evidence:
+    rows, decision = svm.rescaling.rows, svm.expansion.decision
     first, second = rows[split.first], rows[split.second]
-    if machine.kernel.degree is None:
-        kernel, norm, choices = nearby_gaussian(machine, first, recipe.scaling)
+    if svm.kernel.degree is None:
+        kernel, norm, choices = nearby_gaussian(svm, first, hyperparameters.scaling)
     else:
-        kernel, choices = machine.kernel, machine.exact_price()
-        norm = machine.expansion.squared_norm(kernel)
-    values, intercept, cross, own = _anchor(machine, kernel, recipe, split)
-    landmarks = split.first[:_LANDMARKS]
+        kernel, choices = svm.kernel, svm.exact_choices()
+        norm = svm.expansion.squared_norm(kernel)
+    values, intercept, cross, own = _prior_model(svm, kernel, hyperparameters, split)
+    landmarks = split.first[: split.tuning.landmarks]
     basis = _orthonormal(kernel, rows[landmarks])
-    model, anchor = basis.T @ machine.values[landmarks], basis.T @ values[landmarks]
+    model, prior = basis.T @ svm.values[landmarks], basis.T @ values[landmarks]
     first, second = (kernel.apply(part, rows[landmarks], basis) for part in (first, second))
     # Differences lose digits, so each total and each length is raised well past that loss.
     diagonal = kernel.diagonal(rows[split.second])
@@ -143,39 +143,43 @@ def kernel_evidence(machine: Machine, recipe: Recipe, split: Split) -> Evidence:
     space = Coordinates(
         first=np.column_stack([first, np.ones(len(first))]),
         second=np.column_stack([second, np.ones(len(second))]),
-        model=np.vstack([model, machine.expansion.intercept]),
-        anchor=np.vstack([anchor, intercept]),
-        penalty=np.append(np.full(len(model), recipe.penalty), INTERCEPT_PENALTY),
+        model=np.vstack([model, svm.expansion.intercept]),
+        prior=np.vstack([prior, intercept]),
+        penalty=np.append(
+            np.full(len(model), hyperparameters.penalty), split.tuning.intercept_penalty
+        ),
         outside_lengths=np.maximum(diagonal - row_squares(second), 0) + 1e-7 * diagonal,
-        outside_products=totals - products_of(model.ravel(), anchor.ravel()),
-        outside_penalty=recipe.penalty,
+        outside_products=totals - products_of(model.ravel(), prior.ravel()),
+        outside_penalty=hyperparameters.penalty,
     )
     return gather(
-        contest,
+        decision,
         split,
         space,
-        model_scores=machine.scores()[split.second],
-        anchor_scores=(values[split.first] + intercept, values[split.second] + intercept),
-        choices=choices + recipe.choices(usual_family="hinge"),
+        model_scores=svm.scores()[split.second],
+        prior_scores=(values[split.first] + intercept, values[split.second] + intercept),
+        choices=choices + hyperparameters.choices(usual_family="hinge"),
     )
 
 
-def _anchor(
-    machine: Machine, kernel: Kernel, recipe: Recipe, split: Split
+def _prior_model(
+    svm: KernelSVM, kernel: Kernel, hyperparameters: Hyperparameters, split: Split
 ) -> tuple[Floats, Floats, float, float]:
     """Return its values on all rows, its intercept, and its products with the model and itself."""
-    rows, contest = machine.rescaling.rows, machine.expansion.contest
-    svm = recipe.fit(kernel.scaled(rows[split.first]), split.first_labels, **kernel.svc_arguments())
-    if svm is None:
-        return np.zeros_like(machine.values), np.zeros(contest.outputs), 0.0, 0.0
-    support = split.first[svm.support_]
-    fitted = Expansion.of(svm, rows[support])
-    fitted = replace(fitted, weights=fitted.weights * recipe.log_odds)
+    rows, decision = svm.rescaling.rows, svm.expansion.decision
+    estimator = hyperparameters.fit(
+        kernel.scaled(rows[split.first]), split.first_labels, **kernel.svc_arguments()
+    )
+    if estimator is None:
+        return np.zeros_like(svm.values), np.zeros(decision.outputs), 0.0, 0.0
+    support = split.first[estimator.support_]
+    fitted = Expansion.of(estimator, rows[support])
+    fitted = replace(fitted, weights=fitted.weights * hyperparameters.log_odds)
     values = fitted.values(kernel, rows)
     return (
-        spread_over(contest, split.known, values),
-        spread_over(contest, split.known, fitted.intercept * recipe.log_odds),
-        fitted.inner(machine.values[support][:, contest.duels_among(split.known)]),
+        spread_over(decision, split.known, values),
+        spread_over(decision, split.known, fitted.intercept * hyperparameters.log_odds),
+        fitted.inner(svm.values[support][:, decision.pairs_among(split.known)]),
         fitted.squared_norm(kernel, values[support]),
     )
 

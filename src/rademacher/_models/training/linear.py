@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from rademacher._models.training.anchor import INTERCEPT_PENALTY, Recipe, spread_over
 from rademacher._models.training.design import Design, linear_rule
 from rademacher._models.training.evidence import Coordinates, Evidence, gather
 from rademacher._models.training.geometry import products_of
@@ -15,26 +14,24 @@ from rademacher._models.training.matrices import (
     scale_columns,
     side_by_side,
 )
+from rademacher._models.training.prior_model import Hyperparameters, spread_over
 from rademacher._models.training.split import Split
 from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
-# The first part understates how spread out other rows are, so the noise gets a stronger ridge.
-_RIDGE_FACTOR = 2.0
-
 
 class Frame:
-    """Coordinates fitted to the first part: its own scaler, and the tokens that occur in it."""
+    """Coordinates fitted to the first part: its own scaler, and the levels that occur in it."""
 
     def __init__(self, design: Design, split: Split, scaling: str) -> None:
         self._design = design
-        numbers, tokens = design.numbers[split.first], design.tokens[split.first]
-        self._seen = column_means(tokens) > 0
+        numbers, levels = design.numbers[split.first], design.levels[split.first]
+        self._seen = column_means(levels) > 0
         self._gaps = np.flatnonzero(design.gap_of >= 0)
         self._centre = np.zeros(numbers.shape[1])
         if not is_sparse(numbers):
             present = np.ones(numbers.shape[1])
-            present[design.gap_of[self._gaps]] -= column_means(tokens)[self._gaps]
+            present[design.gap_of[self._gaps]] -= column_means(levels)[self._gaps]
             self._centre = column_means(numbers) / np.maximum(present, 1e-9)
         self._spreads = column_spreads(self._centred(split.first), scaling)
 
@@ -44,61 +41,69 @@ class Frame:
             return numbers
         numbers -= self._centre
         if len(self._gaps):
-            present = 1 - dense(self._design.tokens[rows][:, self._gaps])
+            present = 1 - dense(self._design.levels[rows][:, self._gaps])
             numbers[:, self._design.gap_of[self._gaps]] *= present
         return numbers
 
     def rows(self, rows: Any) -> Any:
         """Return these rows in the new coordinates, where a gap stands at its column's mean."""
         scaled = scale_columns(self._centred(rows), 1 / self._spreads)
-        return side_by_side(scaled, self._design.tokens[rows][:, self._seen])
+        return side_by_side(scaled, self._design.levels[rows][:, self._seen])
 
     def unseen(self, rows: Any) -> Any:
-        return self._design.tokens[rows][:, ~self._seen]
+        return self._design.levels[rows][:, ~self._seen]
+
+    def unusable(self, rows: Any) -> Any:
+        """Mark rows on which the model may raise an error: with a strict level that is not seen."""
+        return self._design.levels[rows] @ (self._design.strict & ~self._seen) > 0
 
     def model(self) -> tuple[Floats, Floats]:
-        """Return the model's weights on `rows` and a constant, and on tokens that are not seen."""
+        """Return the model's weights on `rows` and a constant, and on levels that are not seen."""
         design = self._design
-        tokens, gapped = design.token_weights.copy(), design.gap_of[self._gaps]
-        tokens[self._gaps] -= self._centre[gapped, None] * design.slopes[gapped]
+        levels, gapped = design.level_weights.copy(), design.gap_of[self._gaps]
+        levels[self._gaps] -= self._centre[gapped, None] * design.slopes[gapped]
         intercept = design.intercept + self._centre @ design.slopes
-        inside = np.vstack([design.slopes * self._spreads[:, None], tokens[self._seen], intercept])
-        return inside, tokens[~self._seen]
+        inside = np.vstack([design.slopes * self._spreads[:, None], levels[self._seen], intercept])
+        return inside, levels[~self._seen]
 
 
-def linear_evidence(design: Design, recipe: Recipe, split: Split) -> Evidence:
-    contest, frame = design.contest, Frame(design, split, recipe.scaling)
+def linear_evidence(design: Design, hyperparameters: Hyperparameters, split: Split) -> Evidence:
+    decision, frame = design.decision, Frame(design, split, hyperparameters.scaling)
     first, second = frame.rows(split.first), frame.rows(split.second)
     model, outside = frame.model()
-    anchor = np.zeros_like(model)
-    if (estimator := recipe.fit(first, split.first_labels)) is not None:
+    prior = np.zeros_like(model)
+    if (estimator := hyperparameters.fit(first, split.first_labels)) is not None:
         _, fitted = linear_rule([estimator])
         weights = np.nan_to_num(np.vstack([fitted.slopes, fitted.intercept]), posinf=0, neginf=0)
-        anchor = spread_over(contest, split.known, weights * recipe.log_odds)
-    if not contest.duels:
+        prior = spread_over(decision, split.known, weights * hyperparameters.log_odds)
+    if not decision.one_vs_one:
         # Adding the same function to every class's score changes no margin.
         model, outside = (
             w - w[:, split.known].mean(axis=1, keepdims=True) for w in (model, outside)
         )
-        anchor[:, split.known] -= anchor[:, split.known].mean(axis=1, keepdims=True)
+        prior[:, split.known] -= prior[:, split.known].mean(axis=1, keepdims=True)
     first, second = (side_by_side(rows, np.ones((rows.shape[0], 1))) for rows in (first, second))
     unseen = frame.unseen(split.second)
-    penalty = np.append(np.full(len(model) - 1, recipe.penalty), INTERCEPT_PENALTY)
+    penalty = np.append(
+        np.full(len(model) - 1, hyperparameters.penalty), split.tuning.intercept_penalty
+    )
     space = Coordinates(
         first=first,
         second=second,
         model=model,
-        anchor=anchor,
-        penalty=penalty * _RIDGE_FACTOR,
+        prior=prior,
+        penalty=penalty * split.tuning.ridge_factor,
         outside_lengths=unseen @ np.ones(unseen.shape[1]),
         outside_products=products_of(outside.ravel(), np.zeros(outside.size)),
-        outside_penalty=recipe.penalty * _RIDGE_FACTOR,
+        outside_penalty=hyperparameters.penalty * split.tuning.ridge_factor,
     )
+    scores = second @ model + unseen @ outside
+    scores[frame.unusable(split.second)] = np.nan
     return gather(
-        contest,
+        decision,
         split,
         space,
-        model_scores=second @ model + unseen @ outside,
-        anchor_scores=(first @ anchor, second @ anchor),
-        choices=design.choices + recipe.choices(),
+        model_scores=scores,
+        prior_scores=(first @ prior, second @ prior),
+        choices=design.choices + design.strictness + hyperparameters.choices(),
     )

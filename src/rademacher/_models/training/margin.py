@@ -2,51 +2,62 @@
 
 import math
 from fractions import Fraction
-from typing import Any
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from rademacher._audit.audit import Mask
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._models.outcome import Outcome
+from rademacher._jobs.certify import CertifySettings
 from rademacher._models.training import binary
-from rademacher._models.training.anchor import recipe_of
-from rademacher._models.training.kernel import Machine
+from rademacher._models.training.kernel import KernelSVM
 from rademacher._models.training.linear import Frame
 from rademacher._models.training.matrices import row_squares
-from rademacher._models.training.reading import Reading
+from rademacher._models.training.outcome import Outcome
+from rademacher._models.training.parsed import ParsedModel
+from rademacher._models.training.prior_model import hyperparameters_of
 from rademacher._models.training.split import split_rows
-from rademacher._models.training.stumps import Vote
-from rademacher._sample.sample import MemorySample
+from rademacher._models.training.stumps import StumpEnsemble
+from rademacher._sample.randomness import Keys
 from rademacher.bounds._margin import MARGIN_BOUND, UNIT_BALL, margin_of
 from rademacher.bounds._monte_carlo import MONTE_CARLO_UPPER
 from rademacher.bounds._numbers import Floats, round_up
 from rademacher.bounds._prices import INTEGER, USUAL
 from rademacher.bounds._rule import Choice
 
-_DRAWS = 200
-_SIGNS_SHARE = Fraction(1, 10)
-# About a seventh of the rows fit the scaler that stands in for the user's.
-_SCALER_SPLIT = -2
+
+class MarginTuning(Struct, frozen=True, forbid_unknown_fields=True):
+    # The sign vectors that measure the stumps' complexity, and their share of delta.
+    draws: Annotated[int, Meta(ge=1, le=10_000)] = 200
+    signs_share: Annotated[float, Meta(ge=0.01, le=0.99)] = 0.1
+    # About a seventh of the rows fit the scaler that stands in for the user's.
+    scaler_split: Annotated[int, Meta(ge=-8, le=8)] = -2
 
 
 def margin_method(
-    derivation: Derivation, reading: Reading, sample: MemorySample, observed: float, settings: Any
+    parsed: ParsedModel, settings: CertifySettings, derivation: Derivation, among: Mask | None
 ) -> Outcome:
-    seed, body = settings["rng"], reading.body
-    rows, margins = binary.independent_rows(sample, seed), binary.margins_of(reading, "margin")
-    if isinstance(body, Vote):
-        share, choices = 1 - _SIGNS_SHARE, [reading.kind(), body.rescaling.choice]
-        complexity = _stump_complexity(derivation, body, choices, sample.keys, rows, seed)
+    sample, observed = parsed.sample, parsed.observed
+    seed, body, tuning = settings.rng, parsed.body, derivation.tuned("margin", MarginTuning())
+    rows = binary.independent_rows(sample, seed, among)
+    margins = binary.margins_of(parsed, "margin")
+    if isinstance(body, StumpEnsemble):
+        share, choices = (
+            1 - Fraction(str(tuning.signs_share)),
+            [parsed.kind(), body.rescaling.choice],
+        )
+        complexity = _stump_complexity(derivation, body, choices, sample.keys, rows, seed, tuning)
     else:
-        norms, rows, row_scales = _space(reading, sample, rows, seed)
-        share, choices = Fraction(1), [reading.kind(), *norms.choices]
+        norms, rows, row_scales = _space(parsed, rows, seed, tuning.scaler_split, among)
+        share, choices = Fraction(1), [parsed.kind(), *norms.choices]
         margins = margins / row_scales / max(norms.weights, 1e-300)
         label = "Bound the complexity of all weights of length 1"
         trace = norms.squared_rows[rows].sum()
         complexity = derivation.apply(UNIT_BALL, label, trace=trace, n=len(rows))
-    price = sum(choice.nats for choice in choices)
-    nats = price - math.log(settings["delta"]) - math.log(share)
+    chosen = sum(choice.nats for choice in choices)
+    nats = chosen - math.log(settings.delta) - math.log(share)
     index, (ramp, spread, deviation) = _best_margin(margins[rows], complexity.value, nats)
     limit = derivation.apply(
         MARGIN_BOUND,
@@ -59,20 +70,23 @@ def margin_method(
         index=index,
         n=len(rows),
     )
-    aside = sample.n - len(rows)
-    scales = (
-        f"{aside:,} {sample.unit}, drawn at random, set the columns' scales and are not counted."
-    )
+    notes = binary.group_notes(sample)
+    if aside := sample.n - len(rows):
+        notes.append(
+            f"{aside:,} {sample.unit}, drawn at random, set the columns' scales and are not "
+            "counted."
+        )
     return Outcome(
         limit=limit,
+        observed=observed,
         parts=[
             (f"Rows within the margin of {margin_of(index):.3g}", ramp - observed),
             ("Twice the complexity, over the margin", spread),
-            ("Chance in the sample, and the price of choices", deviation),
+            ("Chance in the sample, and the union bound over choices", deviation),
         ],
-        premises=[binary.TWO_CLASSES],
-        notes=binary.group_notes(sample) + [scales] * bool(aside),
-        warnings=reading.price_warnings(price, len(rows)),
+        premises=binary.premises_of(parsed),
+        notes=notes,
+        warnings=parsed.kernel_warnings(chosen, len(rows)),
     )
 
 
@@ -92,21 +106,23 @@ def _best_margin(margins: Floats, complexity: float, nats: float) -> tuple[int, 
 
 
 def _space(
-    reading: Reading, sample: MemorySample, rows: NDArray[np.intp], seed: int
+    parsed: ParsedModel, rows: NDArray[np.intp], seed: int, index: int, among: Mask | None
 ) -> tuple[binary.Norms, NDArray[np.intp], Floats | float]:
     """Return the norms, the rows that did not shape their space, and what divides each row."""
-    if isinstance(reading.body, Machine):
-        return binary.norms_of(reading.body), rows, 1.0
-    assert isinstance(reading.body, list)
-    design, scaling = reading.body[0], recipe_of(reading.steps).scaling
+    if isinstance(parsed.body, KernelSVM):
+        return binary.norms_of(parsed.body), rows, 1.0
+    assert isinstance(parsed.body, list)
+    design, scaling = parsed.body[0], hyperparameters_of(parsed.steps).scaling
     split = (
-        None if scaling == "none" else split_rows(sample, reading.labels, 2, seed, _SCALER_SPLIT)
+        None
+        if scaling == "none"
+        else split_rows(parsed.sample, parsed.labels, 2, seed, index, among)
     )
     choices = (*design.choices, USUAL.choose("scaling of the columns", usual=not split, others=2))
     if split is None:
         raw = binary.norms_of(design)
         return binary.Norms(raw.weights, raw.squared_rows, choices), rows, 1.0
-    frame, every = Frame(design, split, scaling), np.arange(len(sample.y))
+    frame, every = Frame(design, split, scaling), np.arange(len(parsed.labels))
     norm = math.hypot(*(np.linalg.norm(weights) for weights in frame.model()))
     lengths = row_squares(frame.rows(every)) + row_squares(frame.unseen(every)) + 1
     # Scales from other rows leave outliers, which would swamp the trace. Cutting every row to
@@ -117,23 +133,26 @@ def _space(
 
 def _stump_complexity(
     derivation: Derivation,
-    vote: Vote,
+    ensemble: StumpEnsemble,
     choices: list[Choice],
-    keys: Any,
+    keys: Keys,
     rows: NDArray[np.intp],
     seed: int,
+    tuning: MarginTuning,
 ) -> Derived:
     from rademacher._kernels.stumps import stump_suprema
 
-    suprema = stump_suprema(vote.rescaling.rows[rows], keys=keys[rows], seed=seed, draws=_DRAWS)
+    suprema = stump_suprema(
+        ensemble.rescaling.rows[rows], keys=keys[rows], seed=seed, draws=tuning.draws
+    )
     return derivation.apply(
         MONTE_CARLO_UPPER,
         "Measure the complexity of all stumps on all features",
-        share=_SIGNS_SHARE,
+        share=Fraction(str(tuning.signs_share)),
         choices=choices,
         seed=seed,
         mean_supremum=float(suprema.mean()),
         spread_squares=len(rows),
         n=len(rows),
-        draws=_DRAWS,
+        draws=tuning.draws,
     )

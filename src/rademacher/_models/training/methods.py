@@ -1,80 +1,109 @@
-"""From a fitted model and its own training rows to a limit, by the method that was asked for."""
+"""From a fitted model and its own training rows to a claim, by the method that was asked for."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from rademacher._audit.repeats import originals
+from rademacher._audit.audit import Audit, Mask
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
-from rademacher._models.holdout import COPIES_NOTE, COPIES_PART, weaken_for_copies
-from rademacher._models.outcome import Outcome
-from rademacher._models.training.anchored import anchored
+from rademacher._certificate.record import Claim
+from rademacher._jobs.certify import CertifySettings
+from rademacher._models.fitted import model_name
 from rademacher._models.training.margin import margin_method
+from rademacher._models.training.outcome import Outcome
+from rademacher._models.training.pac_bayes import PacBayes
+from rademacher._models.training.parsed import ParsedModel, parse_model
 from rademacher._models.training.radii import named_method
-from rademacher._models.training.reading import read_model
-from rademacher._models.training.split import may_hold_copies
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._arithmetic import WEAKEN
 
+_PREMISES = (
+    declared(
+        "unseen",
+        "No feature was picked, built or scaled, and no row dropped or added, by looking at "
+        "these rows, other than by steps inside the model's own pipeline.",
+        prominent=True,
+    ),
+    declared(
+        "columns", "The columns, their order and their types were fixed before seeing the rows."
+    ),
+)
 
-def on_training_rows(
-    derivation: Derivation,
+
+def claim_from_training_rows(
     model: Any,
     sample: MemorySample,
     predicted: NDArray[Any],
-    observed: float,
-    settings: dict[str, Any],
-) -> Outcome:
-    methods = {"auto": anchored, "margin": margin_method}
-    run = methods.get(settings["method"], named_method)
-    # Threads would reorder the sums in the anchor's solver, and with them the last digits.
-    with threadpool_limits(1):
-        reading = read_model(model, sample, predicted)
-        outcome = run(derivation, reading, sample, observed, settings)
-        # The default method does the same itself, on just the split that it chose.
-        if run is not anchored and may_hold_copies(sample, settings):
-            kept = originals(sample)
-            distinct, scratch = sample.take(kept), Derivation(settings["delta"])
-            reread = read_model(model, distinct, predicted[kept])
-            again = run(scratch, reread, distinct, observed, settings)
-            outcome = _weakened(derivation, outcome, again.limit.value)
-    if reading.upsets.any() and outcome.measure is None:
-        share = float(sample.unit_means(reading.upsets).mean())
-        label = "Add the rows on which rounding changes the model's prediction"
-        limit = derivation.apply(
-            WEAKEN, label, bound=outcome.limit, floor=outcome.limit.value + share
+    settings: CertifySettings,
+    audited: Audit,
+    *,
+    subject: str,
+) -> tuple[Derivation, Claim, Outcome]:
+    """Return the steps, the claim, and the parts, premises, notes and warnings that go with it."""
+
+    def state(derivation: Derivation, among: Mask | None) -> tuple[Derivation, Claim, Outcome]:
+        outcome = _with_mismatches(derivation, method(derivation, among), parsed)
+        claim = derivation.state(
+            outcome.limit,
+            subject=subject,
+            metric="error" if outcome.quantity == "error rate" else "mean",
+            quantity=outcome.quantity,
+            observed=outcome.observed,
+            n=sample.n,
+            value_range=(0.0, outcome.highest),
         )
-        parts = [*outcome.parts, ("Rounding in the model's own arithmetic", share)]
-        outcome = replace(outcome, limit=limit, parts=parts)
-    premises = [
-        declared(
-            "unseen",
-            "No feature was picked, built or scaled, and no row dropped or added, by looking at "
-            "these rows, other than by steps inside the model's own pipeline.",
-            prominent=True,
-        ),
-        declared(
-            "columns", "The columns, their order and their types were fixed before seeing the rows."
-        ),
-        checked(
-            "arithmetic",
-            "The bound is on the model's weights, in exact arithmetic. Its predictions differ from "
-            f"theirs on {reading.upsets.sum():,} of these rows.",
-        ),
-    ]
-    return replace(outcome, premises=[*premises, *outcome.premises])
+        return derivation, claim, replace(outcome, premises=[*_PREMISES, *outcome.premises])
+
+    # Threads would reorder the sums in the prior model's solver, and with them the last digits.
+    with threadpool_limits(1):
+        parsed = parse_model(model, sample, predicted)
+        method: Callable[[Derivation, Mask | None], Outcome]
+        if settings.method == "auto":
+            method = PacBayes(parsed, settings, audited.originals).derive
+        else:
+            textbook = margin_method if settings.method == "margin" else named_method
+            method = partial(textbook, parsed, settings)
+        return state(audited.derivation(settings.delta, state), None)
 
 
-def _weakened(derivation: Derivation, outcome: Outcome, floor: float) -> Outcome:
-    """Quote no less than `floor`, the limit from each distinct row counted once."""
-    limit = weaken_for_copies(derivation, outcome.limit, floor)
-    added = limit.value - outcome.limit.value
-    return replace(
-        outcome,
-        limit=limit,
-        parts=[*outcome.parts, *[(COPIES_PART, added)] * (added > 0)],
-        notes=[*outcome.notes, *[COPIES_NOTE] * (added > 0)],
+def _with_mismatches(derivation: Derivation, outcome: Outcome, parsed: ParsedModel) -> Outcome:
+    arithmetic = checked(
+        "arithmetic",
+        "The bound is on the model's weights, in exact arithmetic. Its predictions differ from "
+        f"theirs on {np.count_nonzero(parsed.mismatches):,} of these rows.",
     )
+    outcome = replace(outcome, premises=[arithmetic, *outcome.premises])
+    if not parsed.mismatches.any() or outcome.quantity != "error rate":
+        return outcome
+    share = float(parsed.sample.unit_means(parsed.mismatches).mean())
+    label = "Add the rows on which rounding changes the model's prediction"
+    limit = derivation.apply(WEAKEN, label, bound=outcome.limit, floor=outcome.limit.value + share)
+    parts = [*outcome.parts, ("Rounding in the model's own arithmetic", share)]
+    return replace(outcome, limit=limit, parts=parts)
+
+
+def on_training_rows(
+    derivation: Derivation, model: Any, sample: Any, predicted: Any, observed: float, settings: Any
+) -> Any:
+    """The earlier interface, until `certify` has moved to `claim_from_training_rows`."""
+    from rademacher._audit.audit import audit
+    from rademacher._models import outcome as old
+
+    audited = audit(sample, independent=settings["independent"])
+    made, _, new = claim_from_training_rows(
+        model, sample, predicted, CertifySettings(**settings), audited, subject=""
+    )
+    made._steps = made._steps[: new.limit.position + 1]
+    made._floors = made._floors and {
+        (f"this {model_name(model)}", *key[1:]): floor for key, floor in made._floors.items()
+    }
+    vars(derivation).update(vars(made), _weakened={})
+    measure = old.Measure(new.quantity, new.observed, (0.0, new.highest))
+    shared = {name: getattr(new, name) for name in ("parts", "premises", "notes", "warnings")}
+    return old.Outcome(limit=new.limit, measure=None if new.highest == 1 else measure, **shared)

@@ -40,6 +40,8 @@ class Additive:
     intercept: Floats
     tables: dict[int, dict[Any, Floats]] = field(default_factory=dict)
     categorical: frozenset[int] = frozenset()
+    # The categorical columns in which an unknown value makes the model raise an error.
+    strict: frozenset[int] = frozenset()
 
     def part(self, columns: slice) -> "Additive":
         """Return the terms of some consecutive columns, without the intercept."""
@@ -49,6 +51,7 @@ class Additive:
             np.zeros_like(self.intercept),
             {at - kept.start: table for at, table in self.tables.items() if at in kept},
             frozenset(at - kept.start for at in self.categorical if at in kept),
+            frozenset(at - kept.start for at in self.strict if at in kept),
         )
 
     def placed(self, columns: Any, width: int) -> "Additive":
@@ -59,7 +62,8 @@ class Additive:
         slopes = np.zeros((width, len(self.intercept)))
         slopes[at] = self.slopes
         tables = {int(at[column]): table for column, table in self.tables.items()}
-        return Additive(slopes, self.intercept, tables, frozenset(at[[*self.categorical]].tolist()))
+        sets = (frozenset(at[[*some]].tolist()) for some in (self.categorical, self.strict))
+        return Additive(slopes, self.intercept, tables, *sets)
 
 
 def refuse(reason: str) -> NoReturn:
@@ -179,7 +183,9 @@ def _fold_one_hot(encoder: Any, scores: Additive) -> Additive:
         # Every row has one value in this column, so what unknown values add can be an intercept.
         tables[column] = {key: weight - unknown for key, weight in table.items()}
         intercept = intercept + unknown
-    return Additive(np.zeros((width, len(nothing))), intercept, tables, frozenset(range(width)))
+    every = frozenset(range(width))
+    strict = every if encoder.handle_unknown == "error" else frozenset()
+    return Additive(np.zeros((width, len(nothing))), intercept, tables, every, strict)
 
 
 def _fold_imputer(imputer: Any, scores: Additive) -> Additive:
@@ -219,5 +225,6 @@ def _fold_columns(step: Any, scores: Additive) -> Additive:
         scores.intercept + sum(part.intercept for part in parts),
         {start + at: table for start, part in shifted for at, table in part.tables.items()},
         frozenset(start + at for start, part in shifted for at in part.categorical),
+        frozenset(start + at for start, part in shifted for at in part.strict),
     )
     return side_by_side.placed(columns, step.n_features_in_)

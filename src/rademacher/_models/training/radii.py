@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from rademacher._audit.audit import Mask
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Premise
 from rademacher._errors import NotCertifiableError
-from rademacher._models.outcome import Measure, Outcome
+from rademacher._jobs.certify import CertifySettings
 from rademacher._models.training import binary
-from rademacher._models.training.kernel import Machine
-from rademacher._models.training.reading import Reading
-from rademacher._models.training.stumps import Vote
-from rademacher._sample.sample import MemorySample
+from rademacher._models.training.kernel import KernelSVM
+from rademacher._models.training.outcome import Outcome
+from rademacher._models.training.parsed import ParsedModel
+from rademacher._models.training.stumps import StumpEnsemble
 from rademacher.bounds._lipschitz import HARD_MARGIN_SVM, LOGISTIC_REGRESSION, SOFT_MARGIN_SVM
 from rademacher.bounds._numbers import Floats
 
@@ -26,30 +27,32 @@ _RULES = {
 
 
 def named_method(
-    derivation: Derivation, reading: Reading, sample: MemorySample, observed: float, settings: Any
+    parsed: ParsedModel, settings: CertifySettings, derivation: Derivation, among: Mask | None
 ) -> Outcome:
-    method, seed, body = settings["method"], settings["rng"], reading.body
-    if isinstance(body, Vote):
-        raise NotCertifiableError(f'A vote of stumps has no radii for "{method}". Use "auto".')
-    rows, margins = binary.independent_rows(sample, seed), binary.margins_of(reading, method)
-    norms = binary.norms_of(body if isinstance(body, Machine) else body[0])
+    sample, observed = parsed.sample, parsed.observed
+    method, seed, body = settings.method, settings.rng, parsed.body
+    if isinstance(body, StumpEnsemble):
+        raise NotCertifiableError(f'A stump ensemble has no radii for "{method}". Use "auto".')
+    rows, margins = binary.independent_rows(sample, seed, among), binary.margins_of(parsed, method)
+    norms = binary.norms_of(body if isinstance(body, KernelSVM) else body[0])
     # A solver stops just short of a margin of 1, and scaling the weights changes no prediction.
     least = _least_margin(margins) if method == "hard-margin" else 1
-    radii = {name: settings[name] for name in ("weight_radius", "feature_radius")}
+    radii = {name: getattr(settings, name) for name in ("weight_radius", "feature_radius")}
     premises = _check_radii(norms.weights / least, np.sqrt(norms.squared_rows), **radii)
-    reach, measure, surrogate = math.prod(radii.values()), None, settings.get("loss", "ramp")
+    reach, surrogate = math.prod(radii.values()), settings.loss or "ramp"
+    quantity, highest = "error rate", 1.0
     losses = np.clip(1 - margins / least, 0, np.inf if surrogate == "hinge" else 1)
     if method == "logistic":
         losses, highest = np.logaddexp(0, -margins), float(np.logaddexp(0, reach))
         observed = min(float(sample.unit_means(losses).mean()), highest)
-        measure, surrogate = Measure("mean logistic loss", observed, (0.0, highest)), "logistic"
+        quantity, surrogate = "mean logistic loss", "logistic"
     risk = float(losses[rows].mean())
     inputs: dict[str, Any] = {} if method == "hard-margin" else {"empirical_risk": risk}
     limit = derivation.apply(
         _RULES[method],
         "Bound the risk of every model within the declared radii",
         share=1,
-        choices=norms.choices if isinstance(body, Machine) else (),
+        choices=norms.choices if isinstance(body, KernelSVM) else (),
         seed=seed if sample.grouped else None,
         n=len(rows),
         **radii,
@@ -63,9 +66,11 @@ def named_method(
     ]
     return Outcome(
         limit=limit,
-        measure=measure,
+        observed=observed,
+        quantity=quantity,
+        highest=highest,
         parts=[part for part in parts if abs(part[1]) > 1e-12],
-        premises=[*premises, binary.TWO_CLASSES],
+        premises=[*premises, *binary.premises_of(parsed)],
         notes=binary.group_notes(sample),
     )
 

@@ -1,13 +1,11 @@
 """The training rows in two parts: the first shapes the prior, and the second gives the bound."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._audit.repeats import originals
+from rademacher._models.training.tuning import Tuning
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import Floats
 from rademacher.bounds._prices import INTEGER, SUBSET
@@ -28,8 +26,8 @@ class Split:
     known: NDArray[np.bool_]
     # For each row of the second part, the position of its group, or of itself.
     units: NDArray[np.intp]
-    grouped: bool
     choices: tuple[Choice, ...]
+    tuning: Tuning
 
     @property
     def share(self) -> float:
@@ -50,12 +48,6 @@ def first_share(index: int) -> float:
     return 1 / (1 + 2.0 ** (0.5 - index))
 
 
-def may_hold_copies(sample: MemorySample, settings: Any) -> bool:
-    """Say whether enough rows repeat to move a mean by more than a fraction of its noise."""
-    copies = int(np.count_nonzero(~originals(sample)))
-    return not settings["independent"] and copies > math.sqrt(sample.n) / 4
-
-
 def split_rows(
     sample: MemorySample,
     labels: NDArray[np.intp],
@@ -63,9 +55,10 @@ def split_rows(
     seed: int,
     index: int,
     among: NDArray[np.bool_] | None = None,
+    tuning: Tuning | None = None,
 ) -> Split | None:
     """Toss a coin for each row (`among` these) or group. Return None if a part is left empty."""
-    in_first = sample.uniforms(seed, "anchor") < first_share(index)
+    in_first = sample.uniforms(seed, "prior") < first_share(index)
     order = sample.digests.argsort()
     order = order if among is None else order[among[order]]
     first, second = order[in_first[order]], order[~in_first[order]]
@@ -82,9 +75,9 @@ def split_rows(
         second_labels=labels[second],
         known=known,
         units=(np.cumsum(np.bincount(units) > 0) - 1)[units],
-        grouped=sample.grouped,
+        tuning=tuning or Tuning(),
         choices=(
-            INTEGER.choose("share of the rows behind the anchor", index=index),
+            INTEGER.choose("share of the rows that shape the prior", index=index),
             # The whole of a set of any size: these weights sum to 1 over the sizes.
             SUBSET.choose("number of classes that those rows lack", count=unseen, size=unseen),
         ),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._models.fitted import class_positions
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.evidence import Evidence
 from rademacher._models.training.geometry import Spectrum, products_of
 from rademacher._models.training.matrices import dense
@@ -30,8 +30,8 @@ class Stump:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Vote:
-    contest: Contest
+class StumpEnsemble:
+    decision: DecisionRule
     rescaling: Rescaling
     stumps: list[Stump]
 
@@ -45,7 +45,7 @@ class Vote:
 
     def scores(self) -> Floats:
         """Return each class's share of the votes."""
-        votes = np.zeros((self.rescaling.rows.shape[0], self.contest.classes))
+        votes = np.zeros((self.rescaling.rows.shape[0], self.decision.classes))
         for stump in self.stumps:
             below = self.is_below(stump, self.column(stump))
             votes[:, stump.below] += stump.weight * below
@@ -53,7 +53,7 @@ class Vote:
         return votes
 
 
-def vote_of(steps: list[Any], X: Any) -> Vote:
+def ensemble_of(steps: list[Any], X: Any) -> StumpEnsemble:
     booster = steps[-1]
     trees = ("DecisionTreeClassifier", "ExtraTreeClassifier")
     if any(kind_of(tree) not in trees or tree.get_depth() > 1 for tree in booster.estimators_):
@@ -71,23 +71,23 @@ def vote_of(steps: list[Any], X: Any) -> Vote:
         )
         column = int(column_of[max(nodes.feature[0], 0)])
         stumps.append(Stump(column, nodes.threshold[0], int(sides[0]), int(sides[1]), weight))
-    return Vote(Contest(len(booster.classes_), duels=False), rescaling, stumps)
+    return StumpEnsemble(DecisionRule(len(booster.classes_), one_vs_one=False), rescaling, stumps)
 
 
-def stump_evidence(vote: Vote, split: Split, fineness: int) -> Evidence:
+def stump_evidence(ensemble: StumpEnsemble, split: Split, fineness: int) -> Evidence:
     """Name each threshold by the two cuts around it, which are quantiles of the first part."""
     levels = np.linspace(0, 1, 2 ** (6 + fineness))
     weights: dict[tuple[int, int, int, int], float] = {}
     columns: dict[int, tuple[Floats, Floats]] = {}
-    for stump in vote.stumps:
+    for stump in ensemble.stumps:
         if stump.column not in columns:
-            values = vote.column(stump)
+            values = ensemble.column(stump)
             cuts = np.unique(np.quantile(values[split.first], levels, method="nearest"))
             columns[stump.column] = values[split.second], cuts
-        cell = int(vote.is_below(stump, columns[stump.column][1]).sum())
+        cell = int(ensemble.is_below(stump, columns[stump.column][1]).sum())
         name = (stump.column, cell, stump.below, stump.above)
         weights[name] = weights.get(name, 0.0) + stump.weight
-    own, rivals = split.second_labels[:, None], vote.contest.rivals(split.second_labels)
+    own, rivals = split.second_labels[:, None], ensemble.decision.rivals(split.second_labels)
     leads, variances = np.zeros(rivals.shape), np.zeros(rivals.shape)
     for (column, cell, *sides), weight in weights.items():
         values, cuts = columns[column]
@@ -101,16 +101,16 @@ def stump_evidence(vote: Vote, split: Split, fineness: int) -> Evidence:
         leads += weight * gain
         variances += gain**2
     count, equal = len(weights), np.ones(len(weights))
-    options = vote.rescaling.rows.shape[1] * (len(levels) + 1) * vote.contest.classes**2
+    options = ensemble.rescaling.rows.shape[1] * (len(levels) + 1) * ensemble.decision.classes**2
     return Evidence(
         split=split,
         margins=leads / np.sqrt(np.where(variances > 0, variances, np.nan)),
-        anchor_wrong=None,
+        prior_wrong=None,
         spectrum=Spectrum(
             np.array([count]), np.ones(1), products_of(np.array([*weights.values()]), equal)[None]
         ),
         choices=(
-            vote.rescaling.choice,
+            ensemble.rescaling.choice,
             INTEGER.choose("number of cuts in each column", index=fineness),
             UNORDERED.choose("the stumps", options=options, size=count),
         ),

@@ -1,4 +1,4 @@
-"""The anchor: a model like the user's, fitted on the first part of the rows alone."""
+"""The prior's mean: a model like the user's, fitted on the first part of the rows alone."""
 
 import math
 import warnings
@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.matrices import cells
 from rademacher._models.training.pipelines import kind_of, kinds_in
 from rademacher._sample.sparse import is_sparse
@@ -43,13 +43,11 @@ _TO_LOG_ODDS = {
 }
 _SCALINGS = ("standard", "range", "none")
 _STRONGEST = 16
-# The ridge on the intercept, on the scale of log odds. The anchor itself leaves it free.
-INTERCEPT_PENALTY = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
-    """All that the anchor takes from the user's model, which may have been tuned on any row."""
+class Hyperparameters:
+    """All that the prior takes from the user's model, which may have been tuned on any row."""
 
     family: str = "logistic"
     scaling: str = "standard"
@@ -63,23 +61,23 @@ class Recipe:
 
     @property
     def penalty(self) -> float:
-        """Return the ridge on the anchor's weights, once its scores are log odds."""
+        """Return the ridge on the prior model's weights, once its scores are log odds."""
         return 10 ** (-self.strength / 2) / self.log_odds**2
 
     def choices(self, usual_family: str = "logistic") -> tuple[Choice, ...]:
-        is_usual = self == Recipe(usual_family)
-        usual = USUAL.choose("whether the anchor is the usual one", usual=is_usual, others=1)
+        is_usual = self == Hyperparameters(usual_family)
+        usual = USUAL.choose("whether the prior model is the usual one", usual=is_usual, others=1)
         if is_usual:
             return (usual,)
         kinds = len(_TO_LOG_ODDS) * len(_SCALINGS) * 2
         return (
             usual,
-            ONE_OF.choose("the anchor's loss, scaling and class weights", count=kinds),
-            INTEGER.choose("the anchor's C", index=self.strength),
+            ONE_OF.choose("the prior model's loss, scaling and class weights", count=kinds),
+            INTEGER.choose("the prior model's C", index=self.strength),
         )
 
     def fit(self, rows: Any, labels: NDArray[np.intp], **kernel: Any) -> Any:
-        """Return None where these rows allow no fit. The anchor is then zero."""
+        """Return None where these rows allow no fit. The prior model is then zero."""
         if labels.min() == labels.max():
             return None
         C = 10 ** (self.strength / 2)
@@ -87,35 +85,35 @@ class Recipe:
         if self.family == "hinge":
             # Badly scaled rows can keep libsvm busy for hours.
             kernel = kernel or {"kernel": "linear"}
-            anchor = SVC(C=C, class_weight=weights, max_iter=20 * len(labels), **kernel)
+            prior = SVC(C=C, class_weight=weights, max_iter=20 * len(labels), **kernel)
         elif self.family == "squared hinge":
-            anchor = LinearSVC(C=C, class_weight=weights, random_state=0)
+            prior = LinearSVC(C=C, class_weight=weights, random_state=0)
         elif self.family == "ridge":
-            anchor = RidgeClassifier(alpha=1 / C, class_weight=weights)
+            prior = RidgeClassifier(alpha=1 / C, class_weight=weights)
         elif self.family == "online" and _is_large(rows, labels):
             # The user's fit was quick, so this one must be.
             alpha = 1 / (C * len(labels))
-            anchor = SGDClassifier(
+            prior = SGDClassifier(
                 "log_loss", alpha=alpha, class_weight=weights, max_iter=8, random_state=0
             )
         elif self.family == "discriminant" and _suits_discriminant(rows):
-            anchor = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
+            prior = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=1e-4)
         else:
-            anchor = LogisticRegression(C=C, class_weight=weights)
+            prior = LogisticRegression(C=C, class_weight=weights)
         if is_sparse(rows):
             # libsvm and liblinear take only narrow indices.
             rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
         with warnings.catch_warnings():
-            # An anchor that has not converged gives a bound that is just as valid.
+            # A prior model that has not converged gives a bound that is just as valid.
             warnings.simplefilter("ignore")
             try:
-                return anchor.fit(rows, labels)
+                return prior.fit(rows, labels)
             except (ValueError, np.linalg.LinAlgError):
                 return None
 
 
-def recipe_of(steps: list[Any]) -> Recipe:
-    """Return the recipe nearest to the user's own."""
+def hyperparameters_of(steps: list[Any]) -> Hyperparameters:
+    """Return the hyperparameters nearest to the user's own."""
     final, kinds = steps[-1], kinds_in(steps)
     family = FAMILY_OF[kind_of(final)]
     if kinds & {"StandardScaler", "RobustScaler"} or family == "discriminant":
@@ -124,14 +122,16 @@ def recipe_of(steps: list[Any]) -> Recipe:
         scaling = "range" if kinds & {"MinMaxScaler", "MaxAbsScaler"} else "none"
     half_decades = 2 * math.log10(min(max(_strength_of(final), 1e-30), 1e30))
     strength = min(max(round(half_decades), -_STRONGEST), _STRONGEST)
-    return Recipe(family, scaling, strength, getattr(final, "class_weight", None) == "balanced")
+    return Hyperparameters(
+        family, scaling, strength, getattr(final, "class_weight", None) == "balanced"
+    )
 
 
-def spread_over(contest: Contest, known: NDArray[np.bool_], fitted: Any) -> Any:
-    """Lay the anchor's outputs (last axis) out as the model's, with zero for classes it lacks."""
-    outputs = np.zeros((*fitted.shape[:-1], contest.outputs))
-    if contest.duels:
-        outputs[..., contest.duels_among(known)] = fitted
+def spread_over(decision: DecisionRule, known: NDArray[np.bool_], fitted: Any) -> Any:
+    """Lay the prior model's outputs (last axis) out as the user's: zero for classes it lacks."""
+    outputs = np.zeros((*fitted.shape[:-1], decision.outputs))
+    if decision.one_vs_one:
+        outputs[..., decision.pairs_among(known)] = fitted
     else:
         two = np.concatenate([fitted, -fitted], axis=-1) / 2 if known.sum() == 2 else fitted
         outputs[..., known] = two

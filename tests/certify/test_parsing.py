@@ -25,11 +25,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rademacher as rd
 from rademacher._models.training.design import designs_of, linear_rule
-from rademacher._models.training.kernel import machine_of, nearby_gaussian
+from rademacher._models.training.kernel import kernel_svm_of, nearby_gaussian
 from rademacher._models.training.linear import Frame
 from rademacher._models.training.pipelines import unroll
 from rademacher._models.training.split import split_rows
-from rademacher._models.training.stumps import stump_evidence, vote_of
+from rademacher._models.training.stumps import ensemble_of, stump_evidence
 from rademacher._tables.labelled import labelled_sample
 
 
@@ -99,12 +99,12 @@ def test_gaps_and_categories_fold_even_for_categories_never_seen(encoding):
 
 @pytest.mark.parametrize("kernel", [{}, {"kernel": "poly", "coef0": 1, "degree": 2}])
 @pytest.mark.parametrize("make", [np.asarray, sparse.csr_array])
-def test_a_machines_duels_are_those_of_libsvm(kernel, make):
+def test_a_kernel_svms_one_vs_one_scores_are_those_of_libsvm(kernel, make):
     X, y = numbers()
     scaler = StandardScaler(with_mean=make is np.asarray)
     reordered = make_column_transformer((scaler, [3, 0, 1]), sparse_threshold=1)
     model = make_pipeline(reordered, SVC(decision_function_shape="ovo", **kernel)).fit(make(X), y)
-    scores = machine_of(unroll(model), make(X)).scores()
+    scores = kernel_svm_of(unroll(model), make(X)).scores()
     np.testing.assert_allclose(scores, model.decision_function(make(X)), atol=1e-8)
 
 
@@ -112,7 +112,7 @@ def test_the_norm_in_a_nearby_gaussian_space_is_the_fourier_integral():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 1))
     model = SVC(gamma=0.9).fit(X, np.abs(X[:, 0]) > 0.7)
-    kernel, norm, _ = nearby_gaussian(machine_of([model], X), X[:10], "standard")
+    kernel, norm, _ = nearby_gaussian(kernel_svm_of([model], X), X[:10], "standard")
     nearby = kernel.factors[0] ** 2
 
     def integrand(omega):
@@ -128,7 +128,7 @@ def test_coarsened_stumps_never_lead_where_the_booster_errs():
     X, y = numbers(400)
     model = make_pipeline(StandardScaler(), AdaBoostClassifier(n_estimators=30)).fit(X, y)
     split = split_rows(labelled_sample(X, y), y, 3, 0, -1)
-    leads = stump_evidence(vote_of(unroll(model), X), split, -3).margins.min(axis=1) > 0
+    leads = stump_evidence(ensemble_of(unroll(model), X), split, -3).margins.min(axis=1) > 0
     right = (model.predict(X) == y)[split.second]
     assert right[leads].all()
     assert 0 < leads.sum() < right.sum()

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._models.fitted import class_positions
-from rademacher._models.training.anchor import FAMILY_OF
-from rademacher._models.training.contest import Contest
+from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.design import Design, designs_of, linear_rule
-from rademacher._models.training.kernel import Machine, machine_of
+from rademacher._models.training.kernel import KernelSVM, kernel_svm_of
 from rademacher._models.training.pipelines import kind_of, refuse, unroll
-from rademacher._models.training.stumps import Vote, vote_of
+from rademacher._models.training.prior_model import FAMILY_OF
+from rademacher._models.training.stumps import StumpEnsemble, ensemble_of
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import Floats
@@ -23,34 +23,37 @@ from rademacher.bounds._rule import Choice
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Reading:
+class ParsedModel:
     """A model as mathematics, with its rows."""
 
+    sample: MemorySample
     steps: list[Any]
-    contest: Contest
+    decision: DecisionRule
     # For a linear model, one or two ways to lay out its columns.
-    body: list[Design] | Machine | Vote
+    body: list[Design] | KernelSVM | StumpEnsemble
     scores: Floats
     labels: NDArray[np.intp]
+    # The error rate of the model's own predictions.
+    observed: float
     # The few rows on which rounding makes the model predict against its weights.
-    upsets: NDArray[np.bool_]
+    mismatches: NDArray[np.bool_]
 
     def kind(self) -> Choice:
-        """Price the kind, as several may have been tried: linear, Gaussian, polynomial, vote."""
+        """Weigh the kind, as several may have been tried: linear, Gaussian, polynomial, stumps."""
         return USUAL.choose("kind of model", usual=isinstance(self.body, list), others=3)
 
-    def price_warnings(self, nats: float, n: int) -> list[str]:
+    def kernel_warnings(self, nats: float, n: int) -> list[str]:
         """Say so where the constants of a kernel are what makes a bound loose."""
-        if not isinstance(self.body, Machine) or nats < max(100, n / 20):
+        if not isinstance(self.body, KernelSVM) or nats < max(100, n / 20):
             return []
         return [
             f"The constants of the kernel and its scaler cost {nats:,.0f} nats, as they may have "
             "been fitted to these rows. CertifiedSearch (rademacher fit) sets rows aside first, "
-            "and pays nothing for them."
+            "and needs no share of delta for them."
         ]
 
 
-def read_model(model: Any, sample: MemorySample, predicted: NDArray[Any]) -> Reading:
+def parse_model(model: Any, sample: MemorySample, predicted: NDArray[Any]) -> ParsedModel:
     steps = unroll(model)
     final = steps[-1]
     if kind_of(final) not in (*FAMILY_OF, "AdaBoostClassifier"):
@@ -66,25 +69,33 @@ def read_model(model: Any, sample: MemorySample, predicted: NDArray[Any]) -> Rea
             f"The model never saw the labels {listed(dict.fromkeys(sample.y[labels < 0]))}, so "
             'these are not its training rows. For fresh rows use sample="holdout".'
         )
-    body: list[Design] | Machine | Vote
+    body: list[Design] | KernelSVM | StumpEnsemble
     if kind_of(final) == "AdaBoostClassifier":
-        body = vote_of(steps, sample.X)
-        contest, scores = body.contest, body.scores()
+        body = ensemble_of(steps, sample.X)
+        decision, scores = body.decision, body.scores()
     elif getattr(final, "kernel", "linear") != "linear":
-        body = machine_of(steps, sample.X)
-        contest, scores = body.expansion.contest, body.scores()
+        body = kernel_svm_of(steps, sample.X)
+        decision, scores = body.expansion.decision, body.scores()
     else:
-        contest, rule = linear_rule(steps)
-        body = designs_of(contest, rule, sample.X)
+        decision, rule = linear_rule(steps)
+        body = designs_of(decision, rule, sample.X)
         scores = body[0].scores()
     if not np.isfinite(scores).all():
         refuse("The model's scores overflow on these rows.")
-    upsets = contest.upsets(scores, class_positions(predicted, final.classes_))
-    if upsets.sum() > 3 + math.sqrt(len(upsets)) / 10:
+    guessed = class_positions(predicted, final.classes_)
+    mismatches = decision.mismatches(scores, guessed)
+    if mismatches.sum() > 3 + math.sqrt(len(mismatches)) / 10:
         refuse(
-            f"On {upsets.sum():,} rows the model's predict method disagrees with its fitted "
+            f"On {mismatches.sum():,} rows the model's predict method disagrees with its fitted "
             "weights, as can happen in single precision on columns far from zero."
         )
-    return Reading(
-        steps=steps, contest=contest, body=body, scores=scores, labels=labels, upsets=upsets
+    return ParsedModel(
+        sample=sample,
+        observed=min(float(sample.unit_means(guessed != labels).mean()), 1.0),
+        steps=steps,
+        decision=decision,
+        body=body,
+        scores=scores,
+        labels=labels,
+        mismatches=mismatches,
     )

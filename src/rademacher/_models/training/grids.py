@@ -1,0 +1,134 @@
+"""The PAC-Bayes bound at one point of its grids, exactly. Proof: docs/rules/smoothing.md."""
+
+import math
+from fractions import Fraction
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+from scipy.special import ndtr
+
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._errors import InputError
+from rademacher._metrics.tally import Tally, bound_mean
+from rademacher._models.training.evidence import Evidence
+from rademacher._models.training.geometry import divergence
+from rademacher._models.training.tuning import Tuning
+from rademacher.bounds._arithmetic import ONE_OF
+from rademacher.bounds._prices import NEARBY
+from rademacher.bounds._smoothing import SMOOTHING, Form
+
+Index = Annotated[int, Meta(ge=-100, le=100)]
+
+# Past this many nats, the level left for the prior model's error is too small to compute with.
+_MOST_NATS = 600
+# Far above the rounding in margins and divergences, and far below any digit quoted.
+_ALLOWANCE = 1 + 1e-6
+
+
+class GridPoint(Struct, frozen=True, forbid_unknown_fields=True):
+    form: Annotated[int, Meta(ge=0)] = 0
+    # In steps from the guess.
+    scale: Index = 0
+    width: Index = 0
+    tilt: Index = 0
+    # The posterior's mean is the model times this. It needs no grid, as any posterior is covered.
+    model_scale: Annotated[float, Meta(gt=0, le=1e150)] = 1.0
+
+
+def prior_scale_at(tuning: Tuning, index: Any) -> Any:
+    return tuning.scale * 2.0 ** (index * tuning.octaves)
+
+
+def width_at(index: Any, prior_scale: Any) -> Any:
+    return prior_scale**2 * 4.0**index / 2
+
+
+def tilt_at(tuning: Tuning, index: Any) -> Any:
+    return tuning.tilt * 2.0 ** (index * tuning.octaves)
+
+
+def forms_at(tuning: Tuning, scale_index: Any) -> Form:
+    """Return each form (first axis) at these scales. Small noise can afford high thresholds."""
+    weights, gaps = np.array(tuning.forms).T[..., None]
+    threshold = np.clip((scale_index + 4) / 3, 0.25, 2)
+    return Form(*np.broadcast_arrays(threshold, threshold + gaps, weights))
+
+
+class Statistics:
+    """The rows of the second part, with their chances of being low under the noise."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        split = evidence.split
+        self.tuning, self.n, self.weights = split.tuning, split.n, split.weights()
+        self.margins, self.spectrum = evidence.margins, evidence.spectrum
+        self.choices = split.choices + evidence.choices
+        self.prior_nats = sum(choice.nats for choice in self.choices)
+        # A label that the first part lacks, or an unusable margin, counts as an error of both.
+        self.lost = ~split.known[split.second_labels] | np.isnan(self.margins).any(axis=1)
+        self.wrong = self.lost | (True if evidence.prior_wrong is None else evidence.prior_wrong)
+        self.wrong_share = min(float(self.weights @ self.wrong), 1.0)
+        self._prior_errors = None
+        if evidence.prior_wrong is not None:
+            errors = np.bincount(split.units, self.wrong) / np.bincount(split.units)
+            self._prior_errors = Tally.of(errors)
+        # The noise can be smaller where each direction has more rows. This guess at the best scale
+        # takes no share of delta, as it reads nothing of the second part but its number of units.
+        rows_each = split.n / (1 + self.spectrum.counts @ self.spectrum.informed)
+        per_doubling, per_split, constant = self.tuning.guess
+        self.guess = round(per_doubling * math.log2(rows_each) - per_split * split.index - constant)
+
+    def derive(
+        self, derivation: Derivation, point: GridPoint, seed: int | None = None
+    ) -> tuple[Derived, float]:
+        """Return the limit on the model's error, and the mean loss under the noise."""
+        tuning, index = self.tuning, self.guess + point.scale
+        if point.form >= len(tuning.forms):
+            raise InputError("The form that the certificate records is not among its forms.")
+        form = Form(*np.array(forms_at(tuning, index))[:, point.form, 0])
+        prior_scale = prior_scale_at(tuning, index)
+        terms = self.spectrum.terms(width_at(point.width, prior_scale))
+        right_low = self._low_share(~self.wrong, form.right_threshold, point.model_scale)
+        wrong_low = self._low_share(self.wrong, form.wrong_threshold, point.model_scale)
+        limit = derivation.apply(
+            SMOOTHING,
+            "Bound the model's error by PAC-Bayes, with noise on its weights",
+            share=1 - Fraction(str(tuning.prior_share)),
+            choices=(
+                *self.choices,
+                ONE_OF.choose("form of the loss", count=len(tuning.forms)),
+                NEARBY.choose("size of the noise", steps=point.scale),
+                NEARBY.choose("width of the prior", steps=point.width),
+                NEARBY.choose("betting fraction", steps=point.tilt),
+            ),
+            seed=seed,
+            anchor_limit=self.prior_limit(derivation, seed),
+            anchor_wrong=self.wrong_share,
+            right_low=right_low,
+            wrong_low=wrong_low,
+            divergence=divergence(terms, point.model_scale, prior_scale) * _ALLOWANCE,
+            form=np.array(form, dtype=np.float64),
+            tilt=tilt_at(tuning, point.tilt),
+            n=self.n,
+        )
+        noisy = np.dot((right_low, wrong_low, self.wrong_share - wrong_low), form.payouts())
+        return limit, float(noisy + form.anchor_weight * self.wrong_share)
+
+    def prior_limit(self, derivation: Derivation, seed: int | None = None) -> Derived | float:
+        """Return an upper limit on the error of the model at the prior's mean."""
+        if self._prior_errors is None or self.prior_nats >= _MOST_NATS:
+            return 1.0
+        return bound_mean(
+            derivation,
+            self._prior_errors,
+            "Fit the prior's mean on some of the rows, and bound its error on the others",
+            share=Fraction(str(self.tuning.prior_share)),
+            choices=self.choices,
+            seed=seed,
+        )
+
+    def _low_share(self, rows: Any, threshold: float, scale: float) -> float:
+        """Return the share of the second part that is among `rows`, and low."""
+        chances = np.minimum(ndtr(threshold - scale * self.margins[rows]).sum(axis=1), 1)
+        share = self.weights[rows] @ np.where(self.lost[rows], 1, chances)
+        return min(float(share) * _ALLOWANCE, 1.0)

@@ -1,0 +1,163 @@
+"""The default method on training rows: PAC-Bayes with a data-dependent prior, on the best split."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta, Struct, ValidationError, convert
+
+from rademacher._audit.audit import Mask
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.premises import checked
+from rademacher._errors import InputError
+from rademacher._jobs.certify import CertifySettings
+from rademacher._models.training.evidence import Evidence
+from rademacher._models.training.grid_search import best_point
+from rademacher._models.training.grids import GridPoint, Index, Statistics
+from rademacher._models.training.kernel import KernelSVM, kernel_evidence
+from rademacher._models.training.linear import linear_evidence
+from rademacher._models.training.matrices import cells
+from rademacher._models.training.outcome import Outcome
+from rademacher._models.training.parsed import ParsedModel
+from rademacher._models.training.prior_model import hyperparameters_of
+from rademacher._models.training.split import Split, split_rows
+from rademacher._models.training.stumps import StumpEnsemble, stump_evidence
+from rademacher._models.training.tuning import Tuning
+from rademacher._progress import track
+from rademacher.bounds._arithmetic import WEAKEN
+from rademacher.bounds._kl import kl_upper
+
+Route: TypeAlias = Callable[[Split], Evidence]
+
+# From the middle outward. The far ones serve only where so few rows leave a nearer part empty.
+_SPLITS = tuple(sorted(range(-8, 9), key=abs))
+_TUNING, _FOUND = "prior and grids", "point searched for"
+
+
+class Found(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the search ended. The union bound covers every such place, so a check starts here."""
+
+    split: Index = 0
+    route: Annotated[int, Meta(ge=0)] = 0
+    point: GridPoint = GridPoint()
+    without_duplicates: GridPoint = GridPoint()
+
+
+class PacBayes:
+    """Searches once, and then derives the bound from all rows or from the originals."""
+
+    def __init__(
+        self, parsed: ParsedModel, settings: CertifySettings, originals: Mask | None
+    ) -> None:
+        self._parsed, self._settings = parsed, settings
+        self._routes, splits, affordable = _plan(parsed)
+        self._gathered: dict[tuple[int, int, bool], Statistics | None] = {}
+        record = Derivation(settings.delta)
+        self._tuning = record.tuned(_TUNING, Tuning())
+        if record.followed is not None and _FOUND in record.followed.constants:
+            try:
+                self._found = convert(record.followed.constants[_FOUND], Found)
+            except ValidationError as error:
+                raise InputError(f"The {_FOUND} cannot be used: {error}.") from None
+            return
+        found = self._search(splits, affordable)
+        if originals is not None and (alone := self._gather(found.split, found.route, originals)):
+            found = Found(found.split, found.route, found.point, best_point(alone, settings.delta))
+        self._found = found
+
+    def derive(self, derivation: Derivation, among: Mask | None) -> Outcome:
+        parsed, settings, sample = self._parsed, self._settings, self._parsed.sample
+        derivation.tuned(_TUNING, self._tuning)
+        found = derivation.tuned(_FOUND, self._found)
+        statistics = self._gather(found.split, found.route, among)
+        if statistics is None:
+            if among is None:
+                raise InputError("The split that the certificate records does not fit these rows.")
+            nothing = derivation.apply(WEAKEN, "Too few distinct rows to split", bound=1, floor=1)
+            return Outcome(limit=nothing, observed=parsed.observed, parts=())
+        point = found.point if among is None else found.without_duplicates
+        limit, noisy_error = statistics.derive(derivation, point, settings.rng)
+        observed, n = parsed.observed, statistics.n
+        top = max(min(limit.value, 1.0), observed)
+        noisy_error = min(max(noisy_error, observed), top)
+        # Only to show where the slack goes. This figure is no claim, so it spends no delta.
+        unfitted = min(kl_upper(noisy_error, n, delta=settings.delta), top)
+        covered = "A weighted union bound covers all that was read from the model, such as its C."
+        return Outcome(
+            limit=limit,
+            observed=observed,
+            parts=[
+                ("Rows near the model's boundary", noisy_error - observed),
+                (f"Chance in a sample of {n:,} {sample.unit}", unfitted - noisy_error),
+                ("Having been fitted and tuned on these rows", top - unfitted),
+            ],
+            premises=[checked("union bound", covered)],
+            notes=[
+                f"{sample.n - n:,} {sample.unit}, drawn at random, shaped the prior, and the other "
+                f"{n:,} give the bound. It is about the model that was fitted on all of them.",
+            ],
+            warnings=parsed.kernel_warnings(statistics.prior_nats, n),
+        )
+
+    def _gather(self, index: int, route: int, among: Mask | None = None) -> Statistics | None:
+        """Return what one split shows, or None if a part of it is empty."""
+        key, parsed = (index, route, among is None), self._parsed
+        if key not in self._gathered and route < len(self._routes):
+            split = split_rows(
+                parsed.sample,
+                parsed.labels,
+                parsed.decision.classes,
+                self._settings.rng,
+                index,
+                among,
+                self._tuning,
+            )
+            if split is not None:
+                evidence = self._routes[route](split)
+                choices = (parsed.kind(), *evidence.choices)
+                self._gathered[key] = Statistics(replace(evidence, choices=choices))
+        return self._gathered.get(key)
+
+    def _search(self, splits: tuple[int, ...], affordable: int) -> Found:
+        """Start from the middle split, and move outward for as long as that helps."""
+        delta, routes = self._settings.delta, range(len(self._routes))
+        best: tuple[float, Found] | None = None
+        tried = 0
+        for index in track(splits, "Trying splits", affordable):
+            if best is not None and tried >= 3 and abs(index - best[1].split) != 1:
+                continue
+            attempts = []
+            for route in routes:
+                if statistics := self._gather(index, route):
+                    point = best_point(statistics, delta)
+                    limit, _ = statistics.derive(Derivation(delta), point)
+                    attempts.append((limit.value, Found(index, route, point)))
+            if attempts:
+                best = min([best, *attempts] if best else attempts, key=lambda one: one[0])
+                routes, tried = range(best[1].route, best[1].route + 1), tried + 1
+                kept = (best[1].split, best[1].route, True)
+                self._gathered = {kept: self._gathered[kept]}
+            if tried == affordable:
+                break
+        if best is None:
+            sample = self._parsed.sample
+            raise InputError(f"{sample.n} {sample.unit} are too few to split. Give more.")
+        return best[1]
+
+
+def _plan(parsed: ParsedModel) -> tuple[list[Route], tuple[int, ...], int]:
+    """Return the ways to weigh a split, the splits in order, and how many are worth their time."""
+    body, rows = parsed.body, len(parsed.labels)
+    if isinstance(body, StumpEnsemble):
+        routes = [partial(stump_evidence, body, fineness=fineness) for fineness in (-1, 0, 2)]
+        return list(routes), tuple(index - 3 for index in _SPLITS), 3
+    hyperparameters = hyperparameters_of(parsed.steps)
+    if isinstance(body, KernelSVM):
+        return [partial(kernel_evidence, body, hyperparameters)], _SPLITS, 4 if rows < 8000 else 1
+    size = cells(body[0].numbers) + cells(body[0].levels) + 10 * rows
+    work = size * parsed.decision.outputs**0.5
+    attempts = 5 if work < 5e5 else 3 if work < 2e6 else 1
+    # Many classes mean many weights, which a larger first part pins down better.
+    splits = tuple(index + (parsed.decision.classes > 2) for index in _SPLITS)
+    return [partial(linear_evidence, design, hyperparameters) for design in body], splits, attempts

@@ -6,30 +6,44 @@ from fractions import Fraction
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rademacher._certificate.derivation import Derivation, Derived
-from rademacher.bounds._betting import BETTING
-from rademacher.bounds._clopper_pearson import CLOPPER_PEARSON
-from rademacher.bounds._numbers import Floats, round_up
+from rademacher.bounds._gaffke import GAFFKE, Histograms
+from rademacher.bounds._grid import Counted
+from rademacher.bounds._numbers import as_floats
 from rademacher.bounds._rule import Choice
+
+# Certificates record tallies, and a check makes them again, so this cannot change.
+MOST_VALUES = 512
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tally:
-    """How often each loss occurred, on the scale where the range is [0, 1]."""
+class Tally(Counted):
+    """How often each loss occurred, on the scale where the range is [0, 1].
 
-    values: Floats
-    counts: NDArray[np.int64]
+    Beyond `MOST_VALUES` distinct losses it counts the cells of a grid. Either way it is the same,
+    to the bit, however the rows are ordered and divided.
+    """
 
     @classmethod
     def of(cls, losses: ArrayLike, counts: ArrayLike | None = None) -> Self:
         """Tally one loss for each independent unit, or each of them `counts` times."""
-        values, at = np.unique(np.asarray(losses, dtype=np.float64), return_inverse=True)
-        return cls(values, np.bincount(at, counts, len(values)).astype(np.int64))
+        given = np.ravel(losses)
+        if counts is not None:
+            values, at = np.unique(given, return_inverse=True)
+            times = np.bincount(at, np.ravel(counts), len(values)).astype(np.int64)
+        elif (ones := np.count_nonzero(given == 1)) == np.count_nonzero(given):
+            values, times = np.array([0, 1]), np.array([len(given) - ones, ones])
+        else:
+            values, times = np.unique(given, return_counts=True)
+        if not times.all():
+            values, times = values[times > 0], times[times > 0]
+        # Adding 0 turns -0.0 into 0.0.
+        return cls(as_floats("losses", values, 0, 1) + 0.0, times).at_most(MOST_VALUES)
 
-    def __add__(self, other: Self) -> "Tally":
-        return Tally.of(np.r_[self.values, other.values], np.r_[self.counts, other.counts])
+    def __add__(self, other: Self) -> Self:
+        return self.joined(other, MOST_VALUES)
 
     @property
     def n(self) -> int:
@@ -37,24 +51,55 @@ class Tally:
 
     @property
     def mean(self) -> float:
-        return min(float(self.values @ self.counts) / self.n, 1.0)
+        return min(float(self.histogram.means), 1.0)
+
+    @property
+    def histogram(self) -> Histograms:
+        return Histograms(self.values, self.counts, self.step, self.excess)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tallies:
+    """A tally for each column of a table."""
+
+    columns: tuple[Tally, ...]
+
+    @classmethod
+    def of(cls, losses: ArrayLike) -> Self:
+        return cls(tuple(map(Tally.of, np.ascontiguousarray(np.transpose(losses)))))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(tuple(a + b for a, b in zip(self.columns, other.columns, strict=True)))
+
+    def __getitem__(self, column: int) -> Tally:
+        return self.columns[column]
+
+    @property
+    def n(self) -> int:
+        return self.columns[0].n
+
+    @property
+    def histograms(self) -> Histograms:
+        return Histograms.from_record(
+            np.concatenate([tally.values for tally in self.columns]),
+            np.concatenate([tally.counts for tally in self.columns]),
+            [len(tally.values) for tally in self.columns],
+            [tally.step for tally in self.columns],
+            [tally.excess for tally in self.columns],
+        )
 
 
 def bound_mean(
     derivation: Derivation,
-    tally: Tally,
+    tally: Tally | Tallies,
     label: str,
     *,
     share: float | Fraction = 1,
     choices: Sequence[Choice] = (),
     seed: int | None = None,
 ) -> Derived:
-    """Return an upper limit on the true mean of the tallied losses."""
-    if np.isin(tally.values, (0, 1)).all():
-        rule, inputs = CLOPPER_PEARSON, {"errors": int(tally.values @ tally.counts)}
-    else:
-        variance = (tally.values - tally.mean) ** 2 @ tally.counts / tally.n
-        rule, inputs = BETTING, {"mean": round_up(tally.mean, 1), "variance": round_up(variance)}
+    """Return an upper limit on the true mean of the tallied losses, or on each column's."""
+    histograms = tally.histogram if isinstance(tally, Tally) else tally.histograms
     return derivation.apply(
-        rule, label, share=share, choices=choices, seed=seed, n=tally.n, **inputs
+        GAFFKE, label, share=share, choices=choices, seed=seed, n=tally.n, **histograms.recorded()
     )

@@ -3,6 +3,7 @@
 from rademacher.bounds._betting import betting_upper
 from rademacher.bounds._clopper_pearson import clopper_pearson_upper
 from rademacher.bounds._concentration import mcdiarmid, sub_gaussian_maximum, sub_gaussian_mean
+from rademacher.bounds._gaffke import gaffke_upper
 from rademacher.bounds._kl import kl_inverse, kl_upper
 from rademacher.bounds._lipschitz import (
     hard_margin_svm,
@@ -34,6 +35,7 @@ __all__ = [
     "decimal_price",
     "empirical_rademacher",
     "expected_rademacher",
+    "gaffke_upper",
     "hard_margin_svm",
     "kl_inverse",
     "kl_upper",

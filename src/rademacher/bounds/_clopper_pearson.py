@@ -34,13 +34,15 @@ def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> 
     return round_up(binomial_limits(as_floats("errors", errors, 0, n), n, delta), 1)
 
 
-def binomial_limits(given: Floats, n: int, level: float | Floats) -> Floats:
-    """Return the limit for each count, at one level or at a level for each."""
+def binomial_limits(given: Floats, size: int | Floats, level: float | Floats) -> Floats:
+    """Return the limit for each count. Each may have a size and a level of its own."""
     if (given != np.rint(given)).any():
         raise InputError("Got a fraction in errors; pass whole counts, or use kl_upper.")
     # A wide table repeats its counts. Complex numbers let `unique` take pairs.
-    pairs, position = np.unique(given + 1j * level, return_inverse=True)
-    counts, delta = pairs.real, pairs.imag
+    samples, sample = np.unique(given + 1j * size, return_inverse=True)
+    pairs, position = np.unique(sample + 1j * level, return_inverse=True)
+    samples, delta = samples[pairs.real.astype(np.intp)], pairs.imag
+    counts, n = samples.real, samples.imag
     right = np.maximum(n - counts, 1)
     # Invert the upper tail directly: forming 1 - delta would round a tiny delta away.
     limits = round_up(betainccinv(counts + 1, right, delta), 1)
@@ -52,7 +54,7 @@ def binomial_limits(given: Floats, n: int, level: float | Floats) -> Floats:
         limits[missed] = np.minimum(limits[missed] * (1 + nudge), 1)
     # It can fail outright in the far tail. The kl limit is never below the exact one.
     if len(missed):
-        limits[missed] = kl_inverse(counts[missed] / n, -np.log(delta[missed]) / n)
+        limits[missed] = kl_inverse(counts[missed] / n[missed], -np.log(delta[missed]) / n[missed])
     limits[counts == n] = 1
     return limits[position].reshape(given.shape)
 

@@ -13,6 +13,10 @@ Floats: TypeAlias = NDArray[np.float64]
 
 # Thousands of times the rounding error of a short formula, and far below any digit quoted.
 MARGIN = 1e-12
+# SciPy's incomplete beta function keeps fewer digits than a short formula, at large counts.
+BETA_MARGIN = 1e-9
+# Keeps a p-value that underflows above its true value.
+LEAST_P_VALUE = 1e-290
 
 
 def as_floats(

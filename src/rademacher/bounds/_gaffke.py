@@ -1,0 +1,264 @@
+"""Gaffke's confidence bound on the mean of a bounded variable. Proofs: docs/rules/gaffke.md."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri_exp
+
+from rademacher._arguments import check_count, check_delta, is_number
+from rademacher._errors import InputError
+from rademacher.bounds._clopper_pearson import binomial_limits
+from rademacher.bounds._gamma_sums import log_tails
+from rademacher.bounds._grid import Counted
+from rademacher.bounds._kl import kl_inverse
+from rademacher.bounds._numbers import LEAST_P_VALUE, MARGIN, Floats, as_floats, round_up
+from rademacher.bounds._rule import Rule
+
+# The part of the level that pays for a grid. It belongs to the rule's definition.
+_FOR_ROUNDING = 1 / 128
+# A limit is accepted once its tail is below the level by no more than this share of it.
+_TOLERANCE = 1e-10
+_MOST_DISTINCT = 1 << 14
+_MOST_CELLS = 50_000_000
+
+
+def gaffke_upper(values: ArrayLike, top: float = 1.0, delta: float = 0.05) -> float:
+    """Return Gaffke's upper confidence bound on the mean of a variable that is at most `top`.
+
+    It is the ``1 - delta`` quantile of the Bayesian bootstrap's mean, with one more row at `top`.
+    On 0/1 values it is the Clopper-Pearson bound, and as rows are added it meets the t interval.
+    For a lower bound, use ``-gaffke_upper(-values, top=-bottom)``.
+
+    Parameters
+    ----------
+    values : array of shape (n,)
+        The observed values. They need no lower limit.
+    top : float
+        The largest value that can ever occur, not merely the largest seen.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float
+        The bound, or `top` if there are no values. Numerical error only ever raises it.
+
+    Notes
+    -----
+    Declared: the rows are independent, each has the same mean, and nothing was chosen by looking
+    at them. More than 16,384 distinct values are put on a grid, and the bound pays for that.
+
+    References
+    ----------
+    Gaffke (2005) conjectured the bound. Vlassis and Thomas proved it: arXiv:2607.08415.
+
+    Examples
+    --------
+    >>> round(gaffke_upper([0.0] * 100), 6)  # 1 - 0.05 ** (1 / 100)
+    0.029513
+    >>> round(gaffke_upper([1, 2, 2, 3, 3, 3, 4] * 30, top=5), 3)  # the mean is 2.571
+    2.686
+    """
+    if not (is_number(top) and abs(top) <= 1e150):
+        raise InputError(f"Got {top=}; pass the largest value that can ever occur, such as 1.")
+    given, delta = as_floats("values", values, -1e150, top), check_delta(delta)
+    if given.ndim != 1:
+        raise InputError(f"Got values of shape {given.shape}; pass one value for each row.")
+    distinct, counts = np.unique(given, return_counts=True)
+    if len(distinct) <= _MOST_DISTINCT:
+        return float(Histograms(distinct, counts).limits(delta, top))
+    low, width = distinct[0], top - distinct[0]
+    grid = Counted(round_up((distinct - low) / width, 1), counts).at_most(_MOST_DISTINCT)
+    limit = Histograms(grid.values, grid.counts, grid.step, grid.excess).limits(delta)
+    return float(min(np.nextafter(low + round_up(limit * width), np.inf), top))
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class Histograms:
+    """How often each value occurred, along the last axis of `counts`.
+
+    Where `step` is not 0 the values were rounded down: each true one lies at most `step` above its
+    stand-in, and on average `excess` above it.
+    """
+
+    values: Floats
+    counts: Floats
+    step: Floats
+    excess: Floats
+
+    def __init__(
+        self, values: ArrayLike, counts: ArrayLike, step: ArrayLike = 0.0, excess: ArrayLike = 0.0
+    ) -> None:
+        both = np.broadcast_arrays(as_floats("values", values), as_floats("counts", counts, 0))
+        if (both[1] != np.rint(both[1])).any():
+            raise InputError("Got a fraction in counts; pass whole numbers.")
+        grid = as_floats("step", step, 0), as_floats("excess", excess, 0)
+        fields = *both, *(np.broadcast_to(part, both[0].shape[:-1]) for part in grid)
+        for name, field in zip(("values", "counts", "step", "excess"), fields, strict=True):
+            object.__setattr__(self, name, field)
+
+    @classmethod
+    def from_record(
+        cls, values: Any, counts: Any, sizes: Any = None, step: Any = 0.0, excess: Any = 0.0
+    ) -> Self:
+        """Undo `recorded`."""
+        if sizes is None:
+            return cls(values, counts, step, excess)
+        lengths = as_floats("sizes", sizes, 0, len(counts))
+        if len(lengths) * lengths.max(initial=0) > _MOST_CELLS:
+            raise InputError(f"The histograms have more than {_MOST_CELLS:,} cells; pass fewer.")
+        filled = np.arange(lengths.max(initial=0)) < lengths[:, None]
+        padded = np.zeros((2, *filled.shape))
+        padded[0][filled], padded[1][filled] = values, counts
+        return cls(padded[0], padded[1], step, excess)
+
+    def recorded(self) -> dict[str, Any]:
+        """Return one histogram, or a row of them, as the flat inputs of a rule."""
+        seen = self.counts > 0
+        inputs = {"values": self.values[seen], "counts": self.counts[seen].astype(np.int64)}
+        if seen.ndim > 1:
+            inputs["sizes"] = seen.sum(axis=-1)
+        if self.step.any():
+            inputs |= {"step": self.step, "excess": self.excess}
+        return inputs
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.values[rows], self.counts[rows], self.step[rows], self.excess[rows])
+
+    @property
+    def n(self) -> Any:
+        return self.counts.sum(axis=-1).astype(np.int64)
+
+    @property
+    def means(self) -> Any:
+        return (self.values * self.counts).sum(axis=-1) / np.maximum(self.n, 1) + self.excess
+
+    def negated(self) -> Self:
+        """Return the histograms of the values with their signs turned."""
+        values = -(self.values + self.step[..., None])
+        return type(self)(values, self.counts, self.step, np.maximum(self.step - self.excess, 0))
+
+    def limits(self, levels: ArrayLike, top: ArrayLike = 1.0) -> Any:
+        """Return an upper limit on each true mean. `levels` are the chances that they fail."""
+        rows, shape, (level, tops) = self._flat(as_floats("levels", levels, 1e-300, 1), top)
+        gridded = rows.step > 0
+        limits = _limits(rows.values, rows.counts, level * (1 - _FOR_ROUNDING * gridded), tops)
+        if gridded.any():
+            raised = limits + rows._rounded_off(np.log(level * _FOR_ROUNDING))
+            limits = np.where(gridded, np.minimum(np.nextafter(raised, np.inf), tops), limits)
+        return limits.reshape(shape)[()]
+
+    def p_values(self, null: ArrayLike, top: ArrayLike = 1.0) -> Any:
+        """Return a p-value for each hypothesis "the true mean is at least `null`"."""
+        rows, shape, (nulls, tops) = self._flat(as_floats("null", null), top)
+        values, counts = _with_top(rows.values, rows.counts, tops)
+        tails = log_tails(values - (nulls - rows.excess)[:, None], counts)
+        if (gridded := rows.step > 0).any():
+            # Any allowance for the rounding is valid. This one suits the size of the p-value.
+            spared = np.maximum(tails[gridded], np.log(LEAST_P_VALUE)) + np.log(_FOR_ROUNDING)
+            lowered = np.nextafter(nulls[gridded] - rows[gridded]._rounded_off(spared), -np.inf)
+            again = log_tails(values[gridded] - lowered[:, None], counts[gridded])
+            tails[gridded] = np.logaddexp(again, spared)
+        return round_up(np.maximum(np.exp(tails), LEAST_P_VALUE).reshape(shape), 1)
+
+    def _flat(self, each: Floats, top: ArrayLike) -> tuple[Self, tuple[int, ...], list[Floats]]:
+        """Return one row for each result, its seen values first, with its `each` and `top`."""
+        parts = np.broadcast_arrays(each, as_floats("top", top), self.step, self.excess)
+        shape, flat = parts[0].shape, [part.ravel() for part in parts]
+        unseen = self.counts == 0
+        width = int((~unseen).sum(axis=-1).max(initial=0))
+        order = np.argsort(unseen, axis=-1, kind="stable")[..., :width]
+        values, counts = (
+            np.broadcast_to(np.take_along_axis(part, order, -1), (*shape, width))
+            for part in (self.values, self.counts)
+        )
+        size = len(flat[0]), width
+        rows = type(self)(values.reshape(size), counts.reshape(size), *flat[2:])
+        if ((rows.values > flat[1][:, None]) & (rows.counts > 0)).any():
+            raise InputError("Got a value above top; pass the largest value that can ever occur.")
+        return rows, shape, flat[:2]
+
+    def _rounded_off(self, log_level: Floats) -> Floats:
+        """Return the kl limit on the weighted mean of what the grid took off."""
+        share = np.minimum(self.excess / np.where(self.step > 0, self.step, 1) + MARGIN, 1)
+        return self.step * kl_inverse(share, -log_level / np.maximum(self.n, 1))
+
+
+def _with_top(values: Floats, counts: Floats, tops: Floats) -> tuple[Floats, Floats]:
+    """Add the worst row. Values that were not seen move to the top, where they do no harm."""
+    values = np.where(counts > 0, values, tops[:, None])
+    return np.column_stack([values, tops]), np.column_stack([counts, np.ones(len(tops))])
+
+
+def _limits(values: Floats, counts: Floats, levels: Floats, tops: Floats) -> Floats:
+    values, counts = _with_top(values, counts, tops)
+    least, at_top = values.min(axis=1), values == tops[:, None]
+    two_point = (at_top | (values == least[:, None])).all(axis=1)
+    limits = tops.copy()
+    if (rows := two_point & (least < tops)).any():
+        errors, n = (counts * at_top)[rows].sum(axis=1) - 1, counts[rows].sum(axis=1) - 1
+        share, low = round_up(binomial_limits(errors, n, levels[rows]), 1), least[rows]
+        limit = low + (tops[rows] - low) * share
+        limits[rows] = np.where(low == 0, limit, np.nextafter(limit, np.inf))
+    if (rows := ~two_point).any():
+        limits[rows] = _quantiles(values[rows], counts[rows], np.log(levels[rows]))
+    return np.minimum(limits, tops)
+
+
+def _quantiles(values: Floats, counts: Floats, log_levels: Floats) -> Floats:
+    """Return points whose tails were found to be at most the levels, and only just so.
+
+    The tail's normal score is nearly linear in ``-ln(top - point)``, so secants between the two
+    take few steps.
+    """
+    top, total = values[:, -1], counts.sum(axis=1)
+    low, high = values.min(axis=1), top.copy()
+    mean = np.clip((values * counts).sum(axis=1) / total, low, np.nextafter(top, -np.inf))
+    scaled = (values - mean[:, None]) / (top - mean)[:, None]
+    slope = np.sqrt((counts * scaled**2).sum(axis=1) / (total * (total + 1)))
+    aim = -ndtri_exp(log_levels - _TOLERANCE / 2)
+    point, score, rows = mean, np.zeros(len(top)), np.arange(len(top))
+    for turn in range(100):
+        below, above = low[rows], high[rows]
+        with np.errstate(all="ignore"):
+            moved = point - (top[rows] - point) * np.expm1(slope * (score - aim[rows]))
+        moved = np.where((below <= moved) & (moved <= above), moved, (below + above) / 2)
+        moved = np.clip(moved, np.nextafter(below, np.inf), np.nextafter(above, -np.inf))
+        tails = log_tails(values[rows] - moved[:, None], counts[rows])
+        spare = log_levels[rows] - tails
+        low[rows], high[rows] = np.where(spare >= 0, (below, moved), (moved, above))
+        reached = -ndtri_exp(tails)
+        with np.errstate(all="ignore"):
+            secant = np.log1p((moved - point) / (top[rows] - moved)) / (reached - score)
+        slope = np.where(secant > 0, secant, np.nan) if turn else slope
+        going = ~((spare >= 0) & (spare <= _TOLERANCE))
+        going &= np.nextafter(low[rows], np.inf) < high[rows]
+        if not going.any():
+            break
+        rows, point, score, slope = rows[going], moved[going], reached[going], slope[going]
+    return high
+
+
+def _gaffke(n: int, *, delta: float, top: float = 1.0, **record: Any) -> Any:
+    histograms = Histograms.from_record(**record)
+    if (histograms.n != check_count("n", n, minimum=0)).any():
+        raise InputError(f"The counts do not add up to {n=}.")
+    return histograms.limits(delta, top)
+
+
+def recorded_means(inputs: Mapping[str, Any]) -> Any:
+    """Return the means of the histograms among a rule's inputs."""
+    names = ("values", "counts", "sizes", "step", "excess")
+    return Histograms.from_record(**{name: inputs[name] for name in names if name in inputs}).means
+
+
+GAFFKE = Rule(
+    "gaffke",
+    "Gaffke's confidence bound on a bounded mean. On 0/1 values it is Clopper-Pearson's.",
+    "gaffke.md#the-bound",
+    _gaffke,
+    observed=recorded_means,
+)

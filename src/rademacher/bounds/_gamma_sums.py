@@ -1,0 +1,160 @@
+"""The chance that a weighted sum of gamma variables is at least 0, from above.
+
+It is the tail behind Gaffke's bound. Proofs: docs/rules/gaffke.md#computing-the-tail.
+"""
+
+import numpy as np
+from scipy.special import betainc, betaincc, expit
+
+from rademacher.bounds._numbers import BETA_MARGIN, LEAST_P_VALUE, Floats
+
+_EPSILON = 2.0**-52
+# Sums of at most this many exponential variables are worked out exactly.
+_FEW = 16
+# Each approximation aims at a relative error of exp(-_NATS). None of this affects validity.
+_NATS = 26.0
+_MOST_NODES = 4096
+_CELLS_AT_ONCE = 1 << 16
+
+
+def log_tails(weights: Floats, counts: Floats) -> Floats:
+    """Return for each row an upper bound on ``ln P(sum_j weights_j Gamma(counts_j) >= 0)``."""
+    counts = np.where(weights == 0, 0, counts)
+    weights = np.where(counts > 0, weights, 0)
+    largest, least = weights.max(axis=1), weights.min(axis=1)
+    tails = np.where((least < 0) & (largest <= 0), -np.inf, 0.0)
+    pending = (least < 0) & (largest > 0)
+    extreme = (weights == largest[:, None]) | (weights == least[:, None]) | (counts == 0)
+    methods = {_two_weights: extreme.all(axis=1), _few_terms: counts.sum(axis=1) <= _FEW}
+    for method, suits in (*methods.items(), (_many_terms, True)):
+        if (rows := pending & suits).any():
+            # Raising a weight raises the tail, which covers the rounding of the weights.
+            scaled = np.maximum(weights[rows], -1e100 * largest[rows, None]) / largest[rows, None]
+            tails[rows] = method(np.minimum(scaled + 8 * _EPSILON * abs(scaled), 1), counts[rows])
+            pending &= ~rows
+    return np.minimum(tails, 0)
+
+
+def _two_weights(weights: Floats, counts: Floats) -> Floats:
+    above, below = (counts * (weights > 0)).sum(axis=1), (counts * (weights < 0)).sum(axis=1)
+    odds = -weights.min(axis=1)
+    # Whichever argument is below a half keeps all its digits.
+    tails, small = np.empty(len(odds)), odds < 1
+    tails[small] = betaincc(above[small], below[small], odds[small] / (1 + odds[small]))
+    tails[~small] = betainc(below[~small], above[~small], 1 / (1 + odds[~small]))
+    return np.log(np.maximum(tails, LEAST_P_VALUE)) + BETA_MARGIN
+
+
+def _few_terms(weights: Floats, counts: Floats) -> Floats:
+    """Race the largest term against the least. Every step averages, so nothing cancels."""
+    # Terms of weight 0 fill each row up.
+    repeats = np.c_[counts, _FEW - counts.sum(axis=1)].astype(np.intp)
+    terms = np.repeat(np.c_[weights, np.zeros(len(weights))], repeats.ravel())
+    terms = np.sort(terms.reshape(-1, _FEW))
+    up, down = np.maximum(terms, 0), np.maximum(-terms, 0)
+    tails = (terms > 0).astype(np.float64)
+    for span in range(1, _FEW):
+        high, low = up[:, span:], down[:, :-span]
+        tails = (high * tails[:, 1:] + low * tails[:, :-1]) / np.where(high + low, high + low, 1)
+    return np.log(np.maximum(tails[:, 0], LEAST_P_VALUE)) + 1e-12
+
+
+def _many_terms(weights: Floats, counts: Floats) -> Floats:
+    tails, settled = _one_large_term(weights, counts)
+    if not settled.all():
+        weights, counts = weights[~settled], counts[~settled]
+        inverted = _inverted(weights * _saddle_points(weights, counts)[:, None], counts)
+        tails[~settled] = np.minimum(tails[~settled], inverted)
+    return tails
+
+
+def _one_large_term(weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Return ``ln E exp(Y)``, where Y is all but the largest term, and whether that is the tail.
+
+    The tail is ``E min(1, exp(Y))``, so the two agree where Y is all but never above 0.
+    """
+    others = counts - (np.arange(counts.shape[1]) == weights.argmax(axis=1)[:, None])
+    rest = np.where(others > 0, weights, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tails = _log_generating(rest, others)
+        mean, variance = (others * rest).sum(axis=1), (others * rest**2).sum(axis=1)
+        tilt = np.minimum(-mean / variance, 0.5 / np.maximum(rest.max(axis=1), 0))
+        beyond = _log_generating(rest * tilt[:, None], others)
+        negligible = (tilt > 1) & (beyond < tails - _NATS)
+    return tails, negligible | (rest.max(axis=1) <= 0)
+
+
+def _log_generating(weights: Floats, counts: Floats) -> Floats:
+    """Return the log of the moment generating function at 1, past its rounding error."""
+    terms = -counts * np.log1p(-weights)
+    return terms.sum(axis=1) + _rounding(counts) * abs(terms).sum(axis=1)
+
+
+def _rounding(counts: Floats) -> Floats:
+    """Return the error of a sum over a row's levels, as a share of the sum of absolute values."""
+    return (np.count_nonzero(counts, axis=1) + 16) * _EPSILON
+
+
+def _saddle_points(weights: Floats, counts: Floats) -> Floats:
+    """Return s in (0, 1) near the least of M(s)/s, by Newton's method on its logit."""
+    mean, variance = (counts * weights).sum(axis=1), (counts * weights**2).sum(axis=1)
+    logit = np.arcsinh(-mean / (2 * np.sqrt(variance))) - np.log(variance) / 2
+    low, high = np.full(len(mean), -40.0), np.full(len(mean), 32.0)
+    logit = np.clip(logit, low, high)
+    for _ in range(60):
+        point = expit(logit)
+        tilted = 1 / (1 - weights * point[:, None]) - 1
+        slope = (counts * tilted).sum(axis=1) - 1
+        curvature = (counts * tilted**2).sum(axis=1) + 1
+        far = slope**2 > 0.01 * curvature
+        if not far.any():
+            break
+        low, high = np.where(slope < 0, logit, low), np.where(slope < 0, high, logit)
+        moved = logit - np.clip(slope / (curvature * (1 - point)), -3, 3)
+        moved = np.where((low < moved) & (moved < high), moved, (low + high) / 2)
+        logit = np.where(far, moved, logit)
+    return point
+
+
+def _inverted(weights: Floats, counts: Floats) -> Floats:
+    """Invert the moment generating function by the trapezoidal rule on the line Re s = 1."""
+    chernoff = _log_generating(weights, counts)
+    tilted = weights / (1 - weights)
+    spread = np.sqrt((counts * tilted**2).sum(axis=1))
+    reach = spread * np.sqrt(2 * _NATS)
+    # Elsewhere the tail is as good as 1, or too small to matter, and Chernoff's bound serves.
+    rows = np.flatnonzero((reach - _NATS * tilted.min(axis=1) > 0.8) & (chernoff > -700))
+    # The rule adds copies of the tilted tail, this far apart. They can only raise the result.
+    period = np.maximum(
+        1 + reach + _NATS * tilted.max(axis=1), _NATS - np.minimum(chernoff, 0) + np.log1p(spread)
+    )
+    steps = 2 * np.pi / period
+    sums, done = np.full(len(steps), 0.5), 0
+    shares = np.ones(len(steps))
+    while len(rows):
+        nodes = done + 1.0 + np.arange(min(max(done // 2, 12), 256))
+        done += len(nodes)
+        omitted = np.empty(len(rows))
+        at_once = 1 + _CELLS_AT_ONCE // (len(nodes) * counts.shape[1])
+        for start in range(0, len(rows), at_once):
+            some = rows[start : start + at_once]
+            added, left = _add_nodes(tilted[some], counts[some], steps[some, None] * nodes)
+            sums[some] += added
+            omitted[start : start + at_once] = left
+        shares[rows] = (sums[rows] * steps[rows] + omitted) / np.pi
+        rows = rows[(omitted > np.exp(-_NATS) * shares[rows]) & (done < _MOST_NODES)]
+    return chernoff + np.log(shares) + 1e-12
+
+
+def _add_nodes(tilted: Floats, counts: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """Return the integrand's sum over `heights` from above, and a bound on its integral beyond."""
+    products = tilted[:, :, None] * heights[:, None, :]
+    squares, each = products**2, counts[:, None, :]
+    decay = (each @ np.log1p(squares))[:, 0] / 2
+    angle = (each @ np.arctan(products))[:, 0] - np.arctan(heights)
+    size = np.exp(-decay) / np.sqrt(1 + heights**2)
+    exposure = heights * (counts * abs(tilted)).sum(axis=1)[:, None] + decay + 32
+    added = (size * (np.cos(angle) + _rounding(counts)[:, None] * exposure)).sum(axis=1)
+    # From the last height on, the size falls at least as fast as this power of the height.
+    power = (counts * squares[:, :, -1] / (1 + squares[:, :, -1])).sum(axis=1)
+    return added, 1.01 * np.exp(-decay[:, -1]) / power

@@ -17,6 +17,10 @@ LossFunction: TypeAlias = Callable[[Any, Any], Any]
 
 _POWERS = {"absolute": 1, "squared": 2, "capped-absolute": 1, "capped-squared": 2}
 LOSS_NAMES = ("error", *_POWERS)
+_WIDEN_OR_CAP = (
+    "Declare the range of every loss that could ever occur (--range LOW HIGH, or value_range=), or "
+    'certify a loss that stops at the top of the range: "capped-absolute" or "capped-squared".'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,8 @@ class Loss:
         if self.is_error_rate:
             return "error rate"
         capped, _, name = self.kind.rpartition("-")
-        return f"mean {name} error" + (f" (each capped at {self.value_range[1]:g})" * bool(capped))
+        cap = f" (each capped at {self.value_range[1]:g})" if capped else ""
+        return f"mean {name} error{cap}"
 
     def settings(self) -> dict[str, Any]:
         """Return the `loss` and `value_range` arguments. JSON cannot hold a function."""
@@ -50,23 +55,13 @@ class Loss:
     def of(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
         """Return each row's loss, or refuse one outside the range."""
         losses = self.unchecked(y, predicted)
-        low, high = self.value_range
-        outside = ~((losses >= low) & (losses <= high))
-        if outside.any():
-            row = int(outside.argmax())
-            raise InputError(
-                f"The loss on data row {row + 1:,} is {losses[row]:g}, outside the declared range "
-                f"[{low:g}, {high:g}] ({outside.sum():,} such rows in all). Declare the range of "
-                "every loss that could ever occur (--range LOW HIGH, or value_range=), or certify "
-                'a loss that stops at the top of the range: "capped-absolute" or "capped-squared".'
-            )
+        refuse_outside(losses, self.value_range, "loss", _WIDEN_OR_CAP)
         return losses
 
     def unchecked(self, y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.float64]:
         """Return each row's loss, whether or not it is in the range."""
         if self.is_error_rate:
-            same_type = y.dtype.kind == predicted.dtype.kind
-            return (y != (predicted if same_type else predicted.astype(object))).astype(np.float64)
+            return differ(y, predicted).astype(np.float64)
         if not isinstance(self.kind, str):
             losses = np.asarray(self.kind(y, predicted), dtype=np.float64)
             if losses.shape != y.shape:
@@ -75,15 +70,42 @@ class Loss:
                     "must take the true and the predicted values, and return one loss per row."
                 )
             return losses
-        try:
-            losses = np.abs(y.astype(np.float64) - predicted.astype(np.float64))
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"The {self.kind} loss needs numbers as labels and predictions ({error}). Correct "
-                "the labels, or for a classifier leave out the loss."
-            ) from None
-        losses **= _POWERS[self.kind]
+        losses = distances(y, predicted, self.kind)
         return np.minimum(losses, self.value_range[1]) if "capped" in self.kind else losses
+
+
+def differ(y: NDArray[Any], predicted: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return where two vectors of labels differ. Text never equals a number."""
+    # As Python objects, whole numbers are compared exactly with floats, and text with anything.
+    same_type = y.dtype.kind == predicted.dtype.kind
+    return np.asarray(y != (predicted if same_type else predicted.astype(object)))
+
+
+def distances(y: Any, predicted: Any, kind: str = "absolute") -> NDArray[np.float64]:
+    """Return the absolute or the squared error of each prediction, with no cap."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            gaps = np.abs(np.asarray(y, np.float64) - np.asarray(predicted, np.float64))
+            return np.asarray(gaps ** _POWERS[kind])
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The {kind} loss needs numbers as labels and predictions ({error}). Correct the "
+            "labels, or for a classifier leave out the loss."
+        ) from None
+
+
+def refuse_outside(
+    values: NDArray[Any], value_range: tuple[float, float], what: str, remedy: str
+) -> None:
+    """Refuse values outside a range, NaN among them. Clipping would certify something else."""
+    low, high = value_range
+    outside = ~((values >= low) & (values <= high))
+    if outside.any():
+        row = int(outside.argmax())
+        raise InputError(
+            f"The {what} on data row {row + 1:,} is {values[row]:g}, outside the declared range "
+            f"[{low:g}, {high:g}] ({outside.sum():,} such rows in all). {remedy}"
+        )
 
 
 def as_loss(loss: Any, value_range: Any, *, classifier: bool) -> Loss:

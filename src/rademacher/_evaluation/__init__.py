@@ -1,0 +1,1 @@
+"""Claims from true labels and the predictions or scores of a model."""

@@ -1,0 +1,175 @@
+"""The words that go with claims on metrics: quantities, conditions, premises, notes, warnings."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rademacher._certificate.premises import declared
+from rademacher._certificate.record import Claim, Premise
+from rademacher._evaluation.labels import Labelled, seen_classes
+from rademacher._evaluation.request import Request
+from rademacher._evaluation.subgroups import Subgroups
+from rademacher._metrics.loss import Loss
+from rademacher._metrics.metric import Metric
+from rademacher._metrics.outcomes import Outcomes, class_positions
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import MemorySample
+
+_MOST_SHARES_LISTED = 4
+
+_NATURAL_SHARES = declared(
+    "class shares",
+    "Where a claim names class shares, new rows come in those shares too: no class was "
+    "undersampled. For a split that was only stratified, such a claim rests on simulation and not "
+    "on proof. Claims that name no shares stay exact under both. Oversampling voids all claims.",
+)
+_ANYTIME = declared(
+    "anytime",
+    "Between looks rows are only ever added. The model, the threshold, the metrics and earlier "
+    "labels never change.",
+)
+_ONE_LEVEL = declared("levels", "No group ever has rows at two levels of a column of subgroups.")
+
+
+def is_too_small(n: int, delta: float) -> bool:
+    """Say whether `n` units without a single error would leave half of the range open."""
+    return n < -math.log2(delta)
+
+
+def quantity(metric: Metric, rows: Outcomes, given: Labelled, *, named: bool) -> str:
+    words = metric.words or metric.name
+    if metric.scope == "class" and rows.positive is None:
+        words = f"macro average {words} over {len(given.classes):,} classes"
+    elif metric.scope == "class" and not named and rows.positive is not None:
+        words = f"{words} for class {given.name(rows.positive)}"
+    if rows.group is not None and metric.within_groups:
+        return f"{words} within a group"
+    if rows.group is not None and metric.among is not None:
+        return f"{words} (all groups weigh the same)"
+    return words
+
+
+def condition(metric: Metric, rows: Outcomes, given: Labelled, request: Request) -> str:
+    """Return the threshold and the class shares for which a claim holds, where they matter."""
+    said = []
+    if request.threshold is not None and metric.needs != "scores":
+        said.append(f"at the threshold {request.threshold!r}")
+    # Against several other classes, the rows of "the rest" are a mixture of them.
+    mixed = len(given.classes) > 2 and not metric.splits_rows
+    if given.classes and len(rows) and (metric.needs_class_shares or mixed):
+        said.append(class_shares(rows, given))
+    return ", ".join(said)
+
+
+def class_shares(rows: Outcomes, given: Labelled) -> str:
+    count = len(given.classes)
+    shares = np.bincount(rows.true + 1, minlength=count + 1)[1:] / len(rows)
+    if count > _MOST_SHARES_LISTED:
+        each = f"{count:,} classes, from {_percent(shares.min())} to {_percent(shares.max())}"
+    else:
+        shown = [1 if rows.positive is None else rows.positive] if count == 2 else range(count)
+        each = ", ".join(f"{_percent(shares[at])} of class {given.name(at):.40}" for at in shown)
+    return f"with class shares like these rows' ({each})"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def premises(
+    request: Request, given: Labelled, columns: Sequence[Subgroups], claims: Sequence[Claim]
+) -> list[Premise]:
+    found = [premise for metric in request.metrics for premise in metric.premises()]
+    if request.named or columns or request.threshold is not None:
+        fixed = "metrics, the subgroups and any threshold"
+        found.append(declared("metrics", f"The {fixed} were fixed before seeing these rows."))
+    if any("class shares" in claim.condition for claim in claims):
+        found.append(_NATURAL_SHARES)
+    if request.classes is None and any(claim.label is not None for claim in claims):
+        found.append(
+            declared("classes", f"No class can occur beyond these {len(given.classes):,}.")
+        )
+    if given.rows.group is not None and not all(column.declared for column in columns):
+        found.append(_ONE_LEVEL)
+    if request.anytime:
+        found.append(_ANYTIME)
+    return list(dict.fromkeys(found))
+
+
+def notes(request: Request, given: Labelled, claims: Sequence[Claim]) -> list[str]:
+    found = list(_weakest_subgroups(claims))
+    per_class = {(c.metric, c.label) for c in claims if c.metric in ("recall", "precision")}
+    if request.per_class and sum(one is not None for _, one in per_class) < 2 * len(given.classes):
+        found.append("An absent class has no recall, and one never predicted has no precision.")
+    return found
+
+
+def _weakest_subgroups(claims: Sequence[Claim]) -> Iterator[str]:
+    parts = [claim for claim in claims if claim.subgroup and claim.label is None]
+    for metric in dict.fromkeys(claim.metric for claim in parts):
+        measured = [c for c in parts if c.metric == metric and not says_nothing(c)]
+        if len(measured) < 2:
+            continue
+        worst = max if measured[0].direction == "at most" else min
+        by_bound = worst(measured, key=lambda claim: claim.bound)
+        by_value = worst(measured, key=lambda claim: claim.observed)
+        note = f"The weakest subgroup for {metric} is {subgroup_name(by_bound)}"
+        if by_value.observed != by_bound.observed:
+            note += f" by its bound, and {subgroup_name(by_value)} by its observed value"
+        yield f"{note}."
+
+
+def says_nothing(claim: Claim) -> bool:
+    return bool(claim.details.get("too_few"))
+
+
+def subgroup_name(claim: Claim) -> str:
+    return " = ".join(claim.subgroup or ())
+
+
+def warnings(claims: Sequence[Claim], sample: MemorySample, remedy: str) -> list[str]:
+    found = []
+    for claim in (claim for claim in claims if claim.subgroup is None and claim.label is None):
+        if not claim.n:
+            found.append(
+                f"No row counts toward the {claim.quantity}, so nothing can be said of it."
+            )
+        elif claim.is_vacuous and claim is claims[0]:
+            found.append(_vacuous(remedy))
+        elif claim.metric in ("error", "accuracy"):
+            error = claim.bound if claim.metric == "error" else 1 - claim.bound
+            found += _against_guessing(error, sample, remedy)
+    small: dict[str, dict[str, None]] = {}
+    for claim in claims:
+        if claim.subgroup and claim.label is None and says_nothing(claim):
+            small.setdefault(claim.metric, {})[subgroup_name(claim)] = None
+    found += [
+        f"Too few {sample.unit} to say anything of {metric} for {listed(names)}."
+        for metric, names in small.items()
+    ]
+    return list(dict.fromkeys(found))
+
+
+def usefulness_warnings(bound: float, sample: MemorySample, loss: Loss, remedy: str) -> list[str]:
+    """Say so if a bound on a loss is vacuous, or no better than guessing, and what would help."""
+    if bound >= loss.value_range[1]:
+        return [_vacuous(remedy)]
+    return _against_guessing(bound, sample, remedy) if loss.is_error_rate else []
+
+
+def _vacuous(remedy: str) -> str:
+    return f"This bound is vacuous: it says no more than the range of the loss. {remedy}"
+
+
+def _against_guessing(error: float, sample: MemorySample, remedy: str) -> list[str]:
+    labels = seen_classes(sample.y)
+    weights = 1 / sample.units[1][sample.units[0]] if sample.grouped else None
+    shares = np.bincount(class_positions(sample.y, labels), weights).round(9) / sample.n
+    guessing = max(1 - shares.max(), 0)
+    if error < guessing:
+        return []
+    return [
+        f"The bound is no better than always guessing the commonest class, "
+        f"{labels[shares.argmax()]!r}, whose error on these rows is {guessing:.3g}. {remedy}"
+    ]

@@ -1,0 +1,71 @@
+"""True labels beside a model's outputs: the rows as a metric sees them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+_PER_ROW = ("y_true", "y_pred", "y_score", "true", "guessed", "group")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Outcomes:
+    """The rows on which a `Metric` is measured.
+
+    Attributes
+    ----------
+    y_true, y_pred, y_score : ndarray
+        As they were given, or None. For a metric of one class, `y_score` is that class's.
+    actual, flagged : ndarray of bool
+        Whether each row is of the class in question, and whether it was predicted to be.
+    wrong : ndarray of bool
+        Whether each row's predicted class differs from its true class.
+    """
+
+    y_true: NDArray[Any]
+    y_pred: Any = None
+    y_score: Any = None
+    # Each row's true and predicted class by position, or -1 for a label that is no known class.
+    true: Any = None
+    guessed: Any = None
+    # The position of the class in question.
+    positive: int | None = None
+    # Each row's group by position, and the size of each whole group.
+    group: NDArray[np.intp] | None = None
+    sizes: Any = None
+
+    def __len__(self) -> int:
+        return len(self.y_true)
+
+    @property
+    def actual(self) -> Mask:
+        return np.asarray(self.true == self.positive)
+
+    @property
+    def flagged(self) -> Mask:
+        return np.asarray(self.guessed == self.positive)
+
+    @property
+    def wrong(self) -> Mask:
+        return np.asarray((self.true != self.guessed) | (self.true < 0))
+
+    def take(self, rows: NDArray[Any]) -> "Outcomes":
+        parts = {name: getattr(self, name) for name in _PER_ROW}
+        return replace(self, **{name: v[rows] for name, v in parts.items() if v is not None})
+
+    def for_class(self, position: int) -> "Outcomes":
+        """Return the same rows, with this class as the positive one against all the others."""
+        scores = self.y_score[:, position] if np.ndim(self.y_score) == 2 else self.y_score
+        return replace(self, positive=position, y_score=scores)
+
+
+def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:
+    """Return each label's position among `classes`, or -1 for a label that is not there."""
+    import pandas as pd
+
+    position = {label: at for at, label in enumerate(np.asarray(classes, dtype=object).tolist())}
+    codes, distinct = pd.factorize(np.asarray(labels))
+    return np.array([position.get(label, -1) for label in distinct.tolist()] + [-1])[codes]

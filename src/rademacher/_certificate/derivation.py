@@ -203,7 +203,7 @@ class Derivation:
         if any(self._weakened.values()):
             fields["notes"] = [*fields.get("notes", ()), _DUPLICATES]
         left_over = headline.bound - sum(term.amount for term in terms)
-        if abs(left_over) > 1e-9 * (high - low):
+        if abs(left_over) > 1e-9 * headline.scale:
             reason = "the range" if headline.bound in (low, high) else "the observed value"
             terms.append(Part(f"Held to {reason}", left_over))
         for name in ("premises", "claims", "overrides", "notes", "warnings"):

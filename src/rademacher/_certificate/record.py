@@ -94,6 +94,12 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     details: dict[str, Value] = {}
 
     @property
+    def scale(self) -> float:
+        """The width of the range, or where that is all but endless, the size of the figures."""
+        low, high = self.value_range
+        return high - low if high - low < 1e100 else max(abs(self.bound), abs(self.observed)) or 1
+
+    @property
     def is_vacuous(self) -> bool:
         """Whether the bound says no more than the declared range does."""
         low, high = self.value_range

@@ -86,8 +86,7 @@ def confirm_parts(certificate: Certificate) -> str:
     amounts = [part.amount for part in certificate.parts]
     require(amounts, "The bound has no parts.")
     require_equal("The first part, the observed value,", amounts[0], certificate.observed)
-    low, high = certificate.value_range
-    rounding = 2e-9 * (high - low) + len(amounts) * math.ulp(max(map(abs, amounts)))
+    rounding = 2e-9 * certificate.scale + len(amounts) * math.ulp(max(map(abs, amounts)))
     require_equal("The sum of the parts", sum(amounts), certificate.bound, absolute=rounding)
     return "The parts start from the observed value, and add up to the bound."
 
@@ -104,6 +103,8 @@ def _confirm_bound(claim: Claim, stated: Stated, name: str) -> None:
 
 def _confirm_sample(stated: Stated, n: int, name: str, *, partly: bool) -> None:
     """Confirm that the rules counted `n` examples, and saw the losses that were observed."""
+    if any(rule_of(step).converts for step in stated.support):
+        return
     counts = [step.inputs.get("n") for step in stated.support]
     most = max((count for count in counts if isinstance(count, int)), default=n)
     require(

@@ -56,6 +56,8 @@ class Rule:
     rests_on: tuple[str, ...] | Literal["all"] = ()
     # The value that such an input may take with no step behind it.
     vacuous: float | None = None
+    # Whether its result is on another quantity than those limits are, with its own n.
+    converts: bool = False
     # From its inputs to the mean loss that it was shown, rescaled to [0, 1].
     observed: Callable[[Mapping[str, Any]], Any] | None = None
     # Whether it holds for all the columns that it is given at once, with no union over them.

@@ -66,7 +66,7 @@ def gauge_of(certificate: Certificate) -> Gauge:
     """Return the headline as a picture, on the part of the range that lies around it."""
     (low, high), places = certificate.value_range, places_of(certificate)
     ends = sorted((certificate.bound, certificate.observed))
-    margin = 2 * (ends[1] - ends[0]) or (high - low) / 10
+    margin = 2 * (ends[1] - ends[0]) or certificate.scale / 10
     bound = bound_text(certificate.bound, certificate.direction, places)
     return Gauge(
         quantity=certificate.quantity[:1].upper() + certificate.quantity[1:],
@@ -116,8 +116,7 @@ def draw(certificate: Certificate, ax: Any) -> None:
 
 
 def places_of(certificate: Certificate) -> int:
-    low, high = certificate.value_range
-    return places_for(high - low, certificate.bound - certificate.observed)
+    return places_for(certificate.scale, certificate.bound - certificate.observed)
 
 
 def sentence(certificate: Certificate) -> str:

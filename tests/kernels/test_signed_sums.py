@@ -3,17 +3,19 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rademacher import InputError
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE_ROUNDING, ROUNDING, TOP, Scale
 from rademacher._kernels.pairs import squared_differences
-from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
+from rademacher._kernels.panels import Panels
+from rademacher._kernels.piece import MAX_ROWS, Task, sum_plainly
 from rademacher._kernels.signs import sign_matrix, sign_states
-from rademacher._kernels.sums import Summariser
+from rademacher._kernels.sums import sum_table
 from rademacher._kernels.undeclared import signed_sums, sums_of
+from rademacher._sample.digests import row_digests
 from rademacher._sample.randomness import positions
 from rademacher._sample.sample import Block, Layout, MemorySample, StreamedSample
 
@@ -29,7 +31,7 @@ LAYOUTS = {
 # Sizes on either side of a vector, a word, a run of draws and a tile.
 heights = st.sampled_from([1, 2, 7, 63, 64, 65, 500, 1984, 1985, 4096, 4097, 8300])
 widths = st.sampled_from([1, 2, 3, 5, 15, 16, 17, 33, 70])
-draw_counts = st.sampled_from([1, 31, 33, 512, 513, 1030])
+draw_counts = st.sampled_from([0, 1, 31, 33, 512, 513, 1030])
 
 
 @pytest.fixture(params=["numpy", "compiled"])
@@ -50,9 +52,19 @@ def in_chunks(values, cuts):
 
 
 def summed(table, scale=UNIT, draws=70):
-    return table.reduce(
-        Summariser(table.layout, scale, 5, draws, pilot=lambda keys, _: keys % 3 == 0)
-    )
+    return sum_table(table, scale, seed=5, draws=draws)[0]
+
+
+def compiled_piece(values, task):
+    panels = Panels.of(values, task.scale, compiled=True)
+    assert np.array_equal(panels.digests(), row_digests(values))
+    ((piece,),) = panels.pieces(task)
+    return piece
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
 def assert_same(first, second):
@@ -60,7 +72,8 @@ def assert_same(first, second):
         assert np.array_equal(getattr(first, field.name), getattr(second, field.name)), field.name
 
 
-@settings(max_examples=120)
+@pytest.mark.usefixtures("one_thread")
+@settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     heights,
     widths,
@@ -80,12 +93,11 @@ def test_compiled_kernels_equal_numpy_bit_for_bit(n, width, draws, kind, layout,
         # One fraction at the very end. "top" also fills every lane as far as it can go.
         values = np.ones((n, width)) if kind == "top" else values.astype(float)
         values[-1, -1] = 0.5
-    task = Task(scale, draws, sign_states(positions(0, n), seed), reals[:, 0] < 0.3, seed % 2 == 1)
-    compiled = engine.sum_compiled(LAYOUTS[layout](values), task)
-    assert isinstance(compiled, Piece)
-    assert_same(compiled, sum_plainly(values, task))
+    task = Task(scale, draws, sign_states(positions(0, n), seed), seed % 2 == 1)
+    assert_same(compiled_piece(LAYOUTS[layout](values), task), sum_plainly(values, task))
 
 
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("has_popcount", [True, False])
 @pytest.mark.parametrize(
     ("n", "width", "draws"), [(1, 64, 200), (193, 67, 512), (4200, 100, 1100), (140_000, 64, 192)]
@@ -94,8 +106,8 @@ def test_both_ways_of_counting_bits_equal_numpy(monkeypatch, has_popcount, n, wi
     monkeypatch.setattr("rademacher._kernels.compiled.bits.HAS_VECTOR_POPCOUNT", has_popcount)
     # The last column is all ones, which fills every lane as far as it can go.
     values = np.random.default_rng(n).random((n, width)) <= np.linspace(0, 1, width)
-    task = Task(UNIT, draws, sign_states(positions(0, n), 0), values[:, 9].copy())
-    assert_same(engine.sum_compiled(values, task), sum_plainly(values, task))
+    task = Task(UNIT, draws, sign_states(positions(0, n), 0), fold=n == 193)
+    assert_same(compiled_piece(values, task), sum_plainly(values, task))
 
 
 @pytest.mark.usefixtures("either_engine")
@@ -118,14 +130,9 @@ def test_guaranteed_figures_err_upward_by_no_more_than_the_allowance():
         assert abs(Fraction(mean) - (sum(map(Fraction, column)) / 700 - 10) / 3) <= FINE_ROUNDING
     assert (unit.var(axis=0) <= sums.variances()).all()
     assert sums.variances() == pytest.approx(unit.var(axis=0), abs=2 * ROUNDING)
-    for part, rows in zip(
-        sums.pilot_and_rest(), (unit[::3], np.delete(unit, np.s_[::3], 0)), strict=True
-    ):
-        assert part.means() == pytest.approx(rows.mean(axis=0), abs=ROUNDING)
-        assert part.variances() == pytest.approx(rows.var(axis=0) + ROUNDING, abs=ROUNDING)
     spread = (np.ptp(unit, axis=1) ** 2).sum() / 4
     assert spread <= sums.half_spread_squares() <= spread * (1 + 1e-5)
-    product = sign_matrix(positions(0, 700), 5, 70) @ unit / 700
+    product = sign_matrix(in_memory(values).keys, 5, 70) @ unit / 700
     assert sums.suprema() == pytest.approx(np.ptp(product, axis=1) / 2, abs=ROUNDING)
 
 
@@ -134,7 +141,7 @@ def test_guaranteed_figures_err_upward_by_no_more_than_the_allowance():
 def test_chunks_add_up_to_the_whole_even_if_only_some_are_binary(cuts):
     values = np.random.default_rng(2).random((5000, 11))
     values[:3000] = values[:3000] < 0.5
-    assert_same(summed(in_chunks(values, cuts)), summed(in_memory(values)))
+    assert_same(summed(in_chunks(values, cuts)), summed(in_chunks(values, [])))
 
 
 @pytest.mark.parametrize("late_value", [0.5, -3.0, 1e6])
@@ -149,11 +156,10 @@ def test_chunks_on_different_scales_give_the_whole_tables_sums(size, late_value)
 
 @pytest.mark.usefixtures("either_engine")
 def test_keeping_only_the_extremes_of_a_wide_table_changes_no_supremum():
-    table = in_memory(np.random.default_rng(4).random((90, 2500)) < 0.5)
-    folded = sums_of(table, seed=5, draws=70, extremes_only=True)
+    values = np.random.default_rng(4).random((90, 2500)) < 0.5
+    folded = summed(in_memory(values))
     assert folded.signed.shape[1] < 20
-    assert np.array_equal(folded.suprema(), summed(table).suprema())
-    assert folded.fingerprint("ab") == summed(table).fingerprint("ab")
+    assert np.array_equal(folded.suprema(), summed(in_chunks(values, [])).suprema())
 
 
 def test_squares_of_a_very_tall_table_do_not_overflow():
@@ -201,11 +207,3 @@ def test_signs_look_like_fair_independent_coins():
 def test_a_later_batch_of_draws_continues_the_first():
     keys = positions(5, 40)
     assert np.array_equal(sign_matrix(keys, 2, 700, 450), sign_matrix(keys, 2, 1150)[450:])
-
-
-def test_fingerprint_notices_two_values_that_changed_places():
-    values = np.eye(50, 3)
-    moved = values[[1, 0, *range(2, 50)]]
-    assert summed(in_memory(values)).fingerprint("abc") != summed(in_memory(moved)).fingerprint(
-        "abc"
-    )

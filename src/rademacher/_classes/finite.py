@@ -157,7 +157,7 @@ def _block_extremes(block: Block) -> Floats:
 def _floor(sums: Sums) -> float:
     """Return a number that `bounds.massart` of the table is sure to reach."""
     scale = sums.scale
-    digests = mix(positions(1, len(sums.sketch) + 1)) @ sums.sketch.view(np.uint64)
+    digests = mix(positions(1, len(sums.first_draws) + 1)) @ sums.first_draws.view(np.uint64)
     squares = sums.variances() + (sums.means() + scale.low / scale.width) ** 2
     longest = max(math.sqrt(squares.max()) - 4 * sums.rounding - 1e-9, 0) * scale.width
     return longest * math.sqrt(2 * math.log(len(np.unique(digests))) / sums.n)

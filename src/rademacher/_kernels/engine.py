@@ -1,11 +1,5 @@
 """Choosing between NumPy and the compiled kernels. Their results are identical."""
 
-from typing import Any
-
-from numpy.typing import NDArray
-
-from rademacher._kernels.piece import Piece, Task
-
 # About what importing Numba and loading cached kernels takes.
 _START_UP_SECONDS = 0.4
 _TRIVIAL_SECONDS = 0.001
@@ -23,11 +17,4 @@ def worth_compiling(seconds_in_numpy: float) -> bool:
 
 def estimate_seconds(n: int, width: int, draws: int) -> float:
     """Guess what signed sums take in NumPy, to within a few times."""
-    return n * (draws * (width * 4e-11 + 4e-9) + width * 2e-8)
-
-
-def sum_compiled(values: NDArray[Any], task: Task) -> Piece | None:
-    from rademacher._kernels.compiled.bits import sum_bits
-    from rademacher._kernels.compiled.reals import sum_reals
-
-    return sum_bits(values, task) or sum_reals(values, task)
+    return n * (draws * (width * 4e-11 + 4e-9) + width * 2.5e-8 + 1e-6 * bool(draws))

@@ -3,16 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._sample.randomness import GOLDEN, Keys, mix, row_states
+from rademacher._sample.randomness import GOLDEN, Keys, mix, row_states, salt_for
 
 RUN_DRAWS = 512
 # Of each byte.
 LOWEST_BITS = np.uint64(0x0101010101010101)
 
 
-def sign_states(keys: Keys, seed: int) -> Keys:
+def sign_states(keys: Keys, seed: int, *, compiled: bool = False) -> Keys:
     """Return the word from which all signs of each row follow."""
-    return row_states(keys, seed, "signs")
+    if not compiled:
+        return row_states(keys, seed, "signs")
+    from rademacher._kernels.compiled.digests import states_of
+
+    return states_of(keys, salt_for(seed, "signs"))
 
 
 def sign_bits(states: Keys, draws: int, first_draw: int = 0) -> NDArray[np.uint8]:

@@ -1,10 +1,9 @@
 """The one reduction of a table: exact sums that add up over threads, chunks and workers."""
 
-import hashlib
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, reduce
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -12,21 +11,24 @@ from numpy.typing import NDArray
 
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
-from rademacher._kernels.piece import MAX_ROWS, Piece, Task, sum_plainly
+from rademacher._kernels.numbering import Numbering, numbered_part, then_positions
+from rademacher._kernels.panels import Panels
+from rademacher._kernels.piece import MAX_ROWS, Piece, Task
 from rademacher._kernels.signs import sign_states
-from rademacher._kernels.threads import even_slices, map_threads, slices_within, thread_count
+from rademacher._sample.fingerprint import Fingerprint
 from rademacher._sample.randomness import Keys
-from rademacher._sample.sample import Block, Layout
+from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Together
 from rademacher._sample.values import check_values
 
 MAX_DRAWS = 1_000_000
-_PANEL_COLUMNS = 512
-_ROWS_PER_THREAD = 2048
+# Means this close, as a share of the range, differ only by rounding.
+_TIE = 1e-14
+_NO_ROWS = Fingerprint(0, 0)
 
 Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sums:
     """Sums of a table's levels. The methods answer on the scale where the range is [0, 1]."""
 
@@ -34,13 +36,10 @@ class Sums:
     n: int
     # Whether every value is an end of the scale.
     two_valued: bool
-    # For each column, as Python integers, which cannot overflow.
+    # For each column. Past `MAX_ROWS` rows they are Python integers, which cannot overflow.
     levels: NDArray[Any]
-    remainders: NDArray[Any]
     squares: NDArray[Any]
-    # The pilot's rows, and the levels and the squares of each column on them.
-    pilot_n: int
-    pilot_moments: NDArray[Any]
+    remainders: NDArray[Any]
     # Over the rows: the squared distance between a row's extremes, and from the value 0 to the
     # further of them.
     spread_squares: int
@@ -48,25 +47,22 @@ class Sums:
     # Draws by columns: the sum of sign times level. With `extremes_only`, each draw's least and
     # greatest are among the columns, and the rest may be gone.
     signed: NDArray[np.int64]
-    # The first draws in full, for the fingerprint.
-    sketch: NDArray[np.int64]
+    # The first few draws in full, which tell most columns apart.
+    first_draws: NDArray[np.int64]
+    # That of `Sample.fingerprint`. It is empty where the summariser was given the rows' keys.
+    fingerprint: Fingerprint = _NO_ROWS
+    # The start and the digests of each block whose equal rows were numbered apart from the rest.
+    unnumbered: tuple[tuple[int, Keys], ...] = ()
 
     def __add__(self, other: Self) -> "Sums":
-        added = {
-            field.name: getattr(self, field.name) + getattr(other, field.name)
-            for field in fields(self)
-            if field.name not in ("scale", "two_valued")
-        }
+        ours = {field.name: getattr(self, field.name) for field in fields(self)}
+        if self.n + other.n > MAX_ROWS:
+            ours |= {
+                name: ours[name].astype(object) for name in ("levels", "squares", "remainders")
+            }
+        del ours["scale"], ours["two_valued"]
+        added = {name: value + getattr(other, name) for name, value in ours.items()}
         return replace(self, two_valued=self.two_valued and other.two_valued, **added)
-
-    def pilot_and_rest(self) -> tuple["Sums", "Sums"]:
-        """Split the rows, for their counts, variances, and means to within `rounding`."""
-        levels, squares = self.pilot_moments
-        pilot = replace(self, n=self.pilot_n, levels=levels, squares=squares, remainders=0 * levels)
-        rest = replace(
-            pilot, n=self.n - pilot.n, levels=self.levels - levels, squares=self.squares - squares
-        )
-        return pilot, rest
 
     @property
     def rounding(self) -> float:
@@ -75,11 +71,19 @@ class Sums:
 
     def fine_totals(self, *, from_top: bool = False) -> NDArray[Any]:
         """Return each column's sum in units of ``1 / (TOP * FINE)``, or that of 1 minus it."""
-        return self.n * TOP * FINE - self._totals if from_top else self._totals
+        totals = self.levels.astype(object) * FINE + self.remainders
+        return self.n * TOP * FINE - totals if from_top else totals
 
     def means(self, *, from_top: bool = False) -> Floats:
         """Return each column's mean, to within `FINE_ROUNDING`. `from_top` gives 1 minus it."""
-        return self._means[bool(from_top)]
+        levels, parts = self.levels.astype(np.int64), self.remainders.astype(np.float64) / FINE
+        totals = (self.n * TOP - levels) - parts if from_top else levels + parts
+        return np.clip(totals / (self.n * TOP), 0, 1)
+
+    def leaders(self, *, from_top: bool = False) -> list[int]:
+        """Return the columns that tie for the least of `means`, up to the rounding of values."""
+        means = self.means(from_top=from_top)
+        return np.flatnonzero(means <= means.min() + (0 if self.two_valued else _TIE)).tolist()
 
     def counts(self, *, from_top: bool = False) -> NDArray[np.int64]:
         """Return how often each column of a two-valued table is 1, or with `from_top` is 0."""
@@ -88,28 +92,14 @@ class Sums:
 
     def variances(self) -> Floats:
         """Return an upper bound on each column's variance, with `n` as the divisor."""
-        return self._variances
-
-    # Arithmetic on Python integers is slow enough to do only once on a wide table.
-    @cached_property
-    def _totals(self) -> NDArray[Any]:
-        return self.levels * FINE + self.remainders
-
-    @cached_property
-    def _means(self) -> tuple[Floats, Floats]:
         if self.two_valued:
-            return self.counts() / self.n, self.counts(from_top=True) / self.n
-        totals = np.stack([self.fine_totals(), self.fine_totals(from_top=True)])
-        up, down = np.clip((totals / (self.n * TOP * FINE)).astype(np.float64), 0, 1)
-        return up, down
-
-    @cached_property
-    def _variances(self) -> Floats:
-        if self.two_valued:
-            return self._means[0] * self._means[1]
-        of_levels = (self.n * self.squares - self.levels**2) / (self.n * TOP) ** 2
+            return self.means() * self.means(from_top=True)
+        # About the level just below the mean, so that the large terms cancel exactly.
+        below, rest = self.levels // self.n, self.levels % self.n
+        centred = (self.squares - below * (self.levels + rest)).astype(np.float64)
+        of_levels = np.maximum(centred / self.n - (rest.astype(np.float64) / self.n) ** 2, 0)
         # A standard deviation is a norm, so rounding moves it by no more than it moves a value.
-        return (np.sqrt(of_levels.astype(np.float64)) + self.rounding) ** 2
+        return (np.sqrt(of_levels) / TOP + self.rounding) ** 2
 
     def half_spread_squares(self) -> float:
         """Return an upper bound on the sum over the rows of their squared half spread."""
@@ -123,17 +113,14 @@ class Sums:
         spans: NDArray[np.int64] = self.signed.max(axis=1) - self.signed.min(axis=1)
         return spans / (2 * TOP * self.n)
 
-    def fingerprint(self, names: Iterable[object]) -> str:
-        """Return a digest of the names and the sums, which any changed or moved value alters."""
-        exact = (self.n, list(map(str, names)), self.fine_totals().tolist(), self.squares.tolist())
-        digest = hashlib.sha256(ascii(exact).encode())
-        digest.update(np.ascontiguousarray(self.sketch, dtype="<i8").data)
-        return f"sums-sha256:{digest.hexdigest()}"
-
 
 @dataclass(frozen=True, slots=True)
 class Summariser:
-    """Turns a block into its `Sums`, or refuses the first value that is off the scale."""
+    """Turns a block into its `Sums`, or refuses the first value that is off the scale.
+
+    Signs are keyed by the rows' content. For a table of several blocks use `sum_table`, which
+    keeps equal rows of different blocks from sharing theirs.
+    """
 
     layout: Layout
     scale: Scale
@@ -141,8 +128,10 @@ class Summariser:
     draws: int
     # Saves memory on a wide table. The result cannot be added to another block's.
     extremes_only: bool = False
-    # Marks, from their keys and the seed, the rows to sum apart as well.
-    pilot: Callable[[Keys, int], NDArray[np.bool_]] | None = None
+    # Gives a block's keys, in place of its content.
+    keys: Callable[[Block], Keys] | None = None
+    # Shared by the blocks of one pass, each of which it must meet only once.
+    numbering: Numbering | None = None
 
     def __call__(self, block: Block) -> Sums:
         sums = self.attempt(block)
@@ -153,64 +142,99 @@ class Summariser:
 
     def attempt(self, block: Block) -> Sums | None:
         """Return the sums, or None if a value is off the scale."""
-        (n, width), keys = block.values.shape, block.keys
+        n, width = block.values.shape
         compiled = engine.worth_compiling(engine.estimate_seconds(n, width, self.draws))
-        in_pilot = self.pilot(keys, self.seed) if self.pilot else np.zeros(n, dtype=bool)
-        bands = slices_within(n, MAX_ROWS)
-        fold = self.extremes_only and len(bands) == 1
-        task = Task(self.scale, self.draws, sign_states(keys, self.seed), in_pilot, fold)
-        parts = (_sum_band(block.values[rows], task.on(rows), compiled) for rows in bands)
-        try:
-            return reduce(operator.add, parts)
-        except _OffScaleError:
+        panels = Panels.of(block.values, self.scale, compiled=compiled)
+        found: dict[str, Any] = {}
+        if self.keys:
+            keys = self.keys(block)
+        else:
+            digests = block.digests(panels.digests())
+            found["fingerprint"] = _fingerprint_of(digests, compiled)
+            numbered = numbered_part(digests, block.start)
+            keys = digests[:0]
+            if self.draws:
+                keys = (self.numbering or Numbering()).keys(numbered, compiled=compiled)
+                keys = then_positions(keys, block.start, n)
+                if self.numbering is None and len(numbered):
+                    found["unnumbered"] = ((block.start, numbered),)
+        states = sign_states(keys, self.seed, compiled=compiled)
+        bands = panels.pieces(Task(self.scale, self.draws, states, self.extremes_only))
+        if bands is None:
             return None
+        parts = (_side_by_side(band, self.scale) for band in bands)
+        return replace(reduce(operator.add, parts), **found)
 
 
-def _sum_band(values: NDArray[Any], task: Task, compiled: bool) -> Sums:
-    n, width = values.shape
-    sum_piece = engine.sum_compiled if compiled else sum_plainly
-    # BLAS brings its own threads. The kernels share out the columns, or else the rows.
-    threads = thread_count() if compiled else 1
-    by_columns = width >= threads * _PANEL_COLUMNS // 2
-    count = -(-width // _PANEL_COLUMNS)
-    panels = even_slices(width, -(-count // threads) * threads if by_columns else count, 16)
-    shares = even_slices(n, 1 if by_columns else max(1, min(threads, n // _ROWS_PER_THREAD)), 64)
-    task = replace(task, fold=task.fold and len(shares) == 1)
+def sum_table(
+    table: Sample,
+    scale: Scale,
+    *,
+    seed: int,
+    draws: int,
+    also: Callable[[Block], Any] | None = None,
+) -> tuple[Sums, Any]:
+    """Return a table's sums, and the total of `also`, which meets each block once it is checked.
 
-    def panel(columns: slice) -> Piece:
-        def share(rows: slice) -> Piece:
-            piece = sum_piece(values[rows, columns], task.on(rows))
-            if piece is None:
-                raise _OffScaleError
-            return piece
-
-        return reduce(operator.add, map_threads(share, shares))
-
-    over_panels: Callable[..., Any] = map_threads if threads > len(shares) else map
-    return _side_by_side(list(over_panels(panel, panels)), task)
+    No order, format or partition of the rows changes them, within `numbering.NUMBERED_ROWS`.
+    """
+    whole = isinstance(table, MemorySample)
+    summarise = Summariser(table.layout, scale, seed, draws, whole, numbering=Numbering())
+    sums, other = table.reduce(partial(_sum_block, summarise=summarise, also=also)).parts
+    return _renumbered(sums, table, summarise), other
 
 
-def _side_by_side(pieces: Sequence[Piece], task: Task) -> Sums:
-    least = reduce(np.minimum, [piece.row_least for piece in pieces]).astype(np.int64)
-    most = reduce(np.maximum, [piece.row_most for piece in pieces]).astype(np.int64)
-    zero = min(max(round(-task.scale.low * task.scale.factor), 0), TOP)
-    spreads, peaks = most - least, np.maximum(most - zero, zero - least)
-    moments = np.hstack([piece.moments for piece in pieces]).astype(object)
+def _renumbered(sums: Sums, table: Sample, summarise: Summariser) -> Sums:
+    """Sum the table again if workers, which cannot share a numbering, may have met equal rows."""
+    blocks, sums = dict(sums.unnumbered), replace(sums, unnumbered=())
+    if len(blocks) < 2:
+        return sums
+    if np.diff(np.sort(np.concatenate(list(blocks.values())))).all():
+        return sums
+    numbering, compiled = Numbering(), engine.worth_compiling(sum(map(len, blocks.values())) * 1e-6)
+    keys = {start: numbering.keys(digests, compiled=compiled) for start, digests in blocks.items()}
+    again = table.reduce(replace(summarise, keys=partial(_keys_from, keys)))
+    return replace(again, fingerprint=sums.fingerprint)
+
+
+def _keys_from(by_start: dict[int, Keys], block: Block) -> Keys:
+    keys = by_start.get(block.start, np.zeros(0, dtype=np.uint64))
+    return then_positions(keys, block.start, len(block))
+
+
+def _sum_block(
+    block: Block, summarise: Summariser, also: Callable[[Block], Any] | None
+) -> Together:
+    return Together((summarise(block), also(block) if also else None))
+
+
+def _fingerprint_of(digests: Keys, compiled: bool) -> Fingerprint:
+    if not compiled:
+        return Fingerprint.of(digests)
+    from rademacher._kernels.compiled.digests import fingerprint_total
+
+    return Fingerprint(len(digests), fingerprint_total(digests))
+
+
+def _side_by_side(pieces: Sequence[Piece], scale: Scale) -> Sums:
+    def joined(name: str) -> Any:
+        parts = [getattr(piece, name) for piece in pieces]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    least = reduce(np.minimum, [piece.row_least for piece in pieces]).view(np.int32)
+    most = reduce(np.maximum, [piece.row_most for piece in pieces]).view(np.int32)
+    zero = min(max(round(-scale.low * scale.factor), 0), TOP)
+    spreads, peaks = most - least, np.maximum(most - zero, zero - least) if zero else most
+    levels, squares, remainders = joined("moments")
     return Sums(
-        scale=task.scale,
+        scale=scale,
         n=len(least),
         two_valued=all(piece.two_valued for piece in pieces),
-        levels=moments[0],
-        squares=moments[1],
-        remainders=moments[4],
-        pilot_n=int(np.count_nonzero(task.in_pilot)),
-        pilot_moments=moments[2:4],
-        spread_squares=int(spreads @ spreads),
-        peak_squares=int(peaks @ peaks),
-        signed=pieces[0].signed if len(pieces) == 1 else np.hstack([p.signed for p in pieces]),
-        sketch=np.hstack([piece.sketch for piece in pieces]),
+        levels=levels,
+        squares=squares,
+        remainders=remainders,
+        spread_squares=int(np.einsum("i,i", spreads, spreads, dtype=np.int64)),
+        peak_squares=int(np.einsum("i,i", peaks, peaks, dtype=np.int64)),
+        signed=joined("signed"),
+        first_draws=joined("first_draws"),
     )
-
-
-class _OffScaleError(Exception):
-    pass

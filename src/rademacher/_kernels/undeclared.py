@@ -1,7 +1,11 @@
-"""Sums of a table that has no declared range, as a feature matrix or a finite class has none."""
+"""Sums of a table that has no declared range, as a feature matrix or a finite class has none.
+
+Its signs are keyed by `Block.keys`, so that all parts of an expression can share them.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +45,7 @@ def signed_sums(table: Sample, *, seed: int, draws: int) -> SignedSums:
     sums, sign_totals = _measure(table, seed, draws, extremes_only=False, with_signs=True)
     zero = round(-sums.scale.low * sums.scale.factor)
     unit = sums.scale.width / TOP
-    squares = sums.squares - 2 * zero * sums.levels + sums.n * zero**2
+    squares = sums.squares - zero * (2 * sums.levels - sums.n * zero)
     signed: Any = sums.signed - zero * sign_totals[:, None] if zero else sums.signed
     return SignedSums(
         n=sums.n,
@@ -72,7 +76,7 @@ def _measure(
     table: Sample, seed: int, draws: int, extremes_only: bool, *, with_signs: bool
 ) -> tuple[Sums, Any]:
     fold = extremes_only and isinstance(table, MemorySample)
-    summarise = Summariser(table.layout, _UNIT, seed, draws, fold)
+    summarise = Summariser(table.layout, _UNIT, seed, draws, fold, keys=attrgetter("keys"))
     trial = table.reduce(partial(_try_block, summarise=summarise, with_signs=with_signs))
     scale = Scale.covering(trial.least, trial.most)
     if trial.sums and trial.sums.scale == scale:

@@ -1,14 +1,18 @@
-"""A 64-bit digest of each row, the same whether it is held dense, sparse or in a frame."""
+"""A 64-bit digest of each row, the same whether it is held dense, sparse or in a frame.
+
+It is the sum over the columns of a cell's digest times the column's factor. Saved models carry
+these digests, so they must never change.
+"""
 
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from rademacher._sample.randomness import Keys, keys_of, mix, positions, row_states
+from rademacher._sample.randomness import Keys, in_pieces, keys_of, mix, positions, row_states
 from rademacher._sample.sparse import is_sparse
 
-_CELLS_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 14
 
 
 def row_digests(X: Any) -> Keys:
@@ -22,7 +26,7 @@ def row_digests(X: Any) -> Keys:
             return row_digests(X.to_numpy(np.float64))
         return _combine([column for _, column in X.items()])
     if is_sparse(X):
-        stored = _number_digests(X.data) * _column_factors(X.shape[1])[X.indices]
+        stored = number_digests(X.data) * column_factors(X.shape[1])[X.indices]
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stored)])
         return np.diff(running[X.indptr])
     if isinstance(X, list):
@@ -32,17 +36,21 @@ def row_digests(X: Any) -> Keys:
 
 
 def _matrix_digests(cells: Any) -> Keys:
-    factors = _column_factors(cells.shape[1])
+    factors = column_factors(cells.shape[1])
+    digests = np.empty(len(cells), dtype=np.uint64)
     step = max(1, _CELLS_AT_ONCE // cells.shape[1])
-    starts = range(0, max(len(cells), 1), step)
-    return np.concatenate([_number_digests(cells[at : at + step]) @ factors for at in starts])
+    for start in range(0, len(cells), step):
+        rows = slice(start, start + step)
+        np.einsum("ij,j->i", number_digests(cells[rows]), factors, out=digests[rows])
+    return digests
 
 
 def joint_digests(*parts: Keys) -> Keys:
     """Return one digest per row for several digests of the same rows."""
     joined = parts[0]
     for part in parts[1:]:
-        joined = mix(joined) + part
+        joined = in_pieces(mix, joined)
+        joined += part
     return joined
 
 
@@ -50,7 +58,7 @@ def _combine(columns: list[Any]) -> Keys:
     import pandas as pd
 
     total = np.zeros(len(columns[0]), np.uint64)
-    for column, factor in zip(columns, _column_factors(len(columns)), strict=True):
+    for column, factor in zip(columns, column_factors(len(columns)), strict=True):
         total += _cell_digests(pd.Series(column)) * factor
     return total
 
@@ -59,7 +67,7 @@ def _cell_digests(column: Any) -> Keys:
     import pandas as pd
 
     if column.dtype.kind in "biuf":
-        return _number_digests(column.to_numpy(np.float64, na_value=np.nan))
+        return number_digests(column.to_numpy(np.float64, na_value=np.nan))
     try:
         codes, values = pd.factorize(column)
     except TypeError:
@@ -68,16 +76,16 @@ def _cell_digests(column: Any) -> Keys:
     values = [*values, np.nan]
     is_number = np.array([isinstance(value, Real | np.bool_) for value in values])
     digests = keys_of([str(value) for value in values])
-    digests[is_number] = _number_digests(np.array([values[at] for at in is_number.nonzero()[0]]))
+    digests[is_number] = number_digests(np.array([values[at] for at in is_number.nonzero()[0]]))
     return digests[codes]
 
 
-def _number_digests(values: Any) -> Keys:
+def number_digests(values: Any) -> Keys:
     # Adding zero turns -0.0 into 0.0, whose digest is 0: an absent sparse cell adds nothing.
     numbers = np.add(values, 0.0, dtype=np.float64)
     numbers[np.isnan(numbers)] = np.nan
     return mix(numbers.view(np.uint64))
 
 
-def _column_factors(count: int) -> Keys:
+def column_factors(count: int) -> Keys:
     return row_states(positions(0, count), 0, "column") | np.uint64(1)

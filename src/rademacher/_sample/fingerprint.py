@@ -1,9 +1,14 @@
 """A digest of a set of rows. It adds up over blocks, in any order."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from rademacher._sample.randomness import GOLDEN, Keys, mix
+from rademacher._sample.randomness import GOLDEN, Keys, in_pieces, mix
+
+
+def term_of(digest: Any) -> Any:
+    """Return what a row adds. Digests are sums over cells, so they cannot be added as they are."""
+    return mix(digest + GOLDEN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +20,7 @@ class Fingerprint:
 
     @classmethod
     def of(cls, digests: Keys) -> Self:
-        return cls(len(digests), int(mix(digests + GOLDEN).sum()))
+        return cls(len(digests), int(in_pieces(term_of, digests).sum()))
 
     def __add__(self, other: Self) -> "Fingerprint":
         return Fingerprint(self.rows + other.rows, (self.total + other.total) % 2**64)

@@ -1,6 +1,7 @@
 """Randomness keyed by seed and row, so that neither row order nor chunking changes a result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -39,6 +40,15 @@ def mix(state: Any) -> Any:
     return state ^ (state >> np.uint64(31))
 
 
+def in_pieces(change: Callable[[Keys], Keys], words: Keys) -> Keys:
+    """Apply `change` to pieces whose intermediate arrays stay in the cache."""
+    changed = np.empty(len(words), dtype=np.uint64)
+    for start in range(0, len(words), _KEYS_AT_ONCE):
+        piece = slice(start, start + _KEYS_AT_ONCE)
+        changed[piece] = change(words[piece])
+    return changed
+
+
 def positions(start: int, stop: int) -> Keys:
     """Return the keys of rows that have no ids."""
     return np.arange(start, stop, dtype=np.uint64)
@@ -46,10 +56,13 @@ def positions(start: int, stop: int) -> Keys:
 
 def content_keys(digests: Keys) -> Keys:
     """Return a distinct key for each row, from its content. Equal rows are numbered, to part."""
-    order = np.argsort(digests)
-    ordered = digests[order]
-    keys = mix(digests)
-    keys[order] += (np.arange(len(order)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+    keys = in_pieces(mix, digests)
+    ordered = np.sort(keys)
+    repeats = np.flatnonzero(ordered[1:] == ordered[:-1]) + 1
+    if len(repeats):
+        # Adjacent repeats belong to one run of equal rows, whose first row comes just before them.
+        firsts = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
+        keys[np.argsort(keys)[repeats]] += (repeats - firsts).astype(np.uint64)
     return keys
 
 
@@ -75,15 +88,17 @@ def _key_of(label: object) -> int:
     return xxh3_64_intdigest(str(label).encode("utf-8", "surrogatepass"))
 
 
+def salt_for(seed: int, purpose: str) -> np.uint64:
+    return np.uint64(xxh3_64_intdigest(purpose.encode(), seed))
+
+
+def salted(key: Any, salt: np.uint64) -> Any:
+    return mix(mix(key * GOLDEN + salt) ^ salt)
+
+
 def row_states(keys: Keys, seed: int, purpose: str) -> Keys:
     """Return a random word for each row. Different purposes give unrelated words."""
-    salt = np.uint64(xxh3_64_intdigest(purpose.encode(), seed))
-    states = np.empty(len(keys), dtype=np.uint64)
-    # In pieces whose intermediate arrays stay in the cache.
-    for start in range(0, len(keys), _KEYS_AT_ONCE):
-        piece = slice(start, start + _KEYS_AT_ONCE)
-        states[piece] = mix(mix(keys[piece] * GOLDEN + salt) ^ salt)
-    return states
+    return in_pieces(partial(salted, salt=salt_for(seed, purpose)), keys)
 
 
 def row_uniforms(keys: Keys, seed: int, purpose: str) -> NDArray[np.float64]:

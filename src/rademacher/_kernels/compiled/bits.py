@@ -7,6 +7,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
+from rademacher._kernels.compiled.jit import kernel
 from rademacher._kernels.compiled.sign_bytes import count_by_lookup
 from rademacher._kernels.compiled.sign_words import (
     BLOCK_DRAWS,
@@ -18,7 +19,6 @@ from rademacher._kernels.compiled.sign_words import (
 from rademacher._kernels.compiled.vectors import (
     HAS_VECTOR_POPCOUNT,
     equal_bits,
-    kernel,
     load,
     popcount,
     prefetch,
@@ -26,7 +26,7 @@ from rademacher._kernels.compiled.vectors import (
     store,
 )
 from rademacher._kernels.fixed_point import TOP, Scale
-from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
+from rademacher._kernels.piece import KEPT_DRAWS, Piece, Task
 from rademacher._sample.randomness import Keys
 
 # A tile's signs for one block of draws take 16 KiB, and stay in the first-level cache.
@@ -39,44 +39,40 @@ _WORTH_LOOKUPS = 64
 Bits = NDArray[np.uint64]
 
 
-def sum_bits(values: NDArray[Any], task: Task) -> Piece | None:
-    """Return the sums, or None if some value is not an end of the scale."""
-    packed = pack(values, task.scale)
-    if packed is None:
-        return None
-    (n, width), (tiles, _, words) = values.shape, packed.shape
-    counts = _count_under_signs(packed, task)
-    pilot, every, some = np.zeros((3, tiles, words), dtype=np.uint64)
-    pilot.view(np.uint8).ravel()[: pieces(n, 8)] = np.packbits(task.in_pilot, bitorder="little")
-    ones, in_pilot = np.zeros((2, width), dtype=np.int64)
-    _count_plainly(packed, pilot, ones, in_pilot, every, some)
-
-    def signed(draws: int) -> NDArray[np.int64]:
-        sums = np.empty((draws, width), dtype=np.int64)
-        _arrange(counts, ones, sums)
-        return sums
+def sum_bits(packed: Bits, shape: tuple[int, int], task: Task) -> Piece:
+    """Return the sums of a table of this shape, which `pack` has packed."""
+    (n, width), (tiles, _, words) = shape, packed.shape
+    counts, lanes = _count_under_signs(packed, task)
+    every, some = np.zeros((2, tiles, words), dtype=np.uint64)
+    ones = np.zeros(width, dtype=np.int64)
+    _count_plainly(packed, ones, every, some)
 
     def levels(bits: Bits) -> NDArray[np.uint32]:
         return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little") * np.uint32(TOP)
 
     return Piece(
-        signed=_fold(counts, ones)[:, : task.draws].T * TOP if task.fold else signed(task.draws),
-        sketch=signed(min(task.draws, SKETCH_DRAWS)),
-        moments=np.array([ones * TOP, ones * TOP**2, in_pilot * TOP, in_pilot * TOP**2, 0 * ones]),
+        signed=_fold(counts, ones).T[lanes] * np.int64(TOP)
+        if task.fold
+        else _arrange(counts, lanes, ones),
+        first_draws=_arrange(counts, lanes[:KEPT_DRAWS], ones),
+        moments=np.array([ones * TOP, ones * TOP**2, 0 * ones]),
         row_least=levels(every),
         row_most=levels(some),
         two_valued=True,
     )
 
 
-def _count_under_signs(packed: Bits, task: Task) -> NDArray[np.int64]:
-    """Return blocks by columns by 32 draws: how many of a column's ones have the sign +1."""
+def _count_under_signs(packed: Bits, task: Task) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Count how many of a column's ones have the sign +1, as blocks by columns by lanes.
+
+    Beside the counts comes each draw's lane, counted through the blocks.
+    """
     if not HAS_VECTOR_POPCOUNT and min(packed.shape[1], task.draws // 3) >= _WORTH_LOOKUPS:
         return count_by_lookup(packed, task.states, task.draws)
     signs = sign_buffer(task.draws, packed.shape[2])
     counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)
     _count_tiles(packed, task.states, signs, counts)
-    return counts.view(np.int64)
+    return counts, np.arange(task.draws)
 
 
 def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
@@ -89,7 +85,7 @@ def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
 
 
 def pack(values: NDArray[Any], scale: Scale) -> Bits | None:
-    """Return tiles by columns by words, padded with zeros, or None as `sum_bits` does."""
+    """Return tiles by columns by words, padded with zeros, or None if a value is not an end."""
     n, width = values.shape
     corner = values[:8, :64].astype(np.float64)
     if not ((corner == scale.low) | (corner == scale.high)).all():
@@ -160,47 +156,48 @@ def _pack_columns(
 
 
 @kernel
-def _count_plainly(
-    packed: Bits, pilot: Bits, ones: Any, in_pilot: Any, every: Bits, some: Bits
-) -> None:
+def _count_plainly(packed: Bits, ones: Any, every: Bits, some: Bits) -> None:
     """Count each column's ones, and mark the rows where every column has one, and where some do."""
     for tile in range(len(packed)):
-        all_bits, any_bits, chosen = every[tile], some[tile], pilot[tile]
+        all_bits, any_bits = every[tile], some[tile]
         all_bits[:] = ~np.uint64(0)
         for column in range(len(ones)):
             line = packed[tile, column]
-            total = among = np.uint64(0)
+            total = np.uint64(0)
             for word in range(len(line)):
                 total += popcount(line[word])
-                among += popcount(line[word] & chosen[word])
                 all_bits[word] &= line[word]
                 any_bits[word] |= line[word]
             ones[column] += np.int64(total)
-            in_pilot[column] += np.int64(among)
 
 
 @kernel
-def _arrange(counts: NDArray[np.int64], ones: NDArray[np.int64], sums: NDArray[np.int64]) -> None:
-    """Write the signed sums of levels, draws by columns."""
-    for draw in range(len(sums)):
-        block, line = counts[draw // BLOCK_DRAWS], sums[draw]
+def _arrange(
+    counts: NDArray[Any], lanes: NDArray[np.intp], ones: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Return the signed sums of levels, draws by columns."""
+    sums = np.empty((len(lanes), len(ones)), dtype=np.int64)
+    for draw, lane in enumerate(lanes):
+        line, out = counts[lane // counts.shape[2], :, lane % counts.shape[2]], sums[draw]
         for column in range(len(ones)):
-            line[column] = (2 * block[column, draw % BLOCK_DRAWS] - ones[column]) * TOP
+            out[column] = (2 * np.int64(line[column]) - ones[column]) * TOP
+    return sums
 
 
 @kernel
-def _fold(counts: NDArray[np.int64], ones: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return each draw's least signed count, and below it the greatest."""
-    ends = np.empty((2, len(counts) * BLOCK_DRAWS), dtype=np.int64)
-    for block in range(len(counts)):
-        least, most = ends[0, block * BLOCK_DRAWS :], ends[1, block * BLOCK_DRAWS :]
-        least[:BLOCK_DRAWS], most[:BLOCK_DRAWS] = 2**62, -(2**62)
+def _fold(counts: NDArray[Any], ones: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Return each lane's least signed count, and below it the greatest."""
+    blocks, _, lanes = counts.shape
+    ends = np.empty((2, blocks, lanes), dtype=np.int32)
+    ends[0], ends[1] = 2**30, -(2**30)
+    for block in range(blocks):
+        least, most = ends[0, block], ends[1, block]
         for column in range(len(ones)):
             line, total = counts[block, column], ones[column]
-            for draw in range(len(line)):
-                signed = 2 * line[draw] - total
-                least[draw], most[draw] = min(least[draw], signed), max(most[draw], signed)
-    return ends
+            for lane in range(lanes):
+                signed = np.int32(2 * np.int64(line[lane]) - total)
+                least[lane], most[lane] = min(least[lane], signed), max(most[lane], signed)
+    return ends.reshape(2, blocks * lanes)
 
 
 @kernel

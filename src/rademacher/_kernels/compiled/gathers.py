@@ -6,7 +6,8 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rademacher._kernels.compiled.vectors import VECTOR_BYTES, kernel, load, prefetch, splat, store
+from rademacher._kernels.compiled.jit import kernel
+from rademacher._kernels.compiled.vectors import VECTOR_BYTES, load, prefetch, splat, store
 
 _ROWS_AHEAD = 6
 # A partial sum of this many signs, counted from the middle of a byte, stays between 1 and 255.

@@ -6,7 +6,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from rademacher._kernels.compiled.vectors import TRANSPOSE_SIDE, kernel, prefetch, transpose_square
+from rademacher._kernels.compiled.jit import kernel
+from rademacher._kernels.compiled.vectors import TRANSPOSE_SIDE, prefetch, transpose_square
 from rademacher._kernels.fixed_point import FINE, TOP
 
 Levels = NDArray[np.uint32]
@@ -81,18 +82,15 @@ def quantise_columns(
 
 
 @kernel
-def add_moments(
-    levels: Levels, in_pilot: NDArray[np.bool_], moments: Integers, least: Levels, most: Levels
-) -> None:
+def add_moments(levels: Levels, moments: Integers, least: Levels, most: Levels) -> None:
     """Add levels and squares to `moments` as `Piece` has them, and write each row's extremes."""
-    for row in range(len(in_pilot)):
+    totals, squares = moments[0], moments[1]
+    for row in range(len(least)):
         line = levels[row]
-        for first in range(0, 4 if in_pilot[row] else 2, 2):
-            totals, squares = moments[first], moments[first + 1]
-            lowest, highest = np.uint32(TOP), np.uint32(0)
-            for column in range(len(totals)):
-                level = line[column]
-                totals[column] += level
-                squares[column] += np.int64(level) * np.int64(level)
-                lowest, highest = min(lowest, level), max(highest, level)
-            least[row], most[row] = lowest, highest
+        lowest, highest = np.uint32(TOP), np.uint32(0)
+        for column in range(len(totals)):
+            level = line[column]
+            totals[column] += level
+            squares[column] += np.int64(level) * np.int64(level)
+            lowest, highest = min(lowest, level), max(highest, level)
+        least[row], most[row] = lowest, highest

@@ -11,8 +11,9 @@ from numba.extending import register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
+from rademacher._kernels.compiled.jit import kernel
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD
-from rademacher._kernels.compiled.vectors import VECTOR_BYTES, kernel, lanes_of, load, store
+from rademacher._kernels.compiled.vectors import VECTOR_BYTES, lanes_of, load, store
 
 GROUP_ROWS = 5
 SUBSETS = 1 << GROUP_ROWS

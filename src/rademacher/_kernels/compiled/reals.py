@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
+from rademacher._kernels.compiled.jit import kernel
 from rademacher._kernels.compiled.levels import add_moments, quantise_columns, quantise_rows
 from rademacher._kernels.compiled.lookup import add_selected, scratch_for
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import kernel
 from rademacher._kernels.fixed_point import TOP
-from rademacher._kernels.piece import SKETCH_DRAWS, Piece, Task
+from rademacher._kernels.piece import KEPT_DRAWS, Piece, Task
 
 LANES = 16
 # The most words whose rows cannot overflow a 32-bit lane.
@@ -30,7 +30,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     signs = sign_buffer(task.draws, words)
     scratch = scratch_for(np.uint32)
     selected = aligned_zeros((strips, len(signs) * BLOCK_DRAWS, LANES), np.int64)
-    moments = np.zeros((5, width), dtype=np.int64)
+    moments = np.zeros((3, width), dtype=np.int64)
     row_least, row_most = np.empty((2, n), dtype=np.uint32)
     ends = (scale.low, scale.high, scale.factor)
     two_valued = True
@@ -38,22 +38,22 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
         rows = slice(start, start + TILE_ROWS)
         height = min(TILE_ROWS, n - start)
         cells = lines.cells[start * lines.stride if lines.are_rows else start :]
-        outside, between = quantise(cells, lines.stride, (height, width), ends, levels, moments[4])
+        outside, between = quantise(cells, lines.stride, (height, width), ends, levels, moments[2])
         if outside:
             return None
         two_valued &= not between
         levels[height : height + WORD] = 0
-        add_moments(levels, task.in_pilot[rows], moments, row_least[rows], row_most[rows])
+        add_moments(levels, moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
         add_selected(levels, signs, (0, pieces(height, WORD)), task.draws, scratch, selected)
 
     def signed(draws: int) -> NDArray[np.int64]:
-        by_draw = selected[:, :draws].swapaxes(0, 1).reshape(draws, -1)
+        by_draw = selected[:, :draws].swapaxes(0, 1).reshape(draws, strips * LANES)
         return 2 * by_draw[:, :width] - moments[0]
 
     sums = _fold(selected, moments[0])[: task.draws] if task.fold else signed(task.draws)
-    sketch = signed(min(task.draws, SKETCH_DRAWS))
-    return Piece(sums, sketch, moments, row_least, row_most, two_valued)
+    first_draws = signed(min(task.draws, KEPT_DRAWS))
+    return Piece(sums, first_draws, moments, row_least, row_most, two_valued)
 
 
 @kernel

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
+from rademacher._kernels.compiled.jit import kernel
 from rademacher._kernels.compiled.lookup import add_selected, scratch_for
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, as_selectors
-from rademacher._kernels.compiled.vectors import kernel, load, splat, store
+from rademacher._kernels.compiled.vectors import load, splat, store
 from rademacher._kernels.signs import LOWEST_BITS, RUN_DRAWS
 from rademacher._sample.randomness import GOLDEN, Keys, mix
 
@@ -19,24 +20,25 @@ from rademacher._sample.randomness import GOLDEN, Keys, mix
 _WORDS_AT_ONCE = 255 // WORD
 
 
-def count_by_lookup(packed: NDArray[np.uint64], states: Keys, draws: int) -> NDArray[np.int64]:
-    """Return blocks by columns by 32 draws: how many of a column's ones have the sign +1."""
+def count_by_lookup(
+    packed: NDArray[np.uint64], states: Keys, draws: int
+) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return strips by columns by 64 lanes of counts, and each draw's lane among all strips."""
     tiles, width, words = packed.shape
     runs, tile_rows = pieces(draws, RUN_DRAWS), words * WORD
     signs = aligned_zeros((_WORDS_AT_ONCE * WORD + 1, runs * RUN_DRAWS + WORD), np.uint8)
     scratch = scratch_for(np.uint8)
     recent = aligned_zeros((runs * 8, pieces(width, BLOCK_DRAWS) * BLOCK_DRAWS, WORD), np.uint16)
-    counts = np.zeros(recent.shape, dtype=np.uint32)
+    counts: Any = None
     for tile in range(tiles):
+        if tile and tile % (2**16 // tile_rows - 1) == 0:
+            counts = recent.astype(np.uint32) if counts is None else counts + recent
+            recent.fill(0)
         own = states[tile * tile_rows : (tile + 1) * tile_rows]
         _count_tile(as_selectors(packed[tile]), width, own, signs, scratch, recent)
-        if (tile + 1) % (2**16 // tile_rows - 1) == 0 or tile + 1 == tiles:
-            counts += recent
-            recent.fill(0)
     # Strip k of a run holds, in byte j of word w, the draw 64 j + 8 k + w.
-    dealt = counts[:, :width].reshape(runs, 2, 4, width, 8, 8).transpose(0, 5, 1, 3, 2, 4)
-    blocks = np.ascontiguousarray(dealt, dtype=np.int64).reshape(-1, width, BLOCK_DRAWS)
-    return blocks[: pieces(draws, BLOCK_DRAWS)]
+    lanes = np.arange(runs * RUN_DRAWS).reshape(runs, 8, 8, 8).transpose(0, 3, 1, 2).ravel()
+    return recent if counts is None else counts + recent, lanes[:draws]
 
 
 @kernel

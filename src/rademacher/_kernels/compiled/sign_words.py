@@ -5,7 +5,8 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
-from rademacher._kernels.compiled.vectors import kernel, load, splat, store
+from rademacher._kernels.compiled.jit import kernel
+from rademacher._kernels.compiled.vectors import load, splat, store
 from rademacher._kernels.signs import RUN_DRAWS
 from rademacher._sample.randomness import GOLDEN, Keys, mix
 

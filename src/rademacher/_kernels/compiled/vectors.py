@@ -4,11 +4,10 @@ Offsets count elements from the start of a contiguous array, and nothing checks 
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
@@ -17,14 +16,6 @@ VECTOR_BYTES = 64
 TRANSPOSE_SIDE = 16
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_VECTOR_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a serial function that releases the GIL, with a disk cache where one is writable."""
-    try:
-        return njit(nogil=True, error_model="numpy", cache=True)(function)
-    except RuntimeError:
-        return njit(nogil=True, error_model="numpy")(function)
 
 
 class _Vector(types.Type):  # type: ignore[misc]

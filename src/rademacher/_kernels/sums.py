@@ -53,6 +53,18 @@ class Sums:
     fingerprint: Fingerprint = _NO_ROWS
     # The start and the digests of each block whose equal rows were numbered apart from the rest.
     unnumbered: tuple[tuple[int, Keys], ...] = ()
+    pilots: tuple["Sums", ...] = ()
+
+    @property
+    def pilot_n(self) -> int:
+        return sum(pilot.n for pilot in self.pilots)
+
+    def pilot_and_rest(self) -> tuple["Sums", "Sums"]:
+        zero = replace(self, n=0, levels=0 * self.levels, squares=0 * self.squares)
+        pilot = reduce(operator.add, self.pilots) if self.pilots else zero
+        pilot = replace(pilot, remainders=0 * self.remainders)
+        levels, squares = self.levels - pilot.levels, self.squares - pilot.squares
+        return pilot, replace(pilot, n=self.n - pilot.n, levels=levels, squares=squares)
 
     def __add__(self, other: Self) -> "Sums":
         ours = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -128,6 +140,7 @@ class Summariser:
     draws: int
     # Saves memory on a wide table. The result cannot be added to another block's.
     extremes_only: bool = False
+    pilot: Any = None
     # Gives a block's keys, in place of its content.
     keys: Callable[[Block], Keys] | None = None
     # Shared by the blocks of one pass, each of which it must meet only once.
@@ -162,6 +175,9 @@ class Summariser:
         bands = panels.pieces(Task(self.scale, self.draws, states, self.extremes_only))
         if bands is None:
             return None
+        if self.pilot and len(at := np.flatnonzero(self.pilot(block.keys, self.seed))):
+            alone = Summariser(self.layout, self.scale, 0, 0)
+            found["pilots"] = (alone(block.take(at)),)
         parts = (_side_by_side(band, self.scale) for band in bands)
         return replace(reduce(operator.add, parts), **found)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
 from rademacher._kernels.compiled.jit import kernel
-from rademacher._kernels.compiled.sign_bytes import count_by_lookup
+from rademacher._kernels.compiled.sign_nibbles import count_by_lookup
 from rademacher._kernels.compiled.sign_words import (
     BLOCK_DRAWS,
     WORD,

@@ -8,76 +8,41 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from rademacher._kernels.compiled.buffers import aligned_zeros, pieces
+from rademacher._kernels.compiled.buffers import pieces
 from rademacher._kernels.compiled.jit import kernel
-from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD
-from rademacher._kernels.compiled.vectors import VECTOR_BYTES, lanes_of, load, store
+from rademacher._kernels.compiled.sign_words import WORD
+from rademacher._kernels.compiled.vectors import lanes_of, load, store
 
 GROUP_ROWS = 5
 SUBSETS = 1 << GROUP_ROWS
 # One word's subset sums take 26 KiB, which the first-level cache holds.
 GROUPS = pieces(WORD, GROUP_ROWS)
-# Blocks of selectors that share one set of subset sums, and whose totals stay in the cache.
-BATCH_BLOCKS = 32
-
-
-def scratch_for(lane: DTypeLike) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return room for the subset sums, and for the running totals."""
-    lanes = VECTOR_BYTES // np.dtype(lane).itemsize
-    subsets, running = GROUPS * SUBSETS, BATCH_BLOCKS * BLOCK_DRAWS
-    return aligned_zeros((subsets * lanes,), lane), aligned_zeros((running * lanes,), lane)
 
 
 @kernel
-def add_selected(
-    rows: NDArray[Any],
-    selectors: NDArray[np.uint64],
-    words: tuple[int, int],
-    count: int,
-    scratch: tuple[NDArray[Any], NDArray[Any]],
-    out: NDArray[Any],
-) -> None:
-    """Add to `out` (strips, selectors, lanes) the rows that each of `count` selectors marks.
-
-    `selectors` is blocks by words by 32. `words` is the range of them that `rows` holds, with one
-    more row after it, and must be few enough that no lane overflows.
-    """
-    subsets, running = scratch
-    width, lanes = rows.shape[1], lanes_of(rows)
-    for strip in range(len(out)):
-        for first in range(0, len(selectors), BATCH_BLOCKS):
-            blocks = min(BATCH_BLOCKS, len(selectors) - first)
-            for word in range(words[0], words[1]):
-                for group in range(GROUPS):
-                    # The last group reaches into the next word. Its fifth index bit is always 0.
-                    at = ((word - words[0]) * WORD + group * GROUP_ROWS) * width + strip * lanes
-                    _sum_subsets(rows, at, width, subsets, group * SUBSETS * lanes)
-                for block in range(blocks):
-                    for own in range(min(BLOCK_DRAWS, count - (first + block) * BLOCK_DRAWS)):
-                        bits = selectors[np.uint64(first + block), np.uint64(word), np.uint64(own)]
-                        to = (block * BLOCK_DRAWS + own) * lanes
-                        total = load(running, to)
-                        for group in range(GROUPS):
-                            subset = np.int64(bits >> np.uint64(group * GROUP_ROWS)) & (SUBSETS - 1)
-                            total = total + load(subsets, (group * SUBSETS + subset) * lanes)
-                        store(running, to, total)
-            totals = out[strip].reshape(-1)[first * BLOCK_DRAWS * lanes :]
-            for i in range(blocks * BLOCK_DRAWS * lanes):
-                totals[i] += running[i]
-                running[i] = 0
+def sum_subsets(rows: NDArray[Any], first: int, stride: int, subsets: NDArray[Any]) -> None:
+    """Store the subset sums of the 64 vectors that lie `stride` apart, and read one more."""
+    lanes = lanes_of(rows)
+    # The last group reaches into the next word. Its fifth index bit is always 0.
+    for group in range(GROUPS):
+        at = first + group * GROUP_ROWS * stride
+        a, b, c = load(rows, at), load(rows, at + stride), load(rows, at + 2 * stride)
+        d, e = load(rows, at + 3 * stride), load(rows, at + 4 * stride)
+        zero = a ^ a
+        for high in range(4):
+            rest = (d if high & 1 else zero) + (e if high & 2 else zero)
+            for low in range(8):
+                part = (a if low & 1 else zero) + (b if low & 2 else zero)
+                part = part + (c if low & 4 else zero)
+                store(subsets, (group * SUBSETS + 8 * high + low) * lanes, rest + part)
 
 
-def _sum_subsets(rows: NDArray[Any], at: int, width: int, subsets: NDArray[Any], to: int) -> None:
-    a, b, c = load(rows, at), load(rows, at + width), load(rows, at + 2 * width)
-    d, e = load(rows, at + 3 * width), load(rows, at + 4 * width)
-    zero = a ^ a
-    for high in range(4):
-        rest = (d if high & 1 else zero) + (e if high & 2 else zero)
-        for low in range(8):
-            part = (a if low & 1 else zero) + (b if low & 2 else zero) + (c if low & 4 else zero)
-            store(subsets, to + (8 * high + low) * lanes_of(rows), rest + part)
+def look_up(subsets: NDArray[Any], bits: np.uint64, group: int) -> Any:
+    """Return the sum of those rows of a group that the word selects."""
+    subset = np.int64(bits >> np.uint64(group * GROUP_ROWS)) & (SUBSETS - 1)
+    return load(subsets, (group * SUBSETS + subset) * lanes_of(subsets))
 
 
-register_jitable(forceinline=True)(_sum_subsets)
+register_jitable(forceinline=True)(look_up)

@@ -150,9 +150,10 @@ def _transpose_square(
     return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate
 
 
-# A vector takes + * & ^ << >> with another vector, or with a scalar as wide as a lane. Lanes wrap.
+# A vector takes + - * & ^ << >> with another vector, or with a scalar as wide as a lane. It wraps.
 for _function, _instruction in {
     operator.add: "add",
+    operator.sub: "sub",
     operator.mul: "mul",
     operator.and_: "and_",
     operator.xor: "xor",

@@ -68,6 +68,10 @@ class Derivation:
         self._ledger = Ledger(delta)
         self._steps: list[Step] = []
 
+    @property
+    def delta(self) -> float:
+        return self._ledger.delta
+
     def tuned(self, name: str, default: T) -> T:
         """Return a tuned constant, or a struct of them, and record it. A check gets the record."""
         recorded = self.followed.constants if self.followed else {}
@@ -220,7 +224,7 @@ class Derivation:
             format_version=FORMAT_VERSION,
             library_version=__version__,
             job=settings.job,
-            delta=self._ledger.delta,
+            delta=self.delta,
             parts=tuple(terms),
             steps=tuple(self._steps),
             **fields,

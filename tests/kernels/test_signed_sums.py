@@ -29,7 +29,7 @@ LAYOUTS = {
     "swapped bytes": lambda table: table.astype(table.dtype.newbyteorder()),
 }
 # Sizes on either side of a vector, a word, a run of draws and a tile.
-heights = st.sampled_from([1, 2, 7, 63, 64, 65, 500, 1984, 1985, 4096, 4097, 8300])
+heights = st.sampled_from([1, 2, 7, 63, 64, 65, 500, 1023, 1024, 1984, 1985, 4096, 4097, 8300])
 widths = st.sampled_from([1, 2, 3, 5, 15, 16, 17, 33, 70])
 draw_counts = st.sampled_from([0, 1, 31, 33, 512, 513, 1030])
 

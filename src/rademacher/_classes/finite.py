@@ -160,4 +160,5 @@ def _floor(sums: Sums) -> float:
     digests = mix(positions(1, len(sums.first_draws) + 1)) @ sums.first_draws.view(np.uint64)
     squares = sums.variances() + (sums.means() + scale.low / scale.width) ** 2
     longest = max(math.sqrt(squares.max()) - 4 * sums.rounding - 1e-9, 0) * scale.width
-    return longest * math.sqrt(2 * math.log(len(np.unique(digests))) / sums.n)
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(digests)))
+    return longest * math.sqrt(2 * math.log(distinct) / sums.n)

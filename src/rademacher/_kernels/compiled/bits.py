@@ -33,8 +33,8 @@ from rademacher._sample.randomness import Keys
 TILE_WORDS = 64
 TILE_ROWS = TILE_WORDS * WORD
 BLOCK_COLUMNS = 4
-# Columns, or a third of the draws, that repay the building of lookup tables.
-_WORTH_LOOKUPS = 64
+# The fewest columns and draws that repay the building of lookup tables.
+_LOOKUP_COLUMNS, _LOOKUP_DRAWS = 16, 192
 
 Bits = NDArray[np.uint64]
 
@@ -67,7 +67,11 @@ def _count_under_signs(packed: Bits, task: Task) -> tuple[NDArray[Any], NDArray[
 
     Beside the counts comes each draw's lane, counted through the blocks.
     """
-    if not HAS_VECTOR_POPCOUNT and min(packed.shape[1], task.draws // 3) >= _WORTH_LOOKUPS:
+    if (
+        not HAS_VECTOR_POPCOUNT
+        and packed.shape[1] >= _LOOKUP_COLUMNS
+        and task.draws >= _LOOKUP_DRAWS
+    ):
         return count_by_lookup(packed, task.states, task.draws)
     signs = sign_buffer(task.draws, packed.shape[2])
     counts = aligned_zeros((len(signs), packed.shape[1], BLOCK_DRAWS), np.uint64)

@@ -15,7 +15,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + VECTOR_BYTES, dtype=np.uint8)
-    skip = -raw.ctypes.data % VECTOR_BYTES
+    skip = -raw.__array_interface__["data"][0] % VECTOR_BYTES
     return raw[skip : skip + size].view(dtype).reshape(shape)
 
 

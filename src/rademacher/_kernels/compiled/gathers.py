@@ -3,26 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.jit import kernel
-from rademacher._kernels.compiled.vectors import VECTOR_BYTES, load, prefetch, splat, store
+from rademacher._kernels.compiled.vectors import VECTOR_BYTES, larger, load, prefetch, splat, store
 
 _ROWS_AHEAD = 6
 # A partial sum of this many signs, counted from the middle of a byte, stays between 1 and 255.
 _STRETCH, _MIDDLE = 127, 128
-
-
-def _larger(_: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(builder.icmp_unsigned(">", *values), *values)
-
-    return left(left, right), generate
-
-
-# larger(vector, vector), lane by lane.
-larger = intrinsic(_larger)
 
 
 @kernel

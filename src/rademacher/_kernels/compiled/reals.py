@@ -7,10 +7,16 @@ from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
 from rademacher._kernels.compiled.jit import kernel
-from rademacher._kernels.compiled.levels import Levels, add_moments, quantise_columns, quantise_rows
+from rademacher._kernels.compiled.levels import (
+    Integers,
+    Levels,
+    add_moments,
+    quantise_columns,
+    quantise_rows,
+)
 from rademacher._kernels.compiled.lookup import GROUPS, SUBSETS, look_up, sum_subsets
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import load, store
+from rademacher._kernels.compiled.vectors import larger, load, splat, store
 from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.piece import KEPT_DRAWS, Piece, Task
 
@@ -18,8 +24,12 @@ LANES = 16
 # The most words whose rows cannot overflow a 32-bit lane.
 TILE_WORDS = (2**32 - 1) // (TOP * WORD)
 TILE_ROWS = TILE_WORDS * WORD
+# The most rows whose signed sums fit in 32 bits.
+_SHORT_ROWS = (2**31 - 1) // TOP
 # Blocks of draws that share one set of subset sums, and whose totals stay in the cache.
 BATCH_BLOCKS = 32
+
+Words = NDArray[np.uint64]
 
 
 def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
@@ -33,67 +43,124 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     signs = sign_buffer(task.draws, words)
     subsets = aligned_zeros((GROUPS * SUBSETS, LANES), np.uint32)
     running = aligned_zeros((BATCH_BLOCKS * BLOCK_DRAWS * LANES,), np.uint32)
-    selected = aligned_zeros((strips, len(signs) * BLOCK_DRAWS, LANES), np.int64)
+    # On a short table, storing every sum costs more than making it.
+    fold_at_once = task.fold and n <= _SHORT_ROWS
+    kept = min(task.draws, KEPT_DRAWS) if fold_at_once else len(signs) * BLOCK_DRAWS
+    selected = np.zeros((strips, kept, LANES), np.int64)
+    ends = np.empty((len(signs) * BLOCK_DRAWS, 2), dtype=np.int64)
     moments = np.zeros((3, width), dtype=np.int64)
     row_least, row_most = np.empty((2, n), dtype=np.uint32)
-    ends = (scale.low, scale.high, scale.factor)
+    limits = (scale.low, scale.high, scale.factor)
     two_valued = True
     for start in range(0, n, TILE_ROWS):
         rows = slice(start, start + TILE_ROWS)
         height = min(TILE_ROWS, n - start)
         cells = lines.cells[start * lines.stride if lines.are_rows else start :]
-        outside, between = quantise(cells, lines.stride, (height, width), ends, levels, moments[2])
+        outside, between = quantise(
+            cells, lines.stride, (height, width), limits, levels, moments[2]
+        )
         if outside:
             return None
         two_valued &= not between
         levels[height : height + WORD] = 0
         add_moments(levels, moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
-        _add_selected(levels, signs, pieces(height, WORD), subsets, running, selected)
+        if fold_at_once:
+            _fold_short(levels, signs, subsets, running, moments[0], selected, ends)
+        else:
+            _add_selected(levels, signs, pieces(height, WORD), subsets, running, selected)
+    if task.fold and not fold_at_once:
+        _fold(selected, moments[0], ends)
 
     def signed(draws: int) -> NDArray[np.int64]:
         by_draw = selected[:, :draws].swapaxes(0, 1).reshape(draws, strips * LANES)
         return 2 * by_draw[:, :width] - moments[0]
 
-    sums = _fold(selected, moments[0])[: task.draws] if task.fold else signed(task.draws)
+    sums = ends[: task.draws] if task.fold else signed(task.draws)
     first_draws = signed(min(task.draws, KEPT_DRAWS))
     return Piece(sums, first_draws, moments, row_least, row_most, two_valued)
 
 
 @kernel
+def _sum_strip(
+    levels: Levels, strip: int, signs: Words, words: int, subsets: Levels, running: Levels
+) -> None:
+    """Add to `running`, which is draws by lanes, a strip's rows whose sign is +1."""
+    width = levels.shape[1]
+    for word in range(words):
+        sum_subsets(levels, word * WORD * width + strip * LANES, width, subsets)
+        for block in range(len(signs)):
+            for own in range(BLOCK_DRAWS):
+                bits = signs[np.uint64(block), np.uint64(word), np.uint64(own)]
+                to = (block * BLOCK_DRAWS + own) * LANES
+                total = load(running, to)
+                for group in range(GROUPS):
+                    total = total + look_up(subsets, bits, group)
+                store(running, to, total)
+
+
+@kernel
 def _add_selected(
-    levels: Levels,
-    signs: NDArray[np.uint64],
-    words: int,
-    subsets: Levels,
-    running: Levels,
-    selected: NDArray[np.int64],
+    levels: Levels, signs: Words, words: int, subsets: Levels, running: Levels, selected: Integers
 ) -> None:
     """Add to `selected`, which is strips by draws by lanes, the rows whose sign is +1."""
-    width = levels.shape[1]
     for strip in range(len(selected)):
         for first in range(0, len(signs), BATCH_BLOCKS):
-            blocks = min(BATCH_BLOCKS, len(signs) - first)
-            for word in range(words):
-                sum_subsets(levels, word * WORD * width + strip * LANES, width, subsets)
-                for block in range(blocks):
-                    for own in range(BLOCK_DRAWS):
-                        bits = signs[np.uint64(first + block), np.uint64(word), np.uint64(own)]
-                        to = (block * BLOCK_DRAWS + own) * LANES
-                        total = load(running, to)
-                        for group in range(GROUPS):
-                            total = total + look_up(subsets, bits, group)
-                        store(running, to, total)
+            batch = signs[first : first + BATCH_BLOCKS]
+            _sum_strip(levels, strip, batch, words, subsets, running)
             totals = selected[strip].reshape(-1)[first * BLOCK_DRAWS * LANES :]
-            for i in range(blocks * BLOCK_DRAWS * LANES):
+            for i in range(len(batch) * BLOCK_DRAWS * LANES):
                 totals[i] += running[i]
                 running[i] = 0
 
 
 @kernel
-def _fold(selected: NDArray[np.int64], totals: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return each draw's least signed sum, and beside it the greatest."""
-    ends = np.empty((selected.shape[1], 2), dtype=np.int64)
+def _fold_short(
+    levels: Levels,
+    signs: Words,
+    subsets: Levels,
+    running: Levels,
+    totals: Integers,
+    selected: Integers,
+    ends: Integers,
+) -> None:
+    """Do what `_add_selected` and `_fold` do, and write only the first draws to `selected`."""
+    # Spare lanes repeat the last column, so that they change no extreme.
+    last = len(totals) - 1
+    for column in range(last + 1, len(selected) * LANES):
+        for row in range(len(levels)):
+            levels[row, column] = levels[row, last]
+    # Raised by this, signed sums keep their order as unsigned ones.
+    middle = 2**31
+    offsets = np.empty(LANES, dtype=np.uint32)
+    zero = splat(np.uint32(0))
+    for first in range(0, len(signs), BATCH_BLOCKS):
+        batch = signs[first : first + BATCH_BLOCKS]
+        above = np.zeros((len(batch) * BLOCK_DRAWS, LANES), dtype=np.uint32)
+        below = np.zeros_like(above)
+        for strip in range(len(selected)):
+            _sum_strip(levels, strip, batch, signs.shape[1], subsets, running)
+            for lane in range(LANES):
+                offsets[lane] = middle - totals[min(strip * LANES + lane, last)]
+                for draw in range(selected.shape[1] if first == 0 else 0):
+                    selected[strip, draw, lane] = running[draw * LANES + lane]
+            offset = load(offsets, 0)
+            for at in range(0, above.size, LANES):
+                raised = (load(running, at) << np.uint32(1)) + offset
+                store(above, at, larger(load(above, at), raised))
+                store(below, at, larger(load(below, at), zero - raised))
+                store(running, at, zero)
+        for draw in range(len(above)):
+            lowest = highest = 0
+            for lane in range(LANES):
+                lowest, highest = max(lowest, below[draw, lane]), max(highest, above[draw, lane])
+            ends[first * BLOCK_DRAWS + draw, 0] = middle - lowest
+            ends[first * BLOCK_DRAWS + draw, 1] = highest - middle
+
+
+@kernel
+def _fold(selected: Integers, totals: Integers, ends: Integers) -> None:
+    """Write each draw's least signed sum, and beside it the greatest."""
     ends[:, 0], ends[:, 1] = 2**62, -(2**62)
     for strip in range(len(selected)):
         own = totals[strip * LANES : (strip + 1) * LANES]
@@ -103,4 +170,3 @@ def _fold(selected: NDArray[np.int64], totals: NDArray[np.int64]) -> NDArray[np.
                 signed = 2 * line[lane] - own[lane]
                 least, most = min(least, signed), max(most, signed)
             ends[draw, 0], ends[draw, 1] = least, most
-    return ends

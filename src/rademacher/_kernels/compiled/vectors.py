@@ -92,6 +92,13 @@ def _popcount(_: Any, word: Any) -> Any:
     return word(word), generate
 
 
+def _larger(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.icmp_unsigned(">", *values), *values)
+
+    return left(left, right), generate
+
+
 def _equal_bits(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         line = ir.VectorType(values[2].type, 64)
@@ -170,6 +177,8 @@ lanes_of = intrinsic(_lanes_of)
 prefetch = intrinsic(_prefetch)
 # popcount(word), or of each 64-bit lane of a vector.
 popcount = intrinsic(_popcount)
+# larger(vector, vector), lane by lane and unsigned.
+larger = intrinsic(_larger)
 # equal_bits(array, offset, value): a word that marks which of the next 64 cells equal the value.
 equal_bits = intrinsic(_equal_bits)
 # transpose_square(source, offset, stride, target, offset, stride): one square of 16 by 16.

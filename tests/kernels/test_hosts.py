@@ -1,11 +1,14 @@
 """The kernels give one answer from any thread, after a fork, and on other processors."""
 
+import errno
 import os
 import platform
 import subprocess
 import sys
 
 import pytest
+
+from rademacher._kernels.compiled.jit import kernel
 
 PRELUDE = """
 import numpy as np
@@ -61,3 +64,28 @@ from rademacher._kernels.compiled import bits
 print("zmm" not in bits._count_tile.inspect_asm(bits._count_tile.signatures[0]))
 """
     assert run(program, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="") == ["True", "True"]
+
+
+def _double(number):
+    return 2 * number
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-20], lambda _: b"junk" * 9])
+def test_a_damaged_cache_is_written_afresh(monkeypatch, tmp_path, pattern, damage):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert kernel(_double)(1) == 2
+    (path,) = tmp_path.rglob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    assert kernel(_double)(2) == 4
+    mended = kernel(_double)
+    assert (mended(3), sum(mended.stats.cache_hits.values())) == (6, 1)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._open_for_write", full)
+    assert kernel(_double)(4) == 8

@@ -98,15 +98,28 @@ def test_compiled_kernels_equal_numpy_bit_for_bit(n, width, draws, kind, layout,
 
 
 @pytest.mark.usefixtures("one_thread")
+@pytest.mark.parametrize("n", [1023, 1024])
+@pytest.mark.parametrize("width", [1, 17])
+def test_folding_survives_the_largest_sums_of_either_sign(n, width):
+    values = np.ones((n, width))
+    values[0, 0] = 0.5
+    # Rows that share a state share their signs.
+    task = Task(UNIT, 1030, np.zeros(n, dtype=np.uint64), fold=True)
+    assert_same(compiled_piece(values, task), sum_plainly(values, task))
+
+
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("has_popcount", [True, False])
 @pytest.mark.parametrize(
     ("n", "width", "draws"), [(1, 64, 200), (193, 67, 512), (4200, 100, 1100), (140_000, 64, 192)]
 )
 def test_both_ways_of_counting_bits_equal_numpy(monkeypatch, has_popcount, n, width, draws):
     monkeypatch.setattr("rademacher._kernels.compiled.bits.HAS_VECTOR_POPCOUNT", has_popcount)
-    # The last column is all ones, which fills every lane as far as it can go.
+    # The last column is all ones and the later rows share signs, which fills a lane to its limit.
     values = np.random.default_rng(n).random((n, width)) <= np.linspace(0, 1, width)
-    task = Task(UNIT, draws, sign_states(positions(0, n), 0), fold=n == 193)
+    states = sign_states(positions(0, n), 0)
+    states[n // 2 + 100 :] = 0
+    task = Task(UNIT, draws, states, fold=n == 193)
     assert_same(compiled_piece(values, task), sum_plainly(values, task))
 
 

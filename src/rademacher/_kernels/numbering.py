@@ -2,6 +2,7 @@
 
 Equal rows must get independent signs, so they are numbered 0, 1, 2 and so on, as by
 `randomness.content_keys`. Which of them gets which number changes no sum.
+Proof: docs/rules/signs.md.
 """
 
 from threading import Lock

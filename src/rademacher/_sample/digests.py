@@ -81,6 +81,8 @@ def _cell_digests(column: Any) -> Keys:
 
 
 def number_digests(values: Any) -> Keys:
+    if values.dtype == bool:
+        return values * number_digests(np.ones(1))
     # Adding zero turns -0.0 into 0.0, whose digest is 0: an absent sparse cell adds nothing.
     numbers = np.add(values, 0.0, dtype=np.float64)
     numbers[np.isnan(numbers)] = np.nan

@@ -1,7 +1,6 @@
 """The signed-sum kernels through the public calls, against float32 BLAS."""
 
 import os
-import platform
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -58,67 +57,28 @@ def rows(cases: list[tuple[str, int, int, str, str]]) -> Iterator[list[object]]:
         table = np.random.default_rng(n).random((n, width))
         table = table < np.linspace(0.1, 0.4, width) if kind == "0/1" else table
         table = np.asarray(table, dtype=dtype, order=order)
-        # The first calls run in NumPy or load the kernels.
-        for _ in range(3):
-            our_complexity(table)
-        ours = best_seconds(partial(our_complexity, table), 9)
-        select = best_seconds(partial(rd.select, losses=table, draws=DRAWS), 9)
-        baseline = best_seconds(partial(numpy_complexity, table), 3)
+        ours = best_seconds(partial(our_complexity, table), 4)
+        select = best_seconds(partial(rd.select, losses=table, draws=DRAWS), 4)
+        baseline = best_seconds(partial(numpy_complexity, table), 2, warm_up=False)
         ratios = [f"{baseline / seconds:.1f}x" for seconds in (ours, select)]
         name = f"{kind}, {n:,} x {width:,}, {dtype}, {order} order"
         yield [name, baseline * 1e3, ours * 1e3, *ratios]
 
 
 def compare(cases: list[tuple[str, int, int, str, str]]) -> None:
+    # The first calls run in NumPy or load the kernels.
+    our_complexity(np.zeros((100_000, 100), dtype=bool))
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     print(f"BLAS kernel {blas.get('architecture')}, {thread_count()} threads, {DRAWS:,} draws.\n")
     header = ["Table", "NumPy ms", "complexity ms", "complexity", "select"]
     print_table(header, rows(cases))
 
 
-def processor_limits() -> None:
-    """Count the inner loops' vector operations per clock cycle, on one core."""
-    from numba import njit
-
-    from rademacher._kernels.compiled.bits import sum_bits
-    from rademacher._kernels.compiled.lookup import GROUPS
-    from rademacher._kernels.compiled.reals import LANES, sum_reals
-    from rademacher._kernels.fixed_point import Scale
-    from rademacher._kernels.piece import Task
-
-    @njit
-    def chain(steps: int) -> np.uint64:
-        # A multiplication and an exclusive or that wait for each other take four cycles.
-        word = np.uint64(steps)
-        for step in range(steps):
-            word = (word * word) ^ np.uint64(step)
-        return word
-
-    hertz = 4 * 10**7 / best_seconds(partial(chain, 10**7))
-    n, width, draws = 65_536, 512, 1024
-    reals = np.random.default_rng(0).random((n, width))
-    task = Task(Scale(0.0, 1.0), draws, np.arange(n, dtype=np.uint64), np.zeros(n, dtype=bool))
-    bit_cycles = hertz * best_seconds(partial(sum_bits, reals < 0.5, task))
-    real_cycles = hertz * best_seconds(partial(sum_reals, reals, task))
-    print(f"One core at {hertz / 1e9:.1f} GHz, packing included.\n")
-    print_table(
-        ["Measure", "Value"],
-        [
-            ["512-bit AND, popcount and add, per cycle", n * width * draws / 512 / bit_cycles],
-            [
-                "512-bit load and add, per cycle",
-                n / 64 * GROUPS * width / LANES * draws / real_cycles,
-            ],
-            ["Memory read by one core, GB/s", reals.nbytes / 1e9 / best_seconds(reals.max)],
-        ],
-    )
-
-
 def main() -> None:
-    print("Targets: 10x on 0/1 tables and 2x on real ones. Aims: 15x and 3x.\n")
+    from rademacher._kernels.compiled.vectors import HAS_VECTOR_POPCOUNT
+
     compare(MAIN_CASES + AWKWARD_CASES)
-    processor_limits()
-    if platform.machine() in ("x86_64", "AMD64"):
+    if HAS_VECTOR_POPCOUNT:
         print("With AVX-512 switched off:\n", flush=True)
         program = "from benchmarks.kernels import *; compare([MAIN_CASES[0], MAIN_CASES[3]])"
         subprocess.run([sys.executable, "-c", program], env=os.environ | WITHOUT_AVX512, check=True)

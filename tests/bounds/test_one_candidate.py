@@ -9,7 +9,7 @@ from scipy.stats import binom, multinomial
 
 from rademacher import InputError
 from rademacher.bounds import betting_upper, clopper_pearson_upper, kl_inverse, kl_upper
-from rademacher.bounds._betting import _stakes, betting_limits, betting_p_value
+from rademacher.bounds._betting import _fractions, betting_limits, betting_p_value
 
 
 def binomial_cdf(k, n, p):
@@ -48,7 +48,7 @@ def test_kl_limit_lies_between_the_exact_one_and_hoeffdings():
 
 def wealth(losses, risk, delta):
     """The mixture on the rows themselves, which the two moments only bound from below."""
-    stakes, weights = _stakes(len(losses), -math.log(delta))
+    stakes, weights = _fractions(len(losses), delta)
     with mp.workdps(40):
         return sum(
             w * mp.fprod((1 - mp.mpf(t) * x) / (1 - mp.mpf(t) * risk) for x in losses)
@@ -73,7 +73,7 @@ def test_betting_limit_is_exact_for_a_sample_on_the_extreme_two_points():
 
 @pytest.mark.parametrize("n", [1, 7, 1000, 10**9])
 def test_betting_weights_add_up_to_one(n):
-    stakes, weights = _stakes(n, 3.0)
+    stakes, weights = _fractions(n, 0.05)
     assert weights.sum() == pytest.approx(1, abs=1e-14)
     assert ((stakes > 0) & (stakes < 1)).all()
 

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._metrics.anytime import anytime_means
 from rademacher.bounds._gaffke import GAFFKE, Histograms
 from rademacher.bounds._grid import Counted
 from rademacher.bounds._numbers import as_floats
@@ -16,6 +19,8 @@ from rademacher.bounds._rule import Choice
 
 # Certificates record tallies, and a check makes them again, so this cannot change.
 MOST_VALUES = 512
+# So many values are sorted within the processor's cache.
+_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,8 +38,10 @@ class Tally(Counted):
         if counts is not None:
             values, at = np.unique(given, return_inverse=True)
             times = np.bincount(at, np.ravel(counts), len(values)).astype(np.int64)
-        elif (ones := np.count_nonzero(given == 1)) == np.count_nonzero(given):
+        elif (ones := np.count_nonzero(given == 1)) + np.count_nonzero(given == 0) == len(given):
             values, times = np.array([0, 1]), np.array([len(given) - ones, ones])
+        elif len(given) > _AT_ONCE:
+            return reduce(add, map(cls.of, np.array_split(given, 1 + len(given) // _AT_ONCE)))
         else:
             values, times = np.unique(given, return_counts=True)
         if not times.all():
@@ -97,9 +104,16 @@ def bound_mean(
     share: float | Fraction = 1,
     choices: Sequence[Choice] = (),
     seed: int | None = None,
+    anytime: bool = False,
 ) -> Derived:
-    """Return an upper limit on the true mean of the tallied losses, or on each column's."""
+    """Return an upper limit on the true mean of the tallied losses, or on each column's.
+
+    With `anytime` it holds at every size at once, as rows are added.
+    """
     histograms = tally.histogram if isinstance(tally, Tally) else tally.histograms
+    if anytime and tally.n:
+        means = anytime_means(derivation, histograms.means, histograms.variances, tally.n)
+        return means.bound(derivation, label, share=share, choices=choices, seed=seed)
     return derivation.apply(
         GAFFKE, label, share=share, choices=choices, seed=seed, n=tally.n, **histograms.recorded()
     )

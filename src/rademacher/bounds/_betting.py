@@ -11,8 +11,8 @@ from rademacher._arguments import check_count
 from rademacher.bounds._numbers import MARGIN, Floats, as_floats, nats_of, round_up
 from rademacher.bounds._rule import Rule
 
-_STAKE_RATIO = 1.5
-_BOLDEST_TILT = 8.0
+_RATIO = 1.5
+_LARGEST_EXPONENT = 8.0
 
 
 def betting_upper(mean: ArrayLike, variance: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
@@ -34,20 +34,8 @@ def betting_upper(mean: ArrayLike, variance: ArrayLike, n: int, *, delta: float 
 def betting_limits(
     mean: ArrayLike, variance: ArrayLike, n: int, level: float | Floats, tuned_for: float
 ) -> Any:
-    """Return the limits at one level or a level for each, with the stakes that suit `tuned_for`."""
-    bets = _Bets(mean, variance, n, tuned_for)
-    target = np.asarray(-np.log(level) * (1 + MARGIN) + MARGIN)
-    # One bet alone reaches the target here, so the mixture has reached it too.
-    alone = -np.expm1(np.minimum((bets.log_payoffs - target[..., None]) / n, 0)) / bets.stakes
-    limit = np.minimum(alone.min(axis=-1), 1)
-    # The log wealth is convex and rising, so each of Newton's steps stays above the root.
-    for _ in range(8):
-        log_wealth, slope = bets.log_wealth(limit)
-        step = np.maximum(log_wealth - target, 0) / slope
-        limit = limit - step
-        if (step <= 1e-7 * limit).all():
-            break
-    return round_up(np.maximum(limit, bets.mean), 1)
+    """Return the limits at one level or a level for each, with the bets that suit `tuned_for`."""
+    return Bets(mean, variance, n, *_fractions(n, tuned_for)).limits(level)
 
 
 def betting_p_value(
@@ -58,18 +46,18 @@ def betting_p_value(
     `tuned_for` is the level at which the test should be strongest. It is fixed beforehand, and
     the p-value is valid at every level.
     """
-    bets = _Bets(mean, variance, n, tuned_for)
-    log_wealth, _ = bets.log_wealth(as_floats("null", null, 0, 1))
-    return round_up(np.exp(-np.clip(log_wealth * (1 - MARGIN), 0, 700)), 1)
+    return Bets(mean, variance, n, *_fractions(n, tuned_for)).p_values(null)
 
 
-class _Bets:
-    """A fixed mixture of stakes t, with a lower bound on each ``sum ln(1 - t x_i)``."""
+class Bets:
+    """A fixed mixture of betting fractions t, with a lower bound on each ``sum ln(1 - t x_i)``."""
 
-    def __init__(self, mean: ArrayLike, variance: ArrayLike, n: int, delta: float) -> None:
+    def __init__(
+        self, mean: ArrayLike, variance: ArrayLike, n: int, fractions: Floats, weights: Floats
+    ) -> None:
         self.n = check_count("n", n)
         self.mean = as_floats("mean", mean, 0, 1)
-        self.stakes, weights = _stakes(self.n, nats_of(delta))
+        self.fractions = fractions
         centre = self.mean[..., None]
         room = 1 - centre
         spread = np.minimum(as_floats("variance", variance, 0)[..., None], centre * room)
@@ -77,27 +65,47 @@ class _Bets:
         safe_room = np.where(room > 0, room, 1)
         low = np.maximum(centre - spread / safe_room, 0)
         at_one = spread / (safe_room**2 + spread)
-        payoff = (1 - at_one) * np.log1p(-self.stakes * low) + at_one * np.log1p(-self.stakes)
+        payoff = (1 - at_one) * np.log1p(-self.fractions * low) + at_one * np.log1p(-self.fractions)
         self.log_payoffs = np.log(weights) + self.n * payoff * (1 + MARGIN)
 
-    def log_wealth(self, risk: Floats) -> tuple[Floats, Floats]:
+    def limits(self, level: ArrayLike) -> Any:
+        target = np.asarray(-np.log(level) * (1 + MARGIN) + MARGIN)
+        # One bet alone reaches the target here, so the mixture has reached it too.
+        shortfall = np.minimum((self.log_payoffs - target[..., None]) / self.n, 0)
+        alone = -np.expm1(shortfall) / self.fractions
+        limit = np.minimum(alone.min(axis=-1), 1)
+        # The log wealth is convex and rising, so each of Newton's steps stays above the root.
+        for _ in range(8):
+            log_wealth, slope = self._log_wealth(limit)
+            step = np.maximum(log_wealth - target, 0) / slope
+            limit = limit - step
+            if (step <= 1e-7 * limit).all():
+                break
+        return round_up(np.maximum(limit, self.mean), 1)
+
+    def p_values(self, null: ArrayLike) -> Any:
+        log_wealth, _ = self._log_wealth(as_floats("null", null, 0, 1))
+        return round_up(np.exp(-np.clip(log_wealth * (1 - MARGIN), 0, 700)), 1)
+
+    def _log_wealth(self, risk: Floats) -> tuple[Floats, Floats]:
         """Return the log of the mixture's wealth against `risk`, and its slope in `risk`."""
-        exposure = self.stakes * risk[..., None]
+        exposure = self.fractions * risk[..., None]
         terms = self.log_payoffs - self.n * np.log1p(-exposure)
         top = terms.max(axis=-1)
         shares = np.exp(terms - top[..., None])
         total = shares.sum(axis=-1)
-        slope = self.n * (shares * self.stakes / (1 - exposure)).sum(axis=-1) / total
+        slope = self.n * (shares * self.fractions / (1 - exposure)).sum(axis=-1) / total
         return top + np.log(total), slope
 
 
-def _stakes(n: int, nats: float) -> tuple[Floats, Floats]:
-    # The first tilt suits the largest possible variance, and each later one a smaller variance.
-    first = min(1.15 * math.sqrt(8 * max(nats, 1) / n), _BOLDEST_TILT)
-    index = np.arange(1 + math.floor(math.log(_BOLDEST_TILT / first, _STAKE_RATIO)))
+def _fractions(n: int, delta: float) -> tuple[Floats, Floats]:
+    # The first suits the largest possible variance, and each later one a smaller variance.
+    nats = max(nats_of(delta), 1)
+    first = min(1.15 * math.sqrt(8 * nats / check_count("n", n)), _LARGEST_EXPONENT)
+    index = np.arange(1 + math.floor(math.log(_LARGEST_EXPONENT / first, _RATIO)))
     weights = 2 / ((index + 2.0) * (index + 3.0))
     weights[-1] = 2 / (index[-1] + 2)
-    return -np.expm1(-first * _STAKE_RATIO**index), weights
+    return -np.expm1(-first * _RATIO**index), weights
 
 
 BETTING = Rule(

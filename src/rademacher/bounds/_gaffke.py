@@ -136,6 +136,14 @@ class Histograms:
     def means(self) -> Any:
         return (self.values * self.counts).sum(axis=-1) / np.maximum(self.n, 1) + self.excess
 
+    @property
+    def variances(self) -> Any:
+        """Each variance, with divisor n, from above."""
+        deviations = self.values - (self.means - self.excess)[..., None]
+        rounded = (self.counts * deviations**2).sum(axis=-1) / np.maximum(self.n, 1)
+        rounded_off = self.excess * np.maximum(self.step - self.excess, 0)
+        return round_up((np.sqrt(rounded) + np.sqrt(rounded_off)) ** 2)
+
     def negated(self) -> Self:
         """Return the histograms of the values with their signs turned."""
         values = -(self.values + self.step[..., None])

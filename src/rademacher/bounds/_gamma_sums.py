@@ -10,7 +10,7 @@ from rademacher.bounds._numbers import BETA_MARGIN, LEAST_P_VALUE, Floats
 
 _EPSILON = 2.0**-52
 # Sums of at most this many exponential variables are worked out exactly.
-_FEW = 16
+_FEW = 48
 # Each approximation aims at a relative error of exp(-_NATS). None of this affects validity.
 _NATS = 26.0
 _MOST_NODES = 4096
@@ -48,15 +48,16 @@ def _two_weights(weights: Floats, counts: Floats) -> Floats:
 def _few_terms(weights: Floats, counts: Floats) -> Floats:
     """Race the largest term against the least. Every step averages, so nothing cancels."""
     # Terms of weight 0 fill each row up.
-    repeats = np.c_[counts, _FEW - counts.sum(axis=1)].astype(np.intp)
+    size = int(counts.sum(axis=1).max())
+    repeats = np.c_[counts, size - counts.sum(axis=1)].astype(np.intp)
     terms = np.repeat(np.c_[weights, np.zeros(len(weights))], repeats.ravel())
-    terms = np.sort(terms.reshape(-1, _FEW))
+    terms = np.sort(terms.reshape(-1, size)).T.copy()
     up, down = np.maximum(terms, 0), np.maximum(-terms, 0)
     tails = (terms > 0).astype(np.float64)
-    for span in range(1, _FEW):
-        high, low = up[:, span:], down[:, :-span]
-        tails = (high * tails[:, 1:] + low * tails[:, :-1]) / np.where(high + low, high + low, 1)
-    return np.log(np.maximum(tails[:, 0], LEAST_P_VALUE)) + 1e-12
+    for span in range(1, size):
+        high, low = up[span:], down[:-span]
+        tails = (high * tails[1:] + low * tails[:-1]) / np.maximum(high + low, 5e-324)
+    return np.log(np.maximum(tails[0], LEAST_P_VALUE)) + 1e-12
 
 
 def _many_terms(weights: Floats, counts: Floats) -> Floats:

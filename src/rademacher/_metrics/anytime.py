@@ -1,0 +1,31 @@
+"""Means that may be looked at as often as one likes, as rows are added."""
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import ArrayLike
+
+from rademacher._certificate.premises import declared
+from rademacher._metrics.means import Means, Tuner
+from rademacher.bounds._anytime import ANYTIME, anytime_p_values
+
+ROWS_ONLY_ADDED = declared(
+    "anytime",
+    "From one look to the next rows were only added: no earlier value, model or setting changed.",
+)
+
+
+class _Mixture(Struct, frozen=True, forbid_unknown_fields=True):
+    """Betting fractions that serve best from a hundred rows to a hundred thousand."""
+
+    largest: float = 2.0
+    ratio: float = 1.4
+    bets: int = 40
+    flat: int = 16
+
+
+def anytime_means(tuner: Tuner, mean: ArrayLike, variance: ArrayLike, n: int) -> Means:
+    """`variance` divides by `n`. Both it and `mean` may be upper bounds."""
+    seen = np.clip(mean, 0, 1)
+    inputs = {"mean": seen, "variance": variance, "n": int(n)}
+    inputs |= structs.asdict(tuner.tuned("anytime", _Mixture()))
+    return Means(ANYTIME, anytime_p_values, inputs, seen, (ROWS_ONLY_ADDED,))

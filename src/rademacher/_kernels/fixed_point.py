@@ -45,6 +45,9 @@ class Scale:
     def holds(self, values: NDArray[Any]) -> bool:
         return self.low <= float(values.min()) and float(values.max()) <= self.high
 
+    def has_only_ends(self, values: NDArray[Any]) -> bool:
+        return bool(((values == np.float64(self.low)) | (values == np.float64(self.high))).all())
+
     def positions(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Return where the values fall among the levels, before rounding."""
         exact: NDArray[np.float64] = np.subtract(values, self.low, dtype=np.float64)

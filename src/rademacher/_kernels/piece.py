@@ -61,12 +61,11 @@ def sum_plainly(values: NDArray[Any], task: Task) -> Piece | None:
     remainders = np.rint((exact - levels) * FINE).astype(np.int64)
     moments = np.array([part.sum(axis=0) for part in (whole, whole**2, remainders)])
     signed = 2 * selected.astype(np.int64) - moments[0]
-    low, high = np.float64(task.scale.low), np.float64(task.scale.high)
     return Piece(
         signed=np.column_stack([signed.min(axis=1), signed.max(axis=1)]) if task.fold else signed,
         first_draws=signed[:KEPT_DRAWS].copy(),
         moments=moments,
         row_least=whole.min(axis=1).astype(np.uint32),
         row_most=whole.max(axis=1).astype(np.uint32),
-        two_valued=bool(((values == low) | (values == high)).all()),
+        two_valued=task.scale.has_only_ends(values),
     )

@@ -14,13 +14,19 @@ Levels = NDArray[np.uint32]
 Integers = NDArray[np.int64]
 
 
-def _quantise(value: Any, ends: tuple[float, float, float]) -> tuple[Any, Any, Any, Any]:
+# Adding this rounds a number to a whole one, which then stands in the lowest bits of the sum.
+_SHIFT = 1.5 * 2**52
+_SHIFT_BITS = np.float64(_SHIFT).view(np.int64)
+
+
+def _quantise(value: Any, ends: tuple[float, float, float]) -> tuple[Any, Any, Any]:
     low, high, factor = ends
     cell = np.float64(value)
     exact = (cell - low) * factor
-    level = np.rint(exact)
-    outside, between = not (cell >= low) & (cell <= high), (cell != low) & (cell != high)
-    return np.int32(level), np.int32(np.rint((exact - level) * FINE)), outside, between
+    level = np.float64(exact + _SHIFT)
+    rest = np.float64((exact - (level - _SHIFT)) * FINE + _SHIFT)
+    inside = np.int64((cell >= low) & (cell <= high))
+    return np.uint32(level.view(np.int64)), rest.view(np.int64) - _SHIFT_BITS, inside
 
 
 register_jitable(forceinline=True)(_quantise)
@@ -34,20 +40,20 @@ def quantise_rows(
     ends: tuple[float, float, float],
     levels: Levels,
     remainders: Integers,
-) -> tuple[bool, bool]:
-    """Fill `levels` by rows. Say whether any value is outside the ends, and any is not an end."""
-    outside = between = False
+) -> bool:
+    """Fill `levels` by rows. Say whether every value lies within the ends."""
+    inside = 0
     for row in range(shape[0]):
         line, out = cells[row * stride :], levels[row]
         # A panel's rows are too short for the processor to see the next one coming.
         for ahead in range(0, shape[1], 8):
             prefetch(line, 2 * stride + ahead)
         for column in range(shape[1]):
-            level, rest, is_outside, is_between = _quantise(line[column], ends)
+            level, rest, is_inside = _quantise(line[column], ends)
             out[column] = level
             remainders[column] += rest
-            outside, between = outside | is_outside, between | is_between
-    return outside, between
+            inside += is_inside
+    return bool(inside == shape[0] * shape[1])
 
 
 @kernel
@@ -58,10 +64,10 @@ def quantise_columns(
     ends: tuple[float, float, float],
     levels: Levels,
     remainders: Integers,
-) -> tuple[bool, bool]:
+) -> bool:
     """Do what `quantise_rows` does, for a table stored by columns."""
     side = TRANSPOSE_SIDE
-    outside = between = False
+    inside = 0
     # The odd multiple of 16 keeps these lines from falling into the same cache sets.
     length = ((shape[0] + side - 1) // side | 1) * side
     strip = np.zeros((side, length), dtype=np.uint32)
@@ -70,15 +76,15 @@ def quantise_columns(
             line, out = cells[column * stride :], strip[column - first]
             remainder = 0
             for row in range(shape[0]):
-                level, rest, is_outside, is_between = _quantise(line[row], ends)
+                level, rest, is_inside = _quantise(line[row], ends)
                 out[row] = level
                 remainder += rest
-                outside, between = outside | is_outside, between | is_between
+                inside += is_inside
             remainders[column] += remainder
         width = levels.shape[1]
         for row in range(0, shape[0], side):
             transpose_square(strip, row, length, levels, row * width + first, width)
-    return outside, between
+    return bool(inside == shape[0] * shape[1])
 
 
 @kernel

@@ -48,20 +48,15 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     kept = min(task.draws, KEPT_DRAWS) if fold_at_once else len(signs) * BLOCK_DRAWS
     selected = np.zeros((strips, kept, LANES), np.int64)
     ends = np.empty((len(signs) * BLOCK_DRAWS, 2), dtype=np.int64)
-    moments = np.zeros((3, width), dtype=np.int64)
+    moments = aligned_zeros((3, width), np.int64)
     row_least, row_most = np.empty((2, n), dtype=np.uint32)
     limits = (scale.low, scale.high, scale.factor)
-    two_valued = True
     for start in range(0, n, TILE_ROWS):
         rows = slice(start, start + TILE_ROWS)
         height = min(TILE_ROWS, n - start)
         cells = lines.cells[start * lines.stride if lines.are_rows else start :]
-        outside, between = quantise(
-            cells, lines.stride, (height, width), limits, levels, moments[2]
-        )
-        if outside:
+        if not quantise(cells, lines.stride, (height, width), limits, levels, moments[2]):
             return None
-        two_valued &= not between
         levels[height : height + WORD] = 0
         add_moments(levels, moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
@@ -78,6 +73,8 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
 
     sums = ends[: task.draws] if task.fold else signed(task.draws)
     first_draws = signed(min(task.draws, KEPT_DRAWS))
+    # Levels that are all at the ends may still have been rounded to them.
+    two_valued = np.array_equal(moments[0] * TOP, moments[1]) and scale.has_only_ends(values)
     return Piece(sums, first_draws, moments, row_least, row_most, two_valued)
 
 

@@ -61,13 +61,10 @@ def _add_rows(cells: NDArray[Any], stride: int, factors: Keys, digests: Keys) ->
 def _add_columns(cells: NDArray[Any], stride: int, factors: Keys, digests: Keys) -> None:
     for first in range(0, len(digests), _ROWS_AT_ONCE):
         totals = digests[first : first + _ROWS_AT_ONCE]
-        # Two columns at a time, whose multiplications do not wait for each other.
-        for column in range(0, len(factors), 2):
-            other = min(column + 1, len(factors) - 1)
-            left, right = cells[column * stride + first :], cells[other * stride + first :]
-            a, b = factors[column], factors[other] * np.uint64(other - column)
+        for column, factor in enumerate(factors):
+            line = cells[column * stride + first :]
             for row in range(len(totals)):
-                totals[row] += _digest(left[row]) * a + _digest(right[row]) * b
+                totals[row] += _digest(line[row]) * factor
 
 
 @kernel

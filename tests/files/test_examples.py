@@ -52,7 +52,6 @@ def test_a_model_gets_its_columns_by_its_own_names_and_in_its_order():
         ({}, {"label": None}, "--label.*'holes'"),
         ({}, {"features": ["holes", "width"]}, "no single column named 'width'"),
         ({}, {"features": ["holes", "label"]}, "column 'label' was given two roles"),
-        ({"n": range(40)}, {"features": ["holes", "n"]}, "'n' looks like a row number"),
         ({"holes": ["many", *[1] * 39]}, {}, "data row 1, column 'holes': 'many'.*--keep"),
         ({"length": [f"{row / 8} mm" for row in range(40)]}, {}, "numbers with a unit"),
         ({"label": [1, None] * 20}, {}, "data row 2, column 'label': the label is missing"),

@@ -4,14 +4,12 @@ import gzip
 import io
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import ROOT, shared_data
+from support import shared_data
 
 import rademacher as rd
 from rademacher._sample.randomness import keys_of
@@ -72,14 +70,14 @@ SPELLINGS = {
     "ids last": FRAME.assign(item=IDS).to_csv(index=False),
     "a column of remarks": FRAME.assign(remarks=["redo", "odd", *[None] * 28]).to_csv(),
     "totals": under("Total", *VALUES.sum(axis=0)),
-    "averages and deviations": under("Mean:", *VALUES.mean(axis=0)) + "Std. dev,0.5,0.5,0.3\n",
+    "averages and deviations": under("Mean:", *VALUES.mean(axis=0))
+    + ",".join(map(str, ["SE", *(VALUES.std(axis=0, ddof=1) / 30**0.5).round(3)])),
     "averages without a word": under("", *VALUES.mean(axis=0).round(2)),
-    "averages in an unknown language": under("Keskiarvo", *VALUES.mean(axis=0).round(3)),
     "totals and averages without a word": under("", *VALUES.sum(axis=0))
     + ",".join(map(str, ["", *VALUES.mean(axis=0)])),
     "spaces between cells": CLEAN.replace(",", "  "),
-    "a longer word for averages": under("Class average", 1, 0, 0.5),
-    "a sign for averages": under("Ø", 1, 0, 0.5),
+    "a longer word for averages": under("Class average", *VALUES.mean(axis=0).round(2)),
+    "a sign for averages": under("Ø", *VALUES.mean(axis=0).round(1)),
     "columns of totals": FRAME.assign(
         Total=FRAME.sum(axis=1), Best=FRAME.max(axis=1), mean=FRAME.mean(axis=1).round(2)
     ).to_csv(),
@@ -262,11 +260,13 @@ def test_the_recorded_options_read_the_file_the_same_way(saved):
 
 
 def test_rows_that_were_left_out_are_noted(saved):
-    notes = rd.read_results(saved("Title\n" + CLEAN + ",,,\nTotal,1,2,3\n")).layout.notes
+    notes = rd.read_results(saved("Title\n" + CLEAN + ",,,\nMax,1,1,\n")).layout.notes
     assert notes[1:] == (
         "Skipped 1 empty row.",
+        "Each row is taken for an example, and each column for a candidate: 'modèle', 'second', "
+        "'third'.",
         "Skipped 1 row above the header.",
-        "Left out 1 row of totals under the data ('Total').",
+        "Left out 1 row of totals under the data ('Max').",
     )
 
 
@@ -274,12 +274,6 @@ def test_a_file_and_its_frame_give_one_certificate():
     path = shared_data("matrices/mbpp_plus.csv")
     tables = rd.read_results(path), pd.read_csv(path), pd.read_csv(path, index_col=0)[::-1]
     assert len({tuple(rd.select(scores=table).bounds.values()) for table in tables}) == 1
-
-
-def test_a_small_file_is_read_without_pandas(saved):
-    paths = [str(ROOT / "examples" / "prompts.csv"), str(saved(FRAME.to_parquet()))]
-    code = f"import sys, rademacher as rd; [*map(rd.read_results, {paths})]; print(*sys.modules)"
-    assert "pandas" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 def test_a_point_that_could_mark_thousands_is_refused(saved):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rademacher as rd
-from rademacher._files.features import read_features
+from rademacher._files.results import read_features
 from rademacher._sample.sample import StreamedSample
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -25,7 +25,7 @@ WRITERS = {
 def results(rows=601):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"item": [f'é "{row}"\nmore' for row in range(rows)]})
-    frame["whole"], frame["truth"] = random.integers(0, 2, rows), random.random(rows) < 0.7
+    frame["whole"], frame["truths"] = random.integers(0, 2, rows), random.random(rows) < 0.7
     # Fractions start only after the first block.
     return frame.assign(late=np.r_[np.ones(300), random.integers(0, 9, rows - 300) / 8])
 
@@ -47,7 +47,7 @@ def test_every_pass_gives_the_answer_of_the_frame(saved, kind, columns):
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 @pytest.mark.parametrize("word", ["Average", None])
 def test_averages_under_a_streamed_file_are_no_example(saved, kind, word):
-    frame = results(600).astype({"truth": float})
+    frame = results(600).astype({"truths": float})
     means = pd.DataFrame([{"item": word, **frame.iloc[:, 1:].mean().round(4)}])
     table = rd.read_results(saved(WRITERS[kind](pd.concat([frame, means]))))
     assert figures(table) == figures(frame)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 import rademacher as rd
 from rademacher._tables.convert import as_table
-from rademacher._tables.native import frame_of
+from rademacher._tables.frame import Frame
 from rademacher._tables.roles import Choices
 from rademacher._tables.wide import Conversion
 
@@ -147,7 +147,7 @@ def test_a_series_of_groups_is_matched_by_index():
 @pytest.mark.parametrize(
     ("groups", "message"),
     [
-        ([1, 2], "2 group labels for the 3 rows"),
+        ([1, 2], "3 rows, but groups has 2"),
         (["x", None, "y"], "data row 2.*group is missing"),
         ([1.0, np.nan, 2.0], "data row 2.*group is missing"),
         (pd.array([1, None, 2]), "data row 2.*group is missing"),
@@ -160,6 +160,6 @@ def test_groups_that_do_not_cover_the_rows_are_refused(data, groups, message):
 
 
 def test_a_conversion_travels_to_other_processes():
-    frame = frame_of({"item": list("xyz"), **COLUMNS}, "scores")
+    frame = Frame.of(pd.DataFrame({"item": list("xyz"), **COLUMNS}), "scores")
     conversion = pickle.loads(pickle.dumps(Conversion.of(frame, Choices())))
     assert np.array_equal(conversion.block(frame).values, VALUES)

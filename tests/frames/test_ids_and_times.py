@@ -119,7 +119,9 @@ def test_shuffled_times_are_known_to_be_out_of_order(times):
     assert not as_table(frame, "scores").layout.in_time_order
 
 
-def test_a_row_of_means_added_to_a_frame_is_no_example():
+def test_a_row_of_means_added_to_a_frame_is_refused_and_never_removed():
     frame = pd.DataFrame(SCORES, dtype=float)
     frame.loc["mean"] = frame.mean()
-    assert rd.select(scores=frame).bounds == rd.select(scores=pd.DataFrame(SCORES)).bounds
+    with pytest.raises(rd.InputError, match="'mean' looks like a row of totals"):
+        rd.select(scores=frame)
+    assert len(rd.read_results(frame, totals=1).block) == N

@@ -5,8 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from rademacher._sample.cells import Column
-from rademacher._sample.sample import Name
+from rademacher._errors import NotCertifiableError
+from rademacher._sample.cells import Column, distinct, label_keys, loosely
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import MemorySample, Name
 
 ROWS_TO_JUDGE = 8
 _ID_WORDS = {"id", "uid", "uuid", "guid", "qid", "rowid", "docid", "itemid"}
@@ -23,13 +25,77 @@ _ITEM_WORDS = {
     "sample",
     "task",
 }
+_TURN_WORDS = {"n", "trial", "epoch", "run", "repeat", "rep", "seed", "fold", "step", "round"}
+_NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 _WORD = re.compile(r"#|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
+
+
+def is_unnamed(name: Name) -> bool:
+    return bool(_NO_NAME.fullmatch(str(name)))
 
 
 def names_rows(name: Name) -> bool:
     """Say whether a name is one that people give to a column of ids."""
     words = words_of(name)
     return ends_in_id(words) or (0 < len(words) <= 2 and {*words} <= _COUNTING_WORDS | _ITEM_WORDS)
+
+
+def names_turns(name: Name) -> bool:
+    """Say whether a name is one that people give to a count of rounds, such as epoch."""
+    words = words_of(name)
+    return 0 < len(words) <= 2 and words[0] in _TURN_WORDS
+
+
+def names_units(name: Name, column: Column) -> bool:
+    """Say whether a column is named like patient_id, and holds neither flags nor measurements."""
+    words = words_of(name)
+    if not ends_in_id(words) or words == ("id",) or column.dtype.kind not in "biuf":
+        return ends_in_id(words)
+    values = column[np.isfinite(column)].astype(np.float64)
+    return not (values % 1).any() and bool(((values < 0) | (values > 1)).any())
+
+
+def repeats_across(ids: Column, groups: Keys | None) -> bool:
+    """Say whether an id stands in two rows, or where there are groups, in two groups."""
+    keys, empty = label_keys(ids)
+    units = np.arange(len(keys)) if groups is None else groups
+    order = np.argsort(keys[~empty])
+    keys, units = keys[~empty][order], units[~empty][order]
+    return bool(((keys[1:] == keys[:-1]) & (units[1:] != units[:-1])).any())
+
+
+def refuse_repeated_ids(sample: MemorySample) -> None:
+    """Refuse a feature such as patient_id that repeats, unless the groups account for that."""
+    kept = {*map(loosely, sample.layout.reading.get("keep", ()))}
+    for at, name in enumerate(getattr(sample.X, "columns", ())):
+        if not ends_in_id(words_of(name)) or loosely(name) in kept:
+            continue
+        column = sample.X.iloc[:, at]
+        cells = column.to_numpy()
+        cells = cells if cells.dtype != object else column.to_numpy(object, na_value=None)
+        if names_units(name, cells) and repeats_across(cells, sample.block.groups):
+            raise NotCertifiableError(
+                f"Column {name!r} of {sample.layout.source} holds ids that repeat, so its rows "
+                "share sources and are not independent. Name it as the groups (--group, or "
+                "groups=). If it is a feature like any other, declare that with --keep NAME, or "
+                "independent=True."
+            )
+
+
+def counts_rows(name: Name, values: Column) -> bool:
+    """Say whether whole numbers are too orderly, or too free of repeats, to be measurements."""
+    n, count, steps = len(values), count_distinct(values), np.diff(values)
+    # Under such a name, three values that only stay, go up by one or start again are enough.
+    named = names_rows(name) or names_turns(name)
+    if named and count > 2 and ((steps == 0) | (steps == 1) | (values[1:] == values.min())).all():
+        return True
+    if n < ROWS_TO_JUDGE:
+        return False
+    span = values.max() - values.min() + 1
+    if count == n == span or np.mean(steps == 1) >= 0.9:
+        return True
+    ordered = count >= max(n / 2, 1.5 * ROWS_TO_JUDGE) and is_sorted(values)
+    return ordered or looks_like_ids(name, values)
 
 
 def looks_like_ids(name: Name, column: Column) -> bool:
@@ -56,6 +122,14 @@ def _are_dealt_out(gaps: Column) -> bool:
     spans = gaps[1:] + gaps[:-1]
     contrast = np.divide(abs(np.diff(gaps)), spans, out=np.ones(len(spans)), where=spans > 0)
     return bool(contrast.mean() < 0.5 - 4.5 * 0.34 / np.sqrt(len(spans)))
+
+
+def is_sorted(column: Column) -> bool:
+    return bool((column[1:] >= column[:-1]).all() or (column[1:] <= column[:-1]).all())
+
+
+def count_distinct(column: Column) -> int:
+    return len(distinct(column)[1] if column.dtype == object else np.unique(column))
 
 
 @lru_cache(maxsize=1)

@@ -5,37 +5,42 @@ import re
 
 import numpy as np
 
-from rademacher._audit.ids import words_of
-from rademacher._sample.cells import Column, distinct, tidy
+from rademacher._audit.ids import count_distinct, is_sorted, words_of
+from rademacher._sample.cells import Column, tidy
 from rademacher._sample.sample import Name
 
 _DATE_WORDS = {"date", "datetime", "datum", "timestamp"}
 _PERIOD_WORDS = {"time", "year", "quarter", "month", "week", "day", "hour", "period"}
-_YEAR, _MONTH = (
-    r"(?:1[6-9]|2[01])\d\d",
-    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?",
+_YEAR = r"(?:1[6-9]|2[01])\d\d"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?"
 _DATES = (
     rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
     rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
-    rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][01]\d[-.]\d\d",
+    rf"{_DAY}/{_DAY}/\d\d",
     rf"(?:{_DAY}[ -])?{_MONTH}[ -](?:{_DAY},? )?(?:{_YEAR}|\d\d)",
     rf"{_YEAR}(?:[-/](?:0[1-9]|1[0-2])|[- ]?(?:q[1-4]|[mw]\d\d))",
 )
-_TIME = re.compile(rf"(?:{'|'.join(_DATES)})(?:[t ,]+{_CLOCK})?|\d\d:\d\d:\d\d", re.IGNORECASE)
+_TIME = re.compile(rf"(?:{'|'.join(_DATES)})(?:[t ,]+{_CLOCK})?", re.IGNORECASE)
+# A duration or a version looks the same, so these are times only under a name that says so.
+_BARE_TIME = re.compile(rf"(?:[0-3]\d[-.][01]\d[-.]\d\d)?[ ,]*(?:{_CLOCK})?", re.IGNORECASE)
 _SORTABLE_TIME = re.compile(r"\d{4}[-/.]\d\d(?:[-/.]\d\d(?:[T ]\d\d:[\d:.]+)?)?$")
 
 
 def holds_times(column: Column, name: Name) -> bool:
     if column.dtype.kind in "mM":
         return True
+    words = {*words_of(name)}
     if column.dtype == object:
         cells = [cell for cell in map(tidy, column[:100]) if cell is not None]
-        return 2 * sum(map(_is_time, cells)) > len(cells)
-    words = {*words_of(name)}
-    if not words & (_DATE_WORDS | _PERIOD_WORDS) or column.dtype.kind == "b" or len(column) < 3:
+        named = bool(words & _DATE_WORDS) or words in ({"time"}, {"day"})
+        times = (is_time(cell) or (named and _BARE_TIME.fullmatch(str(cell))) for cell in cells)
+        return 2 * sum(map(bool, times)) > len(cells)
+    if not names_times(name) or column.dtype.kind == "b" or len(column) < 3:
         return False
     # Serial days, years and epoch seconds are plain numbers, which only the name gives away.
     if words & _DATE_WORDS and column.min() > 1000:
@@ -45,23 +50,23 @@ def holds_times(column: Column, name: Name) -> bool:
     )
 
 
+def names_times(name: Name) -> bool:
+    return not (_DATE_WORDS | _PERIOD_WORDS).isdisjoint(words_of(name))
+
+
 def is_in_order(times: Column) -> bool:
     """Say whether times go steadily up or down. Text is judged only where the year leads."""
     if times.dtype != object:
         return is_sorted(times)
-    texts = np.array([str(time).strip() for time in times])
-    return not all(_SORTABLE_TIME.match(text) for text in texts) or is_sorted(texts)
+    return not is_sortable(times) or is_sorted(np.array([str(time).strip() for time in times]))
 
 
-def is_sorted(column: Column) -> bool:
-    return bool((column[1:] >= column[:-1]).all() or (column[1:] <= column[:-1]).all())
+def is_sortable(times: Column) -> bool:
+    """Say whether times sort as they stand, as text does where the year leads."""
+    return times.dtype != object or all(_SORTABLE_TIME.match(str(time).strip()) for time in times)
 
 
-def count_distinct(column: Column) -> int:
-    return len(distinct(column)[1] if column.dtype == object else np.unique(column))
-
-
-def _is_time(cell: object) -> bool:
+def is_time(cell: object) -> bool:
     if isinstance(cell, str):
         return len(cell) < 50 and bool(_TIME.fullmatch(cell))
     return isinstance(cell, datetime.date | datetime.time | np.datetime64)

@@ -37,10 +37,14 @@ class _TableInput:
     """The text encoding, such as cp1252."""
     header: Annotated[int | None, _FORMAT] = None
     """The line that names the columns, from 1, or 0 if none does."""
+    header_rows: Annotated[int | None, _FORMAT] = None
+    """How many lines the columns' names take, where they have several levels."""
+    totals: Annotated[int | None, _FORMAT] = None
+    """How many rows under the data are totals. With 0, every row is an example."""
     sheet: Annotated[str | None, _FORMAT] = None
     """The sheet of a workbook."""
 
-    def _options(self, *not_for_the_reader: str) -> dict[str, Any]:
+    def options(self, *not_for_the_reader: str) -> dict[str, Any]:
         skipped = {"independent", *not_for_the_reader}
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in skipped}
 
@@ -64,6 +68,10 @@ class ResultsInput(_LargeTableInput):
     """Whether only the two ends of the range can occur. By default it is inferred."""
     missing: Literal["refuse", "worst", "drop"] = "refuse"
     """Score a missing result as the worst of the range, or drop its item for all candidates."""
+    only: tuple[str, ...] = ()
+    """A candidate. Repeat the option for more. Other columns are left out."""
+    strata: str | None = None
+    """The column that names each row's task. The claim is then about the mean over tasks."""
     item: Annotated[str | None, _SHAPE] = None
     """In a long table, the column that names the example."""
     candidate: Annotated[str | None, _SHAPE] = None
@@ -72,6 +80,10 @@ class ResultsInput(_LargeTableInput):
     """In a long table, the column of results."""
     repeat: Annotated[str | None, _SHAPE] = None
     """In a long table, the column that numbers the repeats of an item."""
+    pass_at: Annotated[int | None, _SHAPE] = None
+    """Score each item by pass@k, from its repeats: at least one of this many attempts passes."""
+    pass_all: Annotated[int | None, _SHAPE] = None
+    """Score each item by pass^k, from its repeats: all of this many attempts pass."""
     truth: Annotated[str | None, _SHAPE] = None
     """The column of true values, where the others hold predictions."""
     loss: Annotated[Literal["error", "absolute", "squared"] | None, _SHAPE] = None
@@ -79,9 +91,9 @@ class ResultsInput(_LargeTableInput):
     task: Annotated[str | None, _SHAPE] = None
     """The task, where logs hold several."""
     metric: Annotated[str | None, _SHAPE] = None
-    """The metric, where logs hold several."""
+    """The metric, where logs hold several. For each task: a=acc,b=exact_match."""
     filter: Annotated[str | None, _SHAPE] = None
-    """The answer filter, where logs hold several."""
+    """The harness's answer filter, or Inspect's epoch reducer."""
     runs: Annotated[Literal["all", "latest", "mean"] | None, _SHAPE] = None
     """Reruns of one model in logs: each a candidate, only the latest, or averaged."""
     match: Annotated[Literal["id", "content"] | None, _SHAPE] = None
@@ -89,21 +101,26 @@ class ResultsInput(_LargeTableInput):
     by_task: Annotated[bool, _SHAPE] = False
     """The chosen tasks are prompts for the same questions: make each a candidate."""
 
-    def arguments(self, files: Sequence[Path]) -> dict[str, Any]:
-        """Read `files`, and return the keywords that `select`, `compare` and `plan` share."""
+    def read(self, files: Sequence[Path]) -> "Sample":
         from rademacher._files.results import read_results
 
         if self.scores and self.losses:
             raise InputError("Got both --scores and --losses. Give the one that is true.")
-        value_range = check_range(self.range, "--range")
-        stated = self.scores if self.scores or self.losses else None
-        table = read_results(
+        return read_results(
             files,
-            higher_is_better=stated,
-            value_range=value_range,
-            **self._options("scores", "losses", "range", "binary"),
+            higher_is_better=self.scores if self.scores or self.losses else None,
+            value_range=check_range(self.range, "--range"),
+            **self.options("scores", "losses", "range", "binary"),
         )
-        higher_is_better = table.layout.higher_is_better if stated is None else stated
+
+    def arguments(self, files: Sequence[Path]) -> dict[str, Any]:
+        """Read `files`, and return the keywords that `select`, `compare` and `plan` share."""
+        from rademacher._tables.verdicts import DIRECTED
+
+        table = self.read(files)
+        # An attack's success is no model's, so words alone do not settle the direction.
+        known = None if DIRECTED in table.layout.notes else table.layout.higher_is_better
+        higher_is_better = self.scores if self.scores or self.losses else known
         if higher_is_better is None:
             raise InputError(
                 f"Say which way is better in {table.layout.source}: --scores if higher, --losses "
@@ -111,7 +128,7 @@ class ResultsInput(_LargeTableInput):
             )
         return {
             "scores" if higher_is_better else "losses": table,
-            "value_range": value_range,
+            "value_range": check_range(self.range, "--range"),
             "binary": self.binary,
             "independent": self.independent,
         }
@@ -127,18 +144,25 @@ class ExamplesInput(_TableInput):
         """Read labelled rows. A fitted model adds its `features`, and those that are `text`."""
         from rademacher._files.examples import read_examples
 
-        return read_examples(path, **of_a_model, **self._options())
+        return read_examples(path, **of_a_model, **self.options())
+
+
+@Parameter(name="*", group="Input")
+@dataclass(frozen=True, kw_only=True)
+class ColumnsInput(_TableInput):
+    """For a job that names its columns itself."""
 
 
 @Parameter(name="*", group="Input")
 @dataclass(frozen=True, kw_only=True)
 class FeaturesInput(_LargeTableInput):
     def read(self, path: Path) -> "Sample":
-        from rademacher._files.features import read_features
+        from rademacher._files.results import read_features
 
-        return read_features(path, **self._options())
+        return read_features(path, **self.options())
 
 
 NO_INPUT_OPTIONS = ResultsInput()
 NO_EXAMPLES_OPTIONS = ExamplesInput()
+NO_COLUMNS_OPTIONS = ColumnsInput()
 NO_FEATURES_OPTIONS = FeaturesInput()

@@ -11,7 +11,9 @@ from statistics import mode
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from rademacher._audit.ids import names_rows
@@ -21,11 +23,11 @@ from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Text, whole_lines
 from rademacher._plurals import counted
-from rademacher._sample.cells import Column, Mask, is_empty, listed, loosely, objects
+from rademacher._sample.cells import Mask, listed, loosely
 from rademacher._sample.numerals import Numerals, decimal_mark
 from rademacher._sample.sample import Name
-from rademacher._tables.arrow import column_from_arrow
 from rademacher._tables.frame import Frame
+from rademacher._tables.native import from_arrow
 
 # In order of preference, as a comma may also be a decimal mark or stand in a name.
 _SEPARATORS = "\t;|,"
@@ -38,21 +40,22 @@ _PIECE_BYTES_PER_COLUMN = 1000
 _LARGEST_PIECE = 1 << 26
 
 
-def read_delimited(text: Text, options: TableOptions, as_text: Collection[str]) -> Iterator[Frame]:
-    """Yield a file's frames. Columns named in `as_text` are kept as written, like 007 or 1.10."""
+def read_delimited(
+    text: Text, options: TableOptions, as_text: Collection[str] | None
+) -> Iterator[Frame]:
+    """Yield a file's frames. The columns in `as_text`, or all, are kept as written, like 1.10."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
     pieces = whole_lines(text.pieces(), text.name, quoted=True)
     first = next(pieces, b"")
     lines = _sample_lines(first, text.name)
     separator = _separator(lines, options.get("separator"))
     rows, ends = _sample_rows(lines, separator, text.name)
-    header = find_header(rows, text.name, options.get("header"))
+    header = find_header(rows, text.name, options)
     cells = (cell for row in rows[header.rows :] for cell in row[:1000])
     numerals = Numerals(options.get("decimal") or decimal_mark(cells))
     if separator == ";" and numerals.decimal is None:
         _refuse_doubtful_points(rows[header.rows :], text.name, options)
-    verbatim = _label_columns(header.names, rows[header.rows :], as_text)
-    verbatim += _text_columns(header.names, options)
+    verbatim = _label_columns(header.names, rows[header.rows :], as_text, options.get("id"))
     dialect = _Dialect(text.name, header.names, separator, numerals, verbatim)
 
     skipped = sum(map(len, lines[: ends[header.rows]]))
@@ -81,22 +84,22 @@ def _refuse_doubtful_points(rows: list[list[str]], source: str, options: Mapping
 
 
 def _label_columns(
-    names: Sequence[Name], rows: list[list[str]], named: Collection[str]
+    names: Sequence[Name],
+    rows: list[list[str]],
+    as_text: Collection[str] | None,
+    id_name: str | None,
 ) -> list[int]:
-    """Return the columns of labels that reading them as numbers could merge, as 1.1 and 1.10."""
-    wanted = set(map(loosely, named))
+    """Return the columns of labels, and any of ids that as numbers could merge, as 1.1 and 1.10."""
+    wanted = {*map(loosely, as_text or ())}
 
-    def is_at_risk(column: int) -> bool:
-        named = names_rows(names[column]) or (wanted and loosely(names[column]) in wanted)
+    def is_label(column: int, name: Name) -> bool:
+        if as_text is None or (wanted and loosely(name) in wanted):
+            return True
         cells = (row[column] for row in rows if column < len(row))
-        return bool(named) and not all(map(_PLAIN_INTEGER.fullmatch, cells))
+        named = names_rows(name) or (id_name is not None and loosely(name) == loosely(id_name))
+        return named and not all(map(_PLAIN_INTEGER.fullmatch, cells))
 
-    return list(filter(is_at_risk, range(len(names))))
-
-
-def _text_columns(names: Sequence[Name], options: Mapping[str, Any]) -> list[int]:
-    wanted = set(map(loosely, options.get("text", ())))
-    return [column for column, name in enumerate(names) if wanted and loosely(name) in wanted]
+    return [column for column, name in enumerate(names) if is_label(column, name)]
 
 
 def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -175,13 +178,13 @@ class _Dialect:
 
     def parse(self, data: bytes, start: int) -> Frame:
         try:
-            columns, blank = self._parse_quickly(data, start)
+            rows, blank = self._parse_quickly(data, start)
         except pa.ArrowException:
-            columns, blank = self._parse_carefully(data, start)
-        frame = Frame(self.source, self.names, columns, start, numerals=self.numerals)
+            rows, blank = self._parse_carefully(data, start)
+        frame = Frame(self.source, self.names, rows, start, self.numerals, typed=False)
         return frame.with_empty_rows(blank)
 
-    def _parse_quickly(self, data: bytes, start: int) -> tuple[list[Column], Mask]:
+    def _parse_quickly(self, data: bytes, start: int) -> tuple[pd.DataFrame, Mask]:
         quoted = b'"' in data
         if quoted and f'{self.separator} "'.encode() in data:
             # pyarrow takes a quotation mark after a space for text.
@@ -208,23 +211,23 @@ class _Dialect:
         # pyarrow lets a stray quotation mark swallow the rows below it.
         if quoted and (table.num_rows != _count_lines(data) or data.count(b'"') % 2):
             self._rows(data, start)
-        arrays = table.columns
-        columns = list(map(column_from_arrow, arrays))
+        rows, arrays = from_arrow(table).set_axis(range(len(self.names)), axis=1), table.columns
         if not all(array.null_count or pa.types.is_string(array.type) for array in arrays):
-            return columns, np.zeros(0, bool)
-        blank = np.ones(table.num_rows, bool)
-        for array, column in zip(arrays, columns, strict=True):
-            # A cell that says NaN is a missing value, and its row is no empty one.
-            is_text = column.dtype == object
-            blank &= is_empty(column) if is_text else column_from_arrow(array.is_null())
+            return rows, np.zeros(0, bool)
+        # A cell that says NaN is a missing value, and its row is no empty one.
+        blank = np.ones(len(rows), bool)
+        for array in arrays:
+            is_text = pa.types.is_string(array.type)
+            empty = pc.utf8_is_space(array).fill_null(True) if is_text else array.is_null()
+            blank &= empty.to_numpy()
         kept = self._kept(blank)
-        return [column[kept] for column in columns], ~kept
+        return rows if kept.all() else rows[kept].reset_index(drop=True), ~kept
 
     def _kept(self, blank: Mask) -> Mask:
         """Return the rows to keep. In a lone column, a blank above a value is an empty cell."""
         return np.logical_or.accumulate(~blank[::-1])[::-1] if len(self.names) == 1 else ~blank
 
-    def _parse_carefully(self, data: bytes, start: int) -> tuple[list[Column], Mask]:
+    def _parse_carefully(self, data: bytes, start: int) -> tuple[pd.DataFrame, Mask]:
         width, rows = len(self.names), self._rows(data, start)
         kept = self._kept(np.array([not "".join(row).strip() for row in rows], bool))
         blank = ~kept[kept | np.array([len(row) > 1 for row in rows], bool)]
@@ -236,8 +239,7 @@ class _Dialect:
                 if 1 < needed > len(row) or not is_blank(row[width:]):
                     self._refuse_ragged(row, start + position, needed)
                 rows[position] = (row + [""] * width)[:width]
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        return list(map(objects, columns)), blank
+        return pd.DataFrame(rows, columns=range(width), dtype=object), blank
 
     def _rows(self, data: bytes, start: int) -> list[list[str]]:
         lines = io.StringIO(data.decode(), newline="")

@@ -6,15 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rademacher._errors import InputError
 from rademacher._files import limits
 from rademacher._files.options import TableOptions
-from rademacher._files.parts import ParquetFiles
-from rademacher._files.source import Source, Text, is_parquet, is_path
+from rademacher._files.parquet import ParquetFiles, Part
+from rademacher._files.source import Source, Text, is_path
 from rademacher._sample.numerals import Numerals
 from rademacher._sample.sample import refuse_empty
-from rademacher._tables.frame import Frame
-from rademacher._tables.native import frame_of
+from rademacher._tables.frame import Frame, joined, refuse_oversize
+from rademacher._tables.native import as_pandas
+from rademacher._tables.totals import without_totals
 
 # xls, bzip2, xz, zstd, npy, Feather, PDF, HDF5, pickle, SQLite, and gzipped Parquet or zip.
 _OTHER_FORMATS = re.compile(
@@ -22,7 +25,6 @@ _OTHER_FORMATS = re.compile(
     rb"|\x80[\x02-\x05]|SQLite format|PAR1\x15|PK\x03\x04"
 )
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
-_FRAME = "the frame"
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
@@ -33,26 +35,37 @@ class FrameReader:
         self,
         data: Any,
         options: TableOptions,
-        as_text: Collection[str | None] = (),
+        as_text: Collection[str | None] | None = (),
         *,
+        needed: Collection[str] | None = None,
         percentage_points: bool = False,
     ) -> None:
-        """`as_text` names further columns of labels, which are kept as written."""
-        self.data = (ParquetFiles.of([data]) or Source(Path(data))) if is_path(data) else data
-        self._options, self._percentage_points = options, percentage_points
-        self._labels = [
-            name for name in (options.get("id"), options.get("group"), *as_text) if name
-        ]
+        """`as_text` names columns of labels, which are kept as written. None names them all.
+
+        Parquet is spared decoding any but the `needed` columns.
+        """
+        if is_path(data):
+            data = ParquetFiles.of([data]) or Source(Path(data))
+        if isinstance(data, Source) and data.is_parquet:
+            data = ParquetFiles(data.name, [Part(data)])
+        elif not isinstance(data, Source | ParquetFiles):
+            if (native := as_pandas(data, "the frame")) is None:
+                raise InputError(f"Got a {type(data).__name__} to read; pass a path or a frame.")
+            data = Frame.of(native, "the frame")
+        self.data, self._options, self._needed = data, options, needed
+        self._percentage_points = percentage_points
+        labels = [options.get("group"), *(as_text or ())]
+        self._labels = None if as_text is None else [name for name in labels if name]
 
     def __call__(self) -> Iterator[Frame]:
         """Yield frames that have rows, and at least one."""
-        if isinstance(self.data, ParquetFiles):
-            name, frames = self.data.name, map(_within_limits, self.data.frames())
-        elif isinstance(self.data, Source):
+        if isinstance(self.data, Frame):
+            name, frames = self.data.source, iter([self.data])
+        elif isinstance(self.data, ParquetFiles):
+            name, frames = self.data.name, map(_within_limits, self.data.frames(self._needed))
+        else:
             name = self.data.name
             frames = map(_within_limits, _by_format(self.data, self._options, self._labels))
-        else:
-            name, frames = _FRAME, map(_in_memory, [self.data])
         empty = True
         for frame in filter(len, frames):
             decimal = self._options.get("decimal") or frame.numerals.decimal
@@ -61,33 +74,29 @@ class FrameReader:
         if empty:
             refuse_empty(name)
 
-
-def _in_memory(data: Any) -> Frame:
-    frame = frame_of(data, _FRAME)
-    if frame is None:
-        raise InputError(f"Got a {type(data).__name__} to read; pass a path or a data frame.")
-    return frame
+    def whole(self, outcome: str | None = None, *, refuse: bool = True) -> Frame:
+        """Return all the rows but any totals. The arguments are those of `without_totals`."""
+        if isinstance(self.data, ParquetFiles):
+            _, rows, columns = zip((None, 0, 0), *self.data.sizes(), strict=True)
+            refuse_oversize(self.data.name, sum(rows), len(self._needed or ()) or max(columns))
+        return joined(without_totals(self, self._options.get("totals"), outcome, refuse=refuse))
 
 
 def _within_limits(frame: Frame) -> Frame:
     limits.check_columns(frame.source, len(frame.names))
-    for cells in (frame.names, *(c.tolist() for c in frame.columns if c.dtype.hasobject)):
-        texts: Iterator[Any] = filter(str.__instancecheck__, cells)
-        if max(map(len, texts), default=0) > limits.MAX_CELL_CHARACTERS:
-            limits.refuse_long_cell(frame.source)
+    longest = [len(str(name)) for name in frame.names]
+    for series in map(frame.series, [-1, *np.flatnonzero(~frame.plain)]):
+        if series.dtype == object:
+            longest += [max(map(len, filter(str.__instancecheck__, series.tolist())), default=0)]
+        elif series.dtype in ("str", "string"):
+            longest.append(series.str.len().max())
+    if any(length > limits.MAX_CELL_CHARACTERS for length in longest):
+        limits.refuse_long_cell(frame.source)
     return frame
 
 
-def _by_format(source: Source, options: TableOptions, as_text: list[str]) -> Iterator[Frame]:
-    with source.open() as file:
-        parquet = is_parquet(file)
-        file.seek(0)
-        workbook = file.read(4) == b"PK\3\4"
-    if parquet:
-        from rademacher._files.parquet import read_parquet
-
-        return read_parquet(source)
-    if workbook:
+def _by_format(source: Source, options: TableOptions, as_text: list[str] | None) -> Iterator[Frame]:
+    if source.mark.startswith(b"PK\3\4"):
         from rademacher._files.workbook import read_workbook
 
         return read_workbook(source, options)

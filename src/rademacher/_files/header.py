@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from statistics import mode
 from typing import Any, TypeAlias
 
-from rademacher._audit.ids import names_rows
+from rademacher._audit.ids import is_unnamed, names_rows
+from rademacher._audit.times import is_time
 from rademacher._errors import InputError
+from rademacher._files.options import TableOptions
 from rademacher._plurals import counted
 from rademacher._sample.cells import as_name, listed, means_no_label, tidy
 from rademacher._sample.numerals import Numerals, is_numeral
 from rademacher._sample.sample import Name, refuse_empty
-from rademacher._tables.kinds import is_unnamed
 
 Row: TypeAlias = Sequence[Any]
 
@@ -34,11 +35,14 @@ def is_blank(row: Row) -> bool:
     return all(tidy(cell) is None for cell in row)
 
 
-def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
-    """Return the names of the columns. `line` counts from 1, and 0 says that there are none."""
-    if line is not None and not 0 <= line <= len(rows):
+def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Header:
+    """Return the names of the columns. The option `header` counts from 1, and 0 says none."""
+    depth = options.get("header_rows", 1) or 0
+    line = options.get("header", 1 if depth > 1 else None)
+    if depth < 1 or (line is not None and not 0 <= line <= len(rows) - depth + 1):
         raise InputError(
-            f"Got --header {line}; pass a line of {source} from 1 to {len(rows)}, or 0."
+            f"Got --header {line} and --header-rows {depth}; name lines of {source} from 1 to "
+            f"{len(rows)}, or give --header 0."
         )
     filled = [[tidy(cell) for cell in row[:_COLUMNS_TO_JUDGE]] for row in rows]
     used = [position for position, row in enumerate(rows) if not is_blank(row)]
@@ -54,10 +58,18 @@ def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
             # What looked like a title may be a header that leaves a column unnamed.
             top, named = used[used.index(top) - 1], True
         line = top + 1 if named else 0
+        _refuse_further_names([filled[row] for row in used if row >= line], source)
     if line == 0:
         note = "There is no header, so the columns are numbered from 0."
         return Header(_numbered(rows, used, width), used[0], (note,))
-    names: list[Name] = list(map(as_name, rows[line - 1]))
+    levels = zip_longest(*(map(as_name, row) for row in rows[line - 1 :][:depth]), fillvalue="")
+    names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
+    end = line + depth - 1
+    if depth > 1 and names:
+        # pandas puts the levels' own names over the index, and the index's name on a row below.
+        own_row = end < len(rows) and is_blank(rows[end][1:]) and len(rows[end]) > 1
+        names[0] = as_name(rows[end][0]) if own_row else ""
+        end += own_row
     short = len(names) == width - 1 > 1 and not names_rows(names[0])
     if short and all(tidy(rows[row][-1]) is not None for row in lower):
         # R leaves out the header of its row names.
@@ -65,7 +77,18 @@ def find_header(rows: Sequence[Row], source: str, line: int | None) -> Header:
     names += [""] * (width - len(names))
     skipped = sum(position < line - 1 for position in used)
     note = f"Skipped {counted(skipped, 'row')} above the header."
-    return Header(names, line, (note,) if skipped else ())
+    return Header(names, end, (note,) if skipped else ())
+
+
+def _refuse_further_names(rows: Sequence[Row], source: str) -> None:
+    """Refuse rows that stand above the first of a column of times, and have none themselves."""
+    timed = [is_time(row[0]) for row in rows]
+    if 2 * sum(timed) > len(timed) and not timed[0] and isinstance(rows[0][0], str):
+        raise InputError(
+            f"{source}: the row that starts with {listed(rows[0], 4)} has no date, as those below "
+            "do. If the columns' names take several rows, as pandas saves their levels, give their "
+            "number with --header-rows. Otherwise remove the row."
+        )
 
 
 def _numbered(rows: Sequence[Row], used: list[int], width: int) -> list[Name]:

@@ -12,6 +12,7 @@ from rademacher._files import limits
 from rademacher._files.source import Text, whole_lines
 from rademacher._sample.cells import as_name, column_of
 from rademacher._tables.frame import Frame
+from rademacher._tables.native import from_columns
 
 Record = dict[str, Any]
 
@@ -27,7 +28,7 @@ def read_json_lines(text: Text) -> Iterator[Frame]:
         cells = _by_name(records, text.name, "")
         names = list(dict.fromkeys([*names, *cells]))
         columns = [column_of(cells.get(name) or [None] * len(records)) for name in names]
-        yield Frame(text.name, list(map(as_name, names)), columns, start, notes=notes)
+        yield Frame(text.name, list(map(as_name, names)), from_columns(columns), start, notes=notes)
         start, notes = start + len(records), ()
 
 

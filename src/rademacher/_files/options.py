@@ -1,12 +1,14 @@
 """The options of the readers. A saved certificate may hold any, so they are checked."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar
 
 import msgspec
 import numpy as np
 
 from rademacher._errors import InputError
+from rademacher._files.source import is_path
 from rademacher._tables.roles import Choices
 
 
@@ -19,7 +21,9 @@ class TableOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     encoding: str | None
     header: int | None
+    header_rows: int | None
     sheet: str | None
+    totals: int | None
 
 
 class ExamplesOptions(TableOptions, total=False):
@@ -27,31 +31,40 @@ class ExamplesOptions(TableOptions, total=False):
     features: Sequence[str] | None
     # Those of them that are text as written, though they may look like numbers.
     text: Sequence[str]
+    # Whether the model takes one column of text, whose name it does not know.
+    documents: bool
+    # Whether the labels are measurements, and so numbers however they are written.
+    regression: bool
+    # The columns that tell subgroups apart.
+    by: Sequence[str]
 
 
 class ResultsOptions(TableOptions, total=False):
     higher_is_better: bool | None
     value_range: tuple[float, float] | None
+    only: Sequence[str]
+    strata: str | None
     missing: Literal["refuse", "worst", "drop"]
     item: str | None
     candidate: str | None
     value: str | None
     repeat: str | None
+    pass_at: int | None
+    pass_all: int | None
     truth: str | None
     loss: Literal["error", "absolute", "squared"] | None
     task: str | None
-    metric: str | None
-    filter: str | None
+    metric: str | dict[str, str] | None
+    filter: str | dict[str, str] | None
     runs: Literal["all", "latest", "mean"] | None
     match: Literal["id", "content"] | None
     by_task: bool
 
 
 Options = TypeVar("Options", bound=TableOptions)
-_LISTS = ("ignore", "keep", "features", "text")
-_DEFAULTS: dict[str, Any] = {"missing": "refuse", "by_task": False} | {
-    name: [] for name in ("ignore", "keep", "text")
-}
+_LISTS = ("ignore", "keep", "only", "features", "text", "by")
+_DEFAULTS: dict[str, Any] = {"missing": "refuse", **{name: [] for name in _LISTS}}
+_DEFAULTS |= dict.fromkeys(["by_task", "documents", "regression"], False)
 
 
 def checked(options: Mapping[str, Any], kind: type[Options]) -> Options:
@@ -83,5 +96,26 @@ def choices_of(options: TableOptions, **of_the_job: Any) -> Choices:
         ignore=options.get("ignore", ()),
         keep=options.get("keep", ()),
         group=options.get("group"),
+        totals=options.get("totals"),
         **of_the_job,
     )
+
+
+def recorded(
+    paths: Sequence[Any], options: Mapping[str, Any], overrides: Sequence[str]
+) -> dict[str, Any]:
+    """Return what a `Layout` keeps of how its files were read."""
+    names = [Path(path).resolve().name for path in paths if is_path(path) and str(path) != "-"]
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    overrides = list(overrides)
+    if "totals" in options:
+        overrides.append(
+            f"The count of rows of totals was declared to be {options['totals']} (--totals)."
+        )
+    if options.get("missing") == "drop":
+        overrides.append("Any example with a missing result was left out (--missing drop).")
+    return {
+        "title": ", ".join(sorted(names)[:3]) + more or None,
+        "reading": options,
+        "overrides": tuple(overrides),
+    }

@@ -1,150 +1,218 @@
-"""Parquet, a batch of rows at a time, whatever the size of its row groups."""
+"""One table in Parquet: a file, several, or a folder as pandas, Dask and Spark write it."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from rademacher._audit.ids import is_unnamed
 from rademacher._errors import InputError
 from rademacher._files import limits
-from rademacher._files.source import Source
-from rademacher._sample.cells import NESTED, objects
-from rademacher._tables.arrow import column_from_arrow
+from rademacher._files.source import Source, is_path
+from rademacher._sample.cells import NESTED, listed, loosely, naturally
 from rademacher._tables.frame import Frame, refuse_twin_names
+from rademacher._tables.native import from_arrow
 
 _BATCH_BYTES = 64 << 20
 _LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1 << 19
 _BUFFER_BYTES = 1 << 16
-
-
-def read_parquet(source: Source, row_groups: Sequence[int] | None = None) -> Iterator[Frame]:
-    with _opened(source) as file:
-        schema = file.metadata.schema.to_arrow_schema()
-        names = schema.names
-        refuse_twin_names(source.name, names)
-        flat = {field.name: field.type for field in schema if not pa.types.is_nested(field.type)}
-        groups = range(file.metadata.num_row_groups) if row_groups is None else row_groups
-        texts = [name for name, kind in flat.items() if _is_text(kind)]
-        row_bytes = sum(map(_bytes_to_decode, flat.values())) + file.widest_texts(texts, groups)
-        batches = file.reader().iter_batches(
-            min(max(_BATCH_BYTES // max(1, row_bytes), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS),
-            list(groups),
-            None if len(flat) == len(names) else list(flat),
-        )
-        start, index = 0, _index_of(schema)
-        for batch in batches:
-            read = dict(zip(flat, map(column_from_arrow, batch.columns), strict=True))
-            unread = np.broadcast_to(objects([NESTED]), len(batch))
-            columns = [read.get(name, unread) for name in names]
-            yield Frame(source.name, names, columns, start, index, typed=True)
-            start += len(batch)
-
-
-def row_group_sizes(source: Source) -> list[int]:
-    with _opened(source) as file:
-        return [group.num_rows for group in file.row_groups()]
+_OBJECT_BYTES = 64
 
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class Part:
+    """One file, or some of its row groups, with the values that its folders' names give it."""
+
+    source: Source
+    partition: dict[str, Any] = field(default_factory=dict)
+    row_groups: Sequence[int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ParquetFiles:
     name: str
-    size: int
-    # A path or a stream.
-    where: Any
-    metadata: Any
+    parts: Sequence[Part]
 
-    def reader(self, **options: Any) -> Any:
-        return pq.ParquetFile(
-            self.where,
-            metadata=self.metadata,
-            buffer_size=_BUFFER_BYTES,
-            pre_buffer=False,
-            **options,
-        )
-
-    def row_groups(self) -> list[Any]:
-        return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
-
-    def check_limits(self) -> None:
-        width, groups = self.metadata.num_columns, self.row_groups()
-        limits.check_columns(self.name, width)
-        self._check_expansion(sum(abs(group.total_byte_size) for group in groups))
-        # Runs of one value take almost no room, but each row costs a key and each cell a bit.
-        self._check_expansion(sum(abs(group.num_rows) for group in groups) * (8 + width // 8))
-
-    def _check_expansion(self, expanded: int) -> None:
-        remedy = "If it is a real table, save it as CSV."
-        limits.check_expansion(self.name, expanded, self.size, limits.MAX_PARQUET_RATIO, remedy)
-
-    def widest_texts(self, texts: list[str], row_groups: Sequence[int]) -> int:
-        """Return how many bytes a row can take from dictionaries, which store each text once."""
-        if not texts:
-            return 0
-        reader, schema = self.reader(read_dictionary=texts), self.metadata.schema
-        leaves = {schema.column(leaf).path: leaf for leaf in range(len(schema))}
-        widest = expanded = 0
-        for position in row_groups:
-            group = self.metadata.row_group(position)
-            coded = [n for n in texts if "DICTIONARY" in "".join(group.column(leaves[n]).encodings)]
-            for first_row in islice(reader.iter_batches(1, [position], coded), bool(coded)):
-                lengths = [
-                    column_from_arrow(pc.binary_length(c.dictionary)) for c in first_row.columns
-                ]
-                widest = max(widest, sum(int(sizes.max(initial=0)) for sizes in lengths))
-                expanded += group.num_rows * sum(
-                    int(sizes.mean()) for sizes in lengths if len(sizes)
-                )
-            self._check_expansion(expanded)
-        return widest
-
-
-@contextmanager
-def _opened(source: Source) -> Iterator[_File]:
-    with source.open() as stream:
+    @classmethod
+    def of(cls, given: Sequence[Any]) -> Self | None:
+        """Return the files that were given, or None unless all of them are Parquet."""
+        if not all(is_path(path) and str(path) != "-" for path in given):
+            return None
         try:
-            where = source.path if source.is_file else stream
-            file = _File(source.name, stream.seek(0, os.SEEK_END), where, pq.read_metadata(where))
-            file.check_limits()
-            yield file
-        except InputError:
-            raise
-        except (pa.ArrowException, ValueError, OverflowError) as error:
+            found = [_parts_in(Path(path).resolve()) for path in given]
+        except (OSError, ValueError, pa.ArrowException):
+            # Opening it as a file of another kind gives the reason.
+            return None
+        parts = [part for parts in found for part in parts]
+        name = str(given[0]) + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
+        if all(found) and len({part.source.path for part in parts}) < len(parts):
+            raise InputError(f"A file is given twice among {name}. Give each once.")
+        return cls(name, parts) if all(found) else None
+
+    def sizes(self) -> Iterator[tuple[Part, int, int]]:
+        """Yield each row group, with its rows and its columns, from the metadata alone."""
+        for part in self.parts:
+            with _opened(part.source) as (_, metadata):
+                for at in range(metadata.num_row_groups):
+                    rows = metadata.row_group(at).num_rows
+                    yield replace(part, row_groups=[at]), rows, metadata.num_columns
+
+    def frames(
+        self, needed: Collection[str] | None = None, parts: Sequence[Part] = (), start: int = 0
+    ) -> Iterator[Frame]:
+        """Yield every row, or some `parts` that begin at `start`, decoding what is `needed`."""
+        several = len(self.parts) > 1
+        notes = (f"The rows come from {len(self.parts):,} files.",) if several else ()
+        with _opened(self.parts[0].source) as (_, metadata):
+            names = [*_columns(metadata), *self.parts[0].partition]
+        refuse_twin_names(self.name, names)
+        for part in parts or self.parts:
+            for data in _batches(part, names, needed):
+                # Each file starts an unnamed index of whole numbers afresh.
+                if several and is_unnamed(data.index.name) and data.index.dtype.kind in "iu":
+                    data = data.reset_index(drop=True)
+                yield Frame(
+                    self.name,
+                    data.columns.tolist(),
+                    data,
+                    start,
+                    strict=True,
+                    partitions=[*part.partition],
+                    notes=notes,
+                )
+                start, notes = start + len(data), ()
+
+
+def _parts_in(path: Path) -> list[Part]:
+    """Return the parts of a folder in natural order, or none unless every file is Parquet."""
+    if not path.is_dir():
+        return [Part(Source(path))] if path.is_file() and Source(path).is_parquet else []
+    import pyarrow.dataset as ds
+
+    # Given a schema, it only lists the files.
+    files = sorted(ds.dataset(path, schema=pa.schema([])).files, key=naturally)
+    if not files or not all(Source(Path(file)).is_parquet for file in files):
+        return []
+    parts = ds.dataset(path, partitioning="hive").get_fragments()
+    keys = {part.path: ds.get_partition_keys(part.partition_expression) for part in parts}
+    return [Part(Source(Path(file)), dict(sorted(keys[file].items()))) for file in files]
+
+
+def _columns(metadata: Any) -> dict[str, Any]:
+    """Return each column's type. A struct's fields are columns, named as in "metric.acc"."""
+    fields = list(metadata.schema.to_arrow_schema())
+    while any(pa.types.is_struct(field.type) for field in fields):
+        fields = [inner for field in fields for inner in field.flatten()]
+    refuse_twin_names("The Parquet file", [field.name for field in fields])
+    return {field.name: field.type for field in fields}
+
+
+def _batches(part: Part, names: list[str], needed: Collection[str] | None) -> Iterator[Any]:
+    """Yield a batch of rows at a time, whatever the size of the row groups. Lists stay unread."""
+    with _opened(part.source) as (where, metadata):
+        types = _columns(metadata)
+        if [*types, *part.partition] != names:
             raise InputError(
-                f"Cannot read {source.name} as Parquet: {str(error).strip(' .')[:200]}. Copy or "
-                "export it again."
-            ) from None
+                f"{part.source.name} has the columns {listed([*types, *part.partition])}, and the "
+                f"first file has {listed(names)}. Give every file the same columns, in one order."
+            )
+        wanted = None if needed is None else {*map(loosely, needed)}
+        flat = [name for name, kind in types.items() if not pa.types.is_nested(kind)]
+        flat = [name for name in flat if wanted is None or loosely(name) in wanted]
+        groups = range(metadata.num_row_groups) if part.row_groups is None else part.row_groups
+        options = {"metadata": metadata, "buffer_size": _BUFFER_BYTES, "pre_buffer": False}
+        texts = [name for name in flat if _bytes_to_decode(types[name]) == _OBJECT_BYTES]
+        row_bytes = sum(_bytes_to_decode(types[name]) for name in flat)
+        if texts:
+            coded = pq.ParquetFile(where, read_dictionary=texts, **options)
+            row_bytes += _widest_texts(coded, texts, groups, part.source)
+        size = min(max(_BATCH_BYTES // max(1, row_bytes), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
+        file = pq.ParquetFile(where, **options)
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        for batch in file.iter_batches(
+            size, list(groups), None if len(flat) == len(types) else flat
+        ):
+            table = _flattened(pa.Table.from_batches([batch]))
+            if table.column_names != names:
+                fill = dict.fromkeys(names, NESTED) | part.partition
+                read = dict(zip(table.column_names, table.columns, strict=True))
+                table = pa.table(
+                    {n: read[n] if n in read else _repeated(fill[n], len(batch)) for n in names}
+                )
+            data = from_arrow(table)
+            yield data.set_index(index[0]) if len(index) == 1 and index[0] in names else data
+
+
+def _flattened(table: Any) -> Any:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _repeated(value: Any, count: int) -> Any:
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), [value])
 
 
 @cache
 def _bytes_to_decode(kind: Any) -> int:
     """Small integers take four bytes, any cell two for its null flag, and text an object."""
     if pa.types.is_null(kind) or not pa.types.is_primitive(kind):
-        return 64
+        return _OBJECT_BYTES
     return max(4, kind.bit_width // 8) + 2
 
 
-@cache
-def _is_text(kind: Any) -> bool:
-    return kind in (
-        pa.string(),
-        pa.large_string(),
-        pa.string_view(),
-        pa.binary(),
-        pa.large_binary(),
-    )
+def _widest_texts(file: Any, texts: list[str], row_groups: Sequence[int], source: Source) -> int:
+    """Return how many bytes a row can take from dictionaries, which store each text once."""
+    leaves = {file.schema.column(leaf).path: leaf for leaf in range(len(file.schema))}
+    widest = expanded = 0
+    for position in row_groups:
+        group = file.metadata.row_group(position)
+        chunks = (group.column(leaves[name]) for name in texts if name in leaves)
+        coded = [
+            c.path_in_schema
+            for c in chunks
+            if c.physical_type == "BYTE_ARRAY" and "DICTIONARY" in "".join(c.encodings)
+        ]
+        for first_row in islice(file.iter_batches(1, [position], coded), bool(coded)):
+            columns = _flattened(pa.Table.from_batches([first_row])).columns
+            words = [c.chunk(0).dictionary for c in columns if pa.types.is_dictionary(c.type)]
+            lengths = [pc.binary_length(word).to_numpy() for word in words if len(word)]
+            widest = max(widest, sum(int(sizes.max()) for sizes in lengths))
+            expanded += group.num_rows * sum(int(sizes.mean()) for sizes in lengths)
+        _check_expansion(source, expanded)
+    return widest
 
 
-def _index_of(schema: Any) -> int | None:
-    """Return the position of the index that pandas saved, if it is one column."""
-    saved = schema.pandas_metadata
-    names = saved.get("index_columns") if isinstance(saved, dict) else None
-    single = isinstance(names, list) and len(names) == 1 and names[0] in schema.names
-    return schema.names.index(names[0]) if single and names else None
+def _check_expansion(source: Source, expanded: int) -> None:
+    remedy = "If it is a real table, save it as CSV."
+    limits.check_expansion(source.name, expanded, source.size, limits.MAX_PARQUET_RATIO, remedy)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
+    """Yield the path or the stream to read, and the metadata, once that is within the limits."""
+    with source.open() as stream:
+        try:
+            where = source.path if source.is_file else stream
+            metadata = pq.read_metadata(where)
+            groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+            limits.check_columns(source.name, width := metadata.num_columns)
+            _check_expansion(source, sum(abs(group.total_byte_size) for group in groups))
+            # Runs of one value take almost no room, but each row costs a key and each cell a bit.
+            _check_expansion(source, sum(abs(g.num_rows) for g in groups) * (8 + width // 8))
+            yield where, metadata
+        except InputError:
+            raise
+        except (pa.ArrowException, ValueError, OverflowError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"Cannot read {source.name} as Parquet: {str(error).strip(' .')[:200]}. Copy or "
+                "export it again."
+            ) from None

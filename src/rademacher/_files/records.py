@@ -1,96 +1,126 @@
 """Long tables, with a row for each example and candidate, from one file or several."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rademacher._errors import InputError
+from rademacher._files.formats import FrameReader
 from rademacher._files.options import ResultsOptions
 from rademacher._plurals import counted
-from rademacher._sample.cells import Column, distinct, listed, objects
+from rademacher._sample.cells import as_name, listed
 from rademacher._sample.sample import Sample
-from rademacher._tables.frame import Frame, end_to_end, refuse_oversize, refuse_twin_names
+from rademacher._tables import verdicts
+from rademacher._tables.attempts import Attempts
+from rademacher._tables.frame import Frame, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth, as_losses
-from rademacher._tables.totals import names_a_total, without_totals
+from rademacher._tables.totals import holds_totals, refuse_totals, statistics_named
 
-_LABELS = ("item", "candidate", "repeat")
-_FIELDS = (*_LABELS, "value", "group", "truth")
+FIELDS = ("item", "candidate", "repeat", "group", "strata", "value", "truth")
 
 
 def read_records(
-    readers: Sequence[Callable[[], Iterator[Frame]]], options: ResultsOptions, missing: Missing
+    readers: Sequence[FrameReader], options: ResultsOptions, missing: Missing
 ) -> Sample:
     if "item" not in options or "value" not in options:
         raise InputError("A long table needs --item and --value, and mostly --candidate too.")
-    parts: dict[str, list[Column]] = {}
-    sources: list[str] = []
-    notes: list[str] = []
-    count = 0
-    for file, read in enumerate(readers):
-        for frame in without_totals(read(), options.get("truth")):
-            for name, cells in (
-                {"candidate": np.full(len(frame), file)} | _fields(frame, options)
-            ).items():
-                parts.setdefault(name, []).append(cells)
-            notes += frame.notes
-            refuse_oversize(frame.source, count := count + len(frame), len(_FIELDS))
+    parts, sources, notes, count = [], [], list[str](), 0
+    for read in readers:
+        frame = read.whole(options.get("truth"), refuse=False)
+        if "truth" not in options:
+            value = frame.find(str(options["value"]), "--value")
+            frame = replace(
+                frame, numerals=verdicts.numerals_for(frame, [value], missing.higher_is_better)
+            )
+        if verdicts.is_directed(frame.numerals):
+            missing = replace(missing, higher_is_better=True)
+            notes.append(verdicts.DIRECTED)
+        parts.append(_fields(frame, options))
         sources.append(frame.source)
-    fields = {name: end_to_end(pieces) for name, pieces in parts.items()}
+        notes += frame.notes
+        refuse_oversize(frame.source, count := count + len(frame), len(FIELDS))
     if "candidate" not in options:
-        fields["candidate"] = objects(_short_names(sources))[fields["candidate"]]
-    fields = _without_total_items(fields, notes)
+        parts = [
+            part.assign(candidate=n) for part, n in zip(parts, _short_names(sources), strict=True)
+        ]
+    records = pd.concat(parts, ignore_index=True)
+    source = sources[0] if len(sources) == 1 else counted(len(sources), "file")
+    if "only" in options:
+        records = _of_candidates(records, options["only"], source, notes)
+    if "totals" not in options:
+        records = _without_totals(records, frame, notes)
     return pivot(
-        fields["item"],
-        fields["candidate"],
-        fields["value"],
-        source=as_losses(
-            sources[0] if len(sources) == 1 else counted(len(sources), "file"), options.get("loss")
-        ),
-        repeats=fields.get("repeat"),
+        records["item"],
+        records["candidate"],
+        records["value"],
+        source=as_losses(source, options.get("loss")),
+        repeats=records.get("repeat"),
         missing=missing,
         item_name=str(options["item"]),
         notes=list(dict.fromkeys(notes)),
-        groups=fields.get("group"),
+        groups=records.get("group"),
         group_name=options.get("group"),
+        strata=records.get("strata"),
+        attempts=_attempts(options, missing),
     )
 
 
-def _fields(frame: Frame, options: ResultsOptions) -> dict[str, Column]:
+def _fields(frame: Frame, options: ResultsOptions) -> pd.DataFrame:
     refuse_twin_names(frame.source, frame.names)
-    at = {n: frame.find(str(options.get(n)), f"--{n}") for n in _FIELDS if n in options}
+    at = {n: frame.find(str(options.get(n)), f"--{n}") for n in FIELDS if n in options}
     if list(at.values()).count(at["value"]) > 1 or at["item"] == at.get("candidate"):
         raise InputError("--item, --candidate and --value must name three different columns.")
-    fields = {name: _shared(frame.columns[at[name]]) for name in _LABELS if name in at}
-    if "group" in at:
-        fields["group"] = frame.group_keys(at["group"])
+    fields = {name: frame.series(at[name]).array for name in FIELDS[:-2] if name in at}
     if "truth" in at:
         fields["value"] = Truth(frame, at["truth"], str(options["loss"])).losses(at["value"])
     else:
         fields["value"] = frame.numbers(at["value"])
-    return fields
+    return pd.DataFrame(fields, copy=False)
 
 
-def _shared(labels: Column) -> Column:
-    """Keep one copy of each label, since millions of records repeat a few."""
-    if labels.dtype != object:
-        return labels
-    codes, cells = distinct(labels)
-    return cells[codes]
+def _attempts(options: ResultsOptions, missing: Missing) -> Attempts | None:
+    counts = {every: options.get(name) for every, name in ((False, "pass_at"), (True, "pass_all"))}
+    asked = [Attempts(k, every) for every, k in counts.items() if isinstance(k, int)]
+    if len(asked) > 1 or (asked and missing.higher_is_better is False):
+        raise InputError(
+            "Give one of --pass-at and --pass-all, and scores: 1 for a pass, 0 if not."
+        )
+    return next(iter(asked), None)
 
 
-def _without_total_items(fields: dict[str, Column], notes: list[str]) -> dict[str, Column]:
-    """Leave out each candidate's total, which stands among the records as if it were an item."""
-    if fields["item"].dtype != object:
-        return fields
-    totals = [item for item in dict.fromkeys(fields["item"].tolist()) if names_a_total(item)]
-    if not 0 < len(totals) <= 2:
-        return fields
-    kept = np.logical_and.reduce([fields["item"] != total for total in totals])
-    notes.append(f"Left out the records of totals ({listed(totals)}).")
-    return {name: cells[kept] for name, cells in fields.items()}
+def _of_candidates(records: Any, only: Sequence[str], source: str, notes: list[str]) -> Any:
+    names = {label: as_name(label) for label in records["candidate"].unique()}
+    if lacking := [name for name in only if name not in names.values()]:
+        raise InputError(
+            f"{source} has no candidate {listed(lacking)}. It has {listed(names.values(), 20)}."
+        )
+    if others := sorted({*names.values()} - {*only}):
+        notes.append(f"Left out {counted(len(others), 'candidate')}: {listed(others)}.")
+    return records[records["candidate"].isin([label for label in names if names[label] in only])]
+
+
+def _without_totals(records: Any, frame: Frame, notes: list[str]) -> Any:
+    """Leave out each candidate's totals, which stand among the records as if they were items."""
+    named = {item: statistics_named(item) for item in records["item"].unique()}
+    words = sorted(item for item, statistics in named.items() if statistics is not None)
+    if not words:
+        return records
+    marked = records["item"].isin(words)
+    values = records[~marked].groupby("candidate", observed=True)["value"]
+    of_candidate = {name: column.to_numpy(np.float64) for name, column in values}
+    for word, totals in records[marked].groupby("item", observed=True):
+        pairs = zip(totals["candidate"], totals["value"], strict=True)
+        columns = [np.append(of_candidate.get(name, []), figure) for name, figure in pairs]
+        if frame.in_memory or not holds_totals(columns, -1, 1, named[word] or []):
+            refuse_totals(f"{frame.source}: the item {word!r}")
+    notes.append(f"Left out the records of totals ({listed(words)}).")
+    return records[~marked]
 
 
 def _short_names(sources: list[str]) -> list[str]:

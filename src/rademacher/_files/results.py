@@ -1,28 +1,26 @@
 """Per-example results of candidates, from files, logs or a data frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from rademacher._arguments import check_range
 from rademacher._errors import InputError
-from rademacher._files.cluster import table_of, with_reading
+from rademacher._files.cluster import table_of
 from rademacher._files.formats import FrameReader
 from rademacher._files.logs import is_log, read_logs
-from rademacher._files.options import ResultsOptions, checked, choices_of
-from rademacher._files.parts import ParquetFiles
-from rademacher._files.records import read_records
+from rademacher._files.options import ResultsOptions, TableOptions, checked, choices_of, recorded
+from rademacher._files.parquet import ParquetFiles
+from rademacher._files.records import FIELDS, read_records
 from rademacher._files.source import is_path
 from rademacher._sample.sample import Sample
+from rademacher._tables.distributed import DistributedSample
 from rademacher._tables.missing import Missing
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
-_LONG_OPTIONS = ("item", "candidate", "value", "repeat")
-_HINT = (
-    " For a row per example and candidate, give --item, --candidate and --value. For predictions, "
-    "give --truth and --loss."
-)
-_COMMON_OPTIONS = ("group", "missing", "higher_is_better", "value_range")
+_LONG_OPTIONS = ("item", "candidate", "value", "repeat", "pass_at", "pass_all")
+_COMMON_OPTIONS = ("group", "strata", "missing", "higher_is_better", "value_range")
 
 
 def read_results(
@@ -38,8 +36,11 @@ def read_results(
         table. A large file is streamed.
     scheduler : str
         The address of a Dask scheduler, whose workers then read Parquet from the same paths.
-    id, group : str
-        The columns that name each row, and that tell which rows share a source.
+    id, group, strata : str
+        The columns that name each row, that tell which rows share a source, and that name each
+        row's task.
+    only : list of str
+        The candidates, where the table has other columns too.
     ignore, keep : list of str
         Columns to leave out, and columns that are data though they look like ids or times.
     item, candidate, value : str
@@ -47,6 +48,9 @@ def read_results(
         `candidate`, each file is one.
     repeat : str
         In a long table, the column that numbers an item's repeats. Each item is then a group.
+    pass_at, pass_all : int
+        Score each item, from its repeats, by pass@k (one of k attempts passes) or by pass^k (all
+        k do). The estimates are unbiased.
     truth, loss : str
         The column of true values, and how the predictions in the others are charged: "error",
         "absolute" or "squared". The result holds losses.
@@ -57,9 +61,15 @@ def read_results(
         What ``missing="worst"`` needs to know. On a range that ends at 100, 85% is 85.
     task, metric, filter, runs, match, by_task
         Which results to take from evaluation logs, and how to line them up.
-    separator, decimal, encoding, header, sheet
+    separator, decimal, encoding, header, header_rows, sheet, totals
         The file's format, where it cannot be told from the file. `header` is the line that names
-        the columns, from 1, or 0 if none does.
+        the columns, from 1, or 0 if none does. `totals` counts the rows of totals under the data.
+
+    Returns
+    -------
+    Sample
+        The table. Its ``layout.names`` are the candidates, and its ``layout.notes`` say how it
+        was read.
 
     Examples
     --------
@@ -71,7 +81,7 @@ def read_results(
     if "value_range" in options:
         check_range(options["value_range"])
     several = isinstance(paths, list | tuple) and all(map(is_path, paths))
-    sources = list(paths) if several else [paths]
+    given = sources = list(paths) if several else [paths]
     if not sources:
         raise InputError("Name a file of results, or - for standard input.")
     file_per_candidate = "item" in options and "candidate" not in options
@@ -84,7 +94,33 @@ def read_results(
     else:
         _refuse_unused(options, _LOG_OPTIONS, "evaluation logs, not tables")
         table = _read_table(sources, options, scheduler)
-    return with_reading(table, options, scheduler)
+    return _with_reading(table, given, options, scheduler)
+
+
+def read_features(
+    path: Any, *, scheduler: str | None = None, **options: Unpack[TableOptions]
+) -> Sample:
+    """Return a file's numeric columns, without its ids. A large file is streamed."""
+    options = checked(options, TableOptions)
+    table = table_of(FrameReader(path, options), choices_of(options, holds="numbers"), scheduler)
+    return _with_reading(table, [path], options, scheduler)
+
+
+def _with_reading(
+    table: Sample, paths: Sequence[Any], options: Any, scheduler: str | None
+) -> Sample:
+    """Record how a table was read. Where it was read does not change it, and is only noted."""
+    layout = table.layout
+    found = recorded(paths, options, layout.overrides)
+    found["title"] = layout.title or found["title"]
+    if scheduler is not None and not isinstance(table, DistributedSample):
+        unused = (
+            "The scheduler was not used. Workers read only Parquet with a row per example, and "
+            "cannot drop rows."
+        )
+        found["notes"] = (*layout.notes, unused)
+    table.layout = replace(layout, **found)
+    return table
 
 
 def _is_log(source: Any, *, shaped: bool) -> bool:
@@ -112,10 +148,20 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
     value_range = options.get("value_range")
     higher_is_better = options.get("higher_is_better") if truth is None else False
     missing = Missing(options.get("missing", "refuse"), higher_is_better, value_range)
-    labels = [options.get("item"), options.get("candidate"), options.get("repeat")]
-    points = value_range is not None and value_range[1] == 100
-    readers = [FrameReader(source, options, labels, percentage_points=points) for source in sources]
-    if any(name in options for name in _LONG_OPTIONS):
+    fields: dict[str, Any] = {name: options.get(name) for name in FIELDS if name in options}
+    long = any(name in options for name in _LONG_OPTIONS)
+    labels = [fields[name] for name in fields if loss == "error" or name not in ("value", "truth")]
+    readers = [
+        FrameReader(
+            source,
+            options,
+            None if loss == "error" and not long else labels,
+            needed=list(fields.values()) if long else None,
+            percentage_points=value_range is not None and value_range[1] == 100,
+        )
+        for source in sources
+    ]
+    if long:
         _refuse_unused(options, ("id", "keep"), "tables with a column for each candidate")
         return read_records(readers, options, missing)
     if len(readers) > 1:
@@ -123,15 +169,9 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
             f"Got {len(readers):,} tables. Give one, with a column for each candidate. Or, if each "
             "file holds one candidate, name their columns with --item and --value."
         )
-    choices = choices_of(
-        options,
-        outcome=truth,
-        candidates=True,
-        predicted=truth is not None,
-        hint=_HINT,
-        text_is_data=loss == "error",
-    )
-    return table_of(readers[0], choices, "candidate", scheduler, loss=loss, missing=missing)
+    holds = "results" if truth is None else "predictions"
+    named = {"outcome": truth, "only": options.get("only"), "strata": options.get("strata")}
+    return table_of(readers[0], choices_of(options, holds=holds, **named), scheduler, loss, missing)
 
 
 def _refuse_unused(options: ResultsOptions, names: Iterable[str], purpose: str) -> None:

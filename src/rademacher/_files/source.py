@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import shutil
 import stat
 import sys
@@ -32,12 +33,6 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def is_parquet(file: IO[bytes]) -> bool:
-    mark = file.read(5)
-    # A table's first column may be named PAR1 too.
-    return mark.startswith(b"PAR1") and mark[4:] < b" " and mark[4:] not in (b"\t", b"\r", b"\n")
-
-
 class Source:
     """Bytes that can be read any number of times, one reader after another."""
 
@@ -56,6 +51,20 @@ class Source:
     @property
     def is_file(self) -> bool:
         return self._copy is None
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self._copy is None else self._copy.seek(0, os.SEEK_END)
+
+    @property
+    def mark(self) -> bytes:
+        with self.open() as file:
+            return file.read(5)
+
+    @property
+    def is_parquet(self) -> bool:
+        # A table's first column may be named PAR1 too.
+        return bool(re.match(rb"PAR1(?![\t\r\n -\xff])", self.mark))
 
     def _keep(self, pipe: IO[bytes]) -> IO[bytes]:
         copy = tempfile.SpooledTemporaryFile(_PIPE_BYTES_IN_MEMORY)  # noqa: SIM115

@@ -17,6 +17,7 @@ from rademacher._files.source import Source
 from rademacher._sample.cells import column_of, listed, loosely, shown
 from rademacher._sample.numerals import Numerals, decimal_mark, is_numeral
 from rademacher._tables.frame import Frame
+from rademacher._tables.native import from_columns
 
 Rows = list[list[Any]]
 
@@ -44,7 +45,7 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
                 f"Cannot read {source.name} as an xlsx workbook: {str(error)[:200]}. Save it again "
                 "as xlsx or CSV."
             ) from None
-    header = find_header(rows[:ROWS_TO_SEARCH], source.name, options.get("header"))
+    header = find_header(rows[:ROWS_TO_SEARCH], source.name, options)
     below = rows[header.rows :]
     blank = np.array(list(map(is_blank, below)), bool)
     data = list(compress(below, ~blank))
@@ -55,7 +56,7 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
     yield Frame(
         source.name,
         header.names,
-        columns,
+        from_columns(columns),
         numerals=Numerals(decimal),
         notes=notes + header.notes,
     ).with_empty_rows(blank)

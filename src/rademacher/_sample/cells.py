@@ -22,7 +22,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 # Stands for a list or a record in a cell.
 NESTED = "[...]"
-_WHOLE = r"-?[0-9]{1,18}(?:\.0*)?"
+# In its shortest form, so that 007 is text.
+_WHOLE = r"(?:0|-?[1-9][0-9]{0,17})(?:\.0)?"
 _ISO_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?)?"
 _SPELT_VALUE = re.compile(rf"^(?:({_WHOLE})|({_ISO_TIME})|)$", re.MULTILINE)
 
@@ -39,9 +40,6 @@ def column_of(cells: Sequence[Any]) -> Column:
             return np.array(cells, dtype=bool if bool in kinds else np.int64)
         if kinds <= {bool, int, float, type(None)}:
             return np.array(cells, dtype=np.float64)
-    dates = bool(kinds) and kinds <= {datetime.date, datetime.datetime}
-    if dates and not any(getattr(cell, "tzinfo", None) for cell in cells):
-        return np.array(cells, dtype="M8[us]")
     nested = tuple(kind for kind in kinds if kind.__hash__ is None)
     return objects([NESTED if isinstance(c, nested) else c for c in cells] if nested else cells)
 
@@ -72,6 +70,42 @@ def read_numbers(column: Column, numerals: Numerals) -> tuple[Column, Mask]:
         except ValueError:
             wrong[position] = True
     return numbers[codes], wrong[codes]
+
+
+def as_labels(column: Column, numerals: Numerals | None) -> Column:
+    """Return a column of labels. `numerals` is for a source that stores no types, such as CSV.
+
+    There the column is numeric only if every cell is in its shortest form, so 3.10 is not 3.1.
+    """
+    if column.dtype != object:
+        return whole_if_so(column)
+    codes, cells = distinct(column)
+    labels = [tidy(cell) for cell in cells]
+    if numerals is not None:
+        with suppress(ValueError):
+            labels = [numerals.read_shortest(label) for label in labels]
+    if any(isinstance(label, str) for label in labels):
+        labels = [as_name(label) or None for label in labels]
+    typed = column_of(labels)
+    return (typed if typed.dtype == object else whole_if_so(typed))[codes]
+
+
+def comparable(*columns: Column) -> Sequence[Column]:
+    """Return columns of labels in one kind. Beside text, a number is its shortest spelling."""
+    if all(column.dtype != object for column in columns):
+        return columns
+    return [
+        objects([as_name(c) or None for c in cells.tolist()])[at]
+        for at, cells in map(distinct, columns)
+    ]
+
+
+def whole_if_so(numbers: Column) -> Column:
+    """Give numbers one type for their values, since a spreadsheet keeps every one as a float."""
+    if numbers.dtype.kind != "f":
+        return numbers
+    whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(np.int64 if whole else np.float64)
 
 
 def tidy(cell: Any) -> Any:
@@ -105,8 +139,8 @@ def label_keys(column: Column) -> tuple[Keys, Mask]:
     if column.dtype.kind in "biumM":
         unit = f"{column.dtype.kind}8[ns]" if column.dtype.kind in "mM" else column.dtype
         return keys_of(column.astype(unit, copy=False)), column != column
-    if column.dtype.kind == "f" and (np.abs(column) < 2**53).all() and not (column % 1).any():
-        return label_keys(column.astype(np.int64))
+    if (whole := whole_if_so(column)).dtype.kind == "i":
+        return label_keys(whole)
     with suppress(TypeError):
         # Millions of plain words are cleared by one search.
         words = list(map(str.strip, column.tolist()))
@@ -133,6 +167,11 @@ def _canonical(label: Any) -> Any:
 def loosely(name: object) -> str:
     """Return a name without what people vary: case, accents' encoding, spaces and their kin."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def naturally(name: object) -> str:
+    """Return what sorts names as people do, with part 9 before part 10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(name)) + f"\0{name}"
 
 
 def shown(cell: Any) -> str:

@@ -3,9 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
 
@@ -16,6 +16,15 @@ TRUTH_WORDS = {
     **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
     **dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], False),
 }
+# Among results these stand for scores. Those of `DIRECTED_WORDS` also say that higher is better.
+DIRECTED_WORDS = {
+    **dict.fromkeys(["pass", "passed", "correct", "success", "win", "won"], 1.0),
+    **dict.fromkeys(["tie", "tied", "draw"], 0.5),
+    **dict.fromkeys(
+        ["fail", "failed", "incorrect", "wrong", "failure", "loss", "lose", "lost"], 0.0
+    ),
+}
+ANSWER_WORDS = {"yes": 1.0, "no": 0.0}
 _MISSING_WORDS = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 _LONGEST_NUMBER = 400
 
@@ -37,6 +46,8 @@ class Numerals:
     decimal: str | None = None
     # Whether 85% stands for 85, as on a declared range that ends at 100, and not for 0.85.
     percentage_points: bool = False
+    # Further words that stand for numbers.
+    words: Mapping[str, float] = field(default_factory=dict)
 
     def read(self, cell: object) -> float:
         """Return a cell's number, or NaN if it is missing. Raise `ValueError` for other cells."""
@@ -53,7 +64,19 @@ class Numerals:
 
     def lenient(self) -> "Numerals":
         """Return numerals that find no number ambiguous, for telling numbers from text."""
-        return Numerals(self.decimal or ".", self.percentage_points)
+        return replace(self, decimal=self.decimal or ".")
+
+    def read_shortest(self, cell: object) -> object:
+        """Return the number that a label spells in the shortest way, give or take a final .0."""
+        if not isinstance(cell, str):
+            return cell
+        if cell.lower() in TRUTH_WORDS:
+            return TRUTH_WORDS[cell.lower()]
+        text = cell.replace(self.decimal or ".", ".").removesuffix(".0")
+        number = int(text) if text.lstrip("-").isdigit() else float(text)
+        if repr(number) != text or not abs(number) < 2**63:
+            raise ValueError(cell)
+        return number
 
     def _read_text(self, cell: str) -> float:
         text = _plain(cell)
@@ -61,6 +84,8 @@ class Numerals:
             return math.nan
         if text in TRUTH_WORDS:
             return float(TRUTH_WORDS[text])
+        if text in self.words:
+            return self.words[text]
         if text.lstrip("+-") in ("inf", "infinity"):
             return float(text)
         matches = _matches(text)

@@ -106,6 +106,8 @@ class Layout:
     features: bool = False
     # Whether the rows are indexed by time.
     timed: bool = False
+    # What holds those times, as a message names it, such as "column 'date'".
+    time_column: str | None = None
     # False where those times can be compared, and go neither steadily up nor steadily down.
     in_time_order: bool = True
     # Known where the source states it, as evaluation logs do.
@@ -155,6 +157,10 @@ class Sample(ABC):
         blocks = sorted(self.reduce(_listed), key=lambda block: block.start)
 
         return MemorySample(self.layout, joined_blocks(blocks))
+
+    def leading(self, rows: int) -> "Sample":
+        """Return a sample that has at least the first `rows` rows, where that spares work."""
+        return self
 
     @property
     def grouped(self) -> bool:

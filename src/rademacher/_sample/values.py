@@ -1,6 +1,7 @@
 """Naming the first cell that cannot be used."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from rademacher._sample.sample import Block, Layout
 
 LARGEST = 1e100
 _CELLS_AT_ONCE = 1 << 22
+# As a share of the range: a few roundings in single precision, as in a cosine of 1.0000001.
+_ROUNDING = 5e-7
 
 
 def check_size(block: Block, layout: Layout) -> None:
@@ -20,6 +23,26 @@ def check_size(block: Block, layout: Layout) -> None:
 
 def is_moderate(least: float, most: float) -> bool:
     return -LARGEST <= least <= most <= LARGEST
+
+
+def in_range(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> Block:
+    """Like `check_values`, but put back in range a value that only rounding carried out."""
+    block = rounded_into(block, value_range)
+    check_values(block, layout, value_range)
+    return block
+
+
+def rounded_into(block: Block, value_range: tuple[float, float] | None) -> Block:
+    values = block.values
+    if value_range is None or values.dtype.kind != "f" or values.size == 0:
+        return block
+    low, high = value_range
+    if low <= float(values.min()) and float(values.max()) <= high:
+        return block
+    inside = np.clip(values, low, high, dtype=np.float64)
+    with np.errstate(invalid="ignore"):
+        near = np.abs(values - inside) <= _ROUNDING * (high - low)
+    return replace(block, values=np.where(near, inside, values))
 
 
 def check_values(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> None:

@@ -18,23 +18,25 @@ from rademacher._sample.sample import Block, Sample
 from rademacher._tables.native import is_pandas, vector_of
 
 
-def aligned(given: Any, name: str, *rows: Any, by_position: bool = False) -> Column:
+def aligned(
+    given: Any, name: str, *rows: Any, by_position: bool = False, source: str = "X"
+) -> Column:
     """Return one value for each of the rows, in their order. See `row_order`."""
     given = given.compute() if hasattr(given, "compute") else given
     vector = vector_of(given, name)
     named = given if is_pandas(given) else vector
-    return vector[row_order(named, name, *rows, by_position=by_position)]
+    return vector[row_order(named, name, *rows, by_position=by_position, source=source)]
 
 
 def row_order(
-    given: Any, name: str, *rows: Any, by_position: bool = False
+    given: Any, name: str, *rows: Any, by_position: bool = False, source: str = "X"
 ) -> NDArray[np.intp] | slice:
     """Return what indexes the vector, frame or sample `given` into the order of the rows.
 
     Where both name their rows, the names decide, and otherwise the positions do. `by_position` is
     for what scikit-learn pairs by position, such as y: names in another order are then refused.
     """
-    own = None
+    own, source = None, _source(rows, source)
     if not (is_pandas(given) and is_pandas(rows[0]) and given.index.equals(rows[0].index)):
         own = _names(given)
     namings = [] if own is None else _namings(rows)
@@ -52,12 +54,12 @@ def row_order(
         else:
             if namings and _length(given) == _length(rows[-1]):
                 raise InputError(
-                    f"The index of {name} does not match that of {_source(rows)}. Put both in one "
+                    f"The index of {name} does not match that of {source}. Put both in one "
                     "order, as with .loc[other.index], or pass .to_numpy() to match by position."
                 )
     if (length := _length(given)) != (n := _length(rows[-1])):
         raise InputError(
-            f"{_source(rows)} has {counted(n, 'row')}, but {name} has {length:,}. Give one value "
+            f"{source} has {counted(n, 'row')}, but {name} has {length:,}. Give one value "
             "for each row."
         )
     return slice(None)
@@ -106,8 +108,8 @@ def _length(data: Any) -> int:
     return int(data.shape[0]) if hasattr(data, "shape") else len(data)
 
 
-def _source(rows: Sequence[Any]) -> str:
-    return next((data.layout.source for data in rows if isinstance(data, Sample)), "X")
+def _source(rows: Sequence[Any], otherwise: str = "X") -> str:
+    return next((data.layout.source for data in rows if isinstance(data, Sample)), otherwise)
 
 
 def _ids(block: Block) -> list[tuple[int, Any]]:

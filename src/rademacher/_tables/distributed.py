@@ -1,19 +1,22 @@
 """Tables whose rows stay on Dask's workers. Only their sums travel."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from rademacher._errors import InputError
-from rademacher._sample.sample import A, Block, Layout, Sample, add_up, refuse_empty
+from rademacher._sample.sample import A, Block, Layout, Sample, Together, add_up, refuse_empty
 from rademacher._tables.frame import Frame
-from rademacher._tables.native import frame_of, matrix_of
-from rademacher._tables.roles import choices_for
+from rademacher._tables.native import matrix_of
+from rademacher._tables.roles import Choices
 from rademacher._tables.totals import without_totals
-from rademacher._tables.wide import Conversion
+from rademacher._tables.wide import Conversion, confirm_rows
 
 _FAN_IN = 8
 _HEAD_ROWS = 10_000
@@ -23,12 +26,19 @@ _CONNECT_SECONDS = 10
 class DistributedSample(Sample):
     """A table in parts, each read and summarised by a task of its own."""
 
-    def __init__(self, layout: Layout, parts: Sequence[Any], scheduler: str | None = None) -> None:
-        """Each part is a function that yields its blocks, or a delayed one.
+    def __init__(
+        self, layout: Layout, parts: Mapping[int, Any], rows: int, scheduler: str | None = None
+    ) -> None:
+        """`parts` has a function that yields blocks, or a delayed one, by the row where it starts.
 
-        Without a scheduler's address, the tasks run wherever Dask runs them by default.
+        Together they hold `rows`. Without a scheduler's address, Dask's default runs the tasks.
         """
-        self.layout, self._parts, self._scheduler = layout, parts, scheduler
+        self.layout, self._parts, self._rows, self._scheduler = layout, parts, rows, scheduler
+
+    def leading(self, rows: int) -> Sample:
+        stop = min((start for start in self._parts if start >= rows), default=self._rows)
+        parts = {start: part for start, part in self._parts.items() if start < rows}
+        return DistributedSample(self.layout, parts, stop, self._scheduler)
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
         with _connected(self._scheduler) as client:
@@ -36,15 +46,18 @@ class DistributedSample(Sample):
 
             # As a callable that Dask neither takes apart nor hashes.
             summarise_part = delayed(partial(_summarise_part, summarise), traverse=False)
-            tasks = [summarise_part(part) for part in self._parts]
+            tasks = [summarise_part(part) for part in self._parts.values()]
             while len(tasks) > 1:
                 starts = range(0, len(tasks), _FAN_IN)
                 tasks = [delayed(add_up)(tasks[start : start + _FAN_IN]) for start in starts]
-            return tasks[0].compute(scheduler=client) if tasks else None
+            total = tasks[0].compute(scheduler=client)
+        summary, rows = (None, 0) if total is None else total.parts
+        confirm_rows(self.layout.source, rows, self._rows)
+        return summary
 
 
 def _summarise_part(summarise: Callable[[Block], A], read: Callable[[], Iterable[Block]]) -> Any:
-    return add_up(summarise(block) for block in read() if len(block.values))
+    return add_up(Together((summarise(block), len(block))) for block in read() if len(block))
 
 
 @contextmanager
@@ -67,13 +80,13 @@ def _connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def dask_table(data: Any, source: str, group: Any, *, features: bool) -> Sample:
-    """Return a Dask array, data frame or series as a table. `group` names a column, if any."""
+def dask_table(data: Any, source: str, choices: Choices) -> Sample:
+    """Return a Dask array, data frame or series as a table."""
     if type(data).__module__.startswith("dask.array"):
         return _array_table(data, source)
     if not hasattr(data, "map_partitions") or not hasattr(data, "index"):
         raise InputError(f"Got a {type(data).__name__} for {source}; pass a Dask array or frame.")
-    return _frame_table(data.to_frame() if data.ndim == 1 else data, source, group, features)
+    return _frame_table(data.to_frame() if data.ndim == 1 else data, source, choices)
 
 
 def _array_table(array: Any, source: str) -> Sample:
@@ -93,49 +106,69 @@ def _array_table(array: Any, source: str) -> Sample:
     if len(array.chunks[1]) > 1:
         array = array.rechunk({0: "auto", 1: -1})
     starts = accumulate(array.chunks[0], initial=0)
-    chunks = zip(array.to_delayed()[:, 0], starts, strict=False)
-    parts = [delayed(partial)(_array_blocks, chunk, start, source) for chunk, start in chunks]
-    return DistributedSample(Layout(range(array.shape[1]), source), parts)
+    chunks = zip(array.to_delayed()[:, 0], starts, array.chunks[0], strict=False)
+    parts = {
+        at: delayed(partial)(_array_blocks, chunk, at, source) for chunk, at, rows in chunks if rows
+    }
+    return DistributedSample(Layout(range(array.shape[1]), source), parts, array.shape[0])
 
 
 def _array_blocks(chunk: Any, start: int, source: str) -> list[Block]:
-    return [Block(matrix_of(chunk, source), start)] if len(chunk) else []
+    return [Block(matrix_of(chunk, source), start)]
 
 
-def _frame_table(data: Any, source: str, group: Any, features: bool) -> Sample:
+def _frame_table(data: Any, source: str, choices: Choices) -> Sample:
+    from dask.base import compute
     from dask.delayed import delayed
 
     # Dask numbers each partition of a file from 0, which names no row.
     numbered = data.index.name is None and data.index.dtype.kind in "iu"
-    numbered &= not data.known_divisions
-    lengths = data.map_partitions(len).compute().tolist()
+    as_frame = partial(_frame, source=source, numbered=numbered and not data.known_divisions)
+    # Dask may fuse partitions differently in each expression, so all is done on these.
+    partitions = data.to_delayed()
+    lengths = compute(*map(delayed(len), partitions))
     starts = list(accumulate(lengths, initial=0))
-    filled = [position for position, length in enumerate(lengths) if length]
+    filled = [at for at, length in enumerate(lengths) if length]
     if not filled:
         refuse_empty(source)
-    enough = next((count for count, rows in enumerate(starts) if rows >= _HEAD_ROWS), len(lengths))
-    top = data.head(min(_HEAD_ROWS, starts[-1]), npartitions=enough)
-    head = _frame(top, 0, source, numbered)
-    whole = starts[-1] <= _HEAD_ROWS and not features
-    head = next(without_totals([head])) if whole else head
-    conversion = Conversion.of(head, choices_for(head, group, features=features))
-    convert = partial(_frame_blocks, conversion, numbered)
-    partitions = data.to_delayed()
-    parts = [
-        delayed(partial)(convert, partitions[at], starts[at], at == filled[-1] and not features)
+    tops = (
+        partitions[at].head(_HEAD_ROWS - starts[at]) for at in filled if starts[at] < _HEAD_ROWS
+    )
+    head = as_frame(pd.concat(compute(*tops)), 0)
+    if starts[-1] <= _HEAD_ROWS:
+        head = next(without_totals(lambda: [head], choices.totals))
+    conversion = Conversion.of(head, choices)
+    convert = partial(_frame_blocks, conversion, as_frame)
+    parts = {
+        starts[at]: delayed(partial)(
+            convert, partitions[at], starts[at], choices.totals if at == filled[-1] else 0
+        )
         for at in filled
-    ]
-    return DistributedSample(conversion.unread_layout("column", ()), parts)
+    }
+
+    def one_row_of_each_stratum() -> Iterator[Frame]:
+        first_rows = partial(_first_of_each, conversion.roles.strata, as_frame)
+        yield from compute(*(delayed(first_rows)(partitions[at]) for at in filled))
+
+    return DistributedSample(
+        conversion.unread_layout((), one_row_of_each_stratum), parts, starts[-1]
+    )
 
 
-def _frame(rows: Any, start: int, source: str, numbered: bool) -> Frame:
-    frame = frame_of(rows.set_axis(range(start, start + len(rows))) if numbered else rows, source)
-    assert frame is not None
-    return replace(frame, start=start)
+def _frame(rows: Any, start: int, *, source: str, numbered: bool) -> Frame:
+    return replace(Frame.of(rows.reset_index(drop=True) if numbered else rows, source), start=start)
+
+
+def _first_of_each(column: int, as_frame: Callable[..., Frame], rows: Any) -> Frame:
+    frame = as_frame(rows, 0)
+    return replace(frame, data=frame.data[~np.asarray(frame.series(column).duplicated())])
 
 
 def _frame_blocks(
-    conversion: Conversion, numbered: bool, rows: Any, start: int, may_end_in_totals: bool
+    conversion: Conversion,
+    as_frame: Callable[..., Frame],
+    rows: Any,
+    start: int,
+    totals: int | None,
 ) -> Iterator[Block]:
-    frames = [_frame(rows, start, conversion.layout.source, numbered)]
-    return map(conversion.block, without_totals(frames) if may_end_in_totals else frames)
+    return map(conversion.block, without_totals(lambda: [as_frame(rows, start)], totals))

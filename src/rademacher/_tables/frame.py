@@ -1,15 +1,21 @@
-"""Named columns of cells: the one form that every file and data frame is brought into."""
+"""Rows of a source in a pandas frame, with what it takes to read their cells and name a fault."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.times import holds_times
 from rademacher._errors import InputError
 from rademacher._sample.cells import (
     Column,
+    as_labels,
+    distinct,
     label_keys,
     listed,
     loosely,
@@ -17,58 +23,84 @@ from rademacher._sample.cells import (
     read_numbers,
     shown,
 )
-from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.numerals import Numerals, is_numeral
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Name
+from rademacher._tables.native import ROWS_TO_VIEW, as_kernel_type, name_of, vector_of
 
 # What no file or frame may be expanded beyond, where all of it has to be held at once.
 MAX_CELLS_IN_MEMORY = 500_000_000
+# The position that stands for a frame's index.
+INDEX = -1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Frame:
     """Consecutive rows of a source, before anyone has decided what its columns are for."""
 
     source: str
-    # A column without a name has the empty one.
+    # A column without a name has the empty one. The labels of `data` play no part.
     names: Sequence[Name]
-    columns: Sequence[Column]
+    data: pd.DataFrame
     # How many data rows come before these.
     start: int = 0
-    # The position of the column that the source itself marks as its index.
-    index: int | None = None
     numerals: Numerals = field(default_factory=Numerals)
-    # Whether the source stores types, so that digits in a column of text are text.
-    typed: bool = False
+    # Whether the source stores types, so that a label such as "1.0" is text.
+    typed: bool = True
+    # Whether a column has one type, so that no feature is a number typed as text.
+    strict: bool = False
+    # Whether it was passed to a call. Then nothing but its ids and times is left out.
+    in_memory: bool = False
+    # The columns that only say which folder a row was kept in.
+    partitions: Sequence[Name] = ()
     # Sentences on how these rows were read, and how many empty rows lay among them.
     notes: tuple[str, ...] = ()
     empty_rows: int = 0
     # How many of those have data below them.
     inner_empty_rows: int = 0
-    # Runs of columns that already lie in one matrix, by the position at which they start.
-    matrices: dict[int, NDArray[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: pd.DataFrame, source: str) -> "Frame":
+        """Return a frame that was passed to a call. Times among its index's levels are columns."""
+        for at, level in enumerate(getattr(data.index, "levels", ())):
+            if holds_times(vector_of(level, source), level.name or ""):
+                times = {f"{level.name or 'time'} (index)": data.index.get_level_values(at)}
+                data = data.assign(**times)
+        return cls(source, list(map(name_of, data.columns)), data, in_memory=True)
 
     def __len__(self) -> int:
-        return len(self.columns[0]) if self.columns else 0
+        return len(self.data)
 
     def rows(self, kept: slice) -> "Frame":
-        return replace(
-            self,
-            columns=[column[kept] for column in self.columns],
-            matrices={first: matrix[kept] for first, matrix in self.matrices.items()},
-        )
+        return replace(self, data=self.data.iloc[kept])
 
     def with_empty_rows(self, blank: NDArray[np.bool_]) -> "Frame":
         """Record which of the source's rows were skipped as empty."""
         inner = blank & np.logical_or.accumulate(~blank[::-1])[::-1]
         return replace(self, empty_rows=int(blank.sum()), inner_empty_rows=int(inner.sum()))
 
+    @cached_property
+    def has_index(self) -> bool:
+        index = self.data.index
+        return index.name is not None or not index.equals(pd.RangeIndex(len(index)))
+
+    @cached_property
+    def plain(self) -> NDArray[np.bool_]:
+        """Which columns hold NumPy's own numbers."""
+        kinds = self.data.dtypes.tolist()
+        return np.array([isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds], bool)
+
+    def name(self, column: int) -> Name:
+        if column != INDEX:
+            return self.names[column]
+        name = self.data.index.name
+        return "" if name is None or name in self.names else name_of(name)
+
     def title(self, column: int) -> str:
         """Name a column for a message."""
-        if self.names[column] != "":
-            return f"column {shown(self.names[column])}"
-        return "the index" if column == self.index else f"unnamed column {column + 1:,}"
+        if self.name(column) != "":
+            return f"column {shown(self.name(column))}"
+        return "the index" if column == INDEX else f"unnamed column {column + 1:,}"
 
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, data row {self.start + row + 1:,}, {self.title(column)}"
@@ -81,10 +113,10 @@ class Frame:
         found: dict[Name, int] = {}
         for spelling in (str, loosely):
             wanted = [name for name in names if name not in found]
-            positions: dict[str, list[int]] = {}
-            for position, name in enumerate(self.names if wanted else ()):
-                positions.setdefault(spelling(name), []).append(position)
-            matches = {name: positions.get(spelling(name), []) for name in wanted}
+            positions = defaultdict(list)
+            for position in range(INDEX, len(self.names)) if wanted else ():
+                positions[spelling(self.name(position))].append(position)
+            matches = {name: positions[spelling(name)] for name in wanted}
             found |= {name: match[0] for name, match in matches.items() if len(match) == 1}
         if lacking := [name for name in names if name not in found]:
             raise InputError(
@@ -93,11 +125,20 @@ class Frame:
             )
         return [found[name] for name in names]
 
+    def series(self, column: int) -> Any:
+        return self.data.index if column == INDEX else self.data.iloc[:, column]
+
+    def cells(self, column: int, rows: slice = slice(None)) -> Column:
+        held = self.data.index[rows] if column == INDEX else self.data.iloc[rows, column]
+        return vector_of(held, self.source)
+
+    def labels(self, column: int) -> Column:
+        """Return a column of classes or levels. What was stored as text stays text."""
+        return as_labels(self.cells(column), None if self.typed else self.numerals)
+
     def numbers(self, column: int, remedy: str = "") -> Column:
         """Return a column's numbers, with NaN for the missing, and refuse any other cell."""
-        cells = self.columns[column]
-        if cells.dtype.kind in "biuf":
-            return cells
+        cells = self.cells(column)
         numbers, wrong = read_numbers(cells, self.numerals)
         if not wrong.any():
             return numbers
@@ -111,8 +152,12 @@ class Frame:
         raise InputError(f"{self.place(row, column)}: {shown(cells[row])} {complaint}")
 
     def keys(self, column: int, what: str) -> Keys:
-        """Return the key of each label in a column, and refuse an empty one."""
-        keys, empty = label_keys(self.columns[column])
+        """Return the key of each label in a column, and refuse a missing one."""
+        cells = self.cells(column)
+        keys, empty = label_keys(cells)
+        if what != "id" and cells.dtype == object:
+            codes, labels = distinct(cells)
+            empty = empty | np.array(list(map(means_no_label, labels)))[codes]
         if empty.any():
             raise InputError(
                 f"{self.place(int(empty.argmax()), column)}: the {what} is missing. Fill it in, or "
@@ -120,27 +165,19 @@ class Frame:
             )
         return keys
 
-    def group_keys(self, column: int) -> Keys:
-        labels = self.columns[column].tolist() if self.columns[column].dtype == object else []
-        for label in filter(means_no_label, dict.fromkeys(labels)):
-            place = self.place(labels.index(label), column)
-            raise InputError(f"{place}: the group is missing ({shown(label)}). Fill it in.")
-        return self.keys(column, "group")
-
-    def refuse_repeats(self, column: int, keys: Keys) -> None:
-        name = (
-            None if self.names[column] == "" and column == self.index else str(self.names[column])
-        )
-        labels: Any = self.columns[column]
-        DistinctKeys.of(keys).refuse_repeats(self.source, name, labels)
-
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Return the numbers in some columns, given in order, without a copy where possible."""
         first, last = columns[0], columns[-1]
-        for start, matrix in self.matrices.items():
-            if start <= first and last < start + matrix.shape[1] and last - first < len(columns):
-                return as_kernel_type(matrix[:, first - start : last - start + 1])
-        return side_by_side([self.numbers(column) for column in columns])
+        adjacent = last - first + 1 == len(columns)
+        part = self.data.iloc[:, slice(first, last + 1) if adjacent else list(columns)]
+        if not self.plain[list(columns)].all():
+            return side_by_side([self.numbers(column) for column in columns])
+        kinds = set(part.dtypes)
+        one_block = np.may_share_memory(part.iloc[:1].to_numpy(), part.iloc[:, 0].to_numpy())
+        if len(part) >= ROWS_TO_VIEW and not one_block:
+            return side_by_side([series.to_numpy() for _, series in part.items()])
+        values = as_kernel_type(part.to_numpy(np.result_type(*kinds)))
+        return values if self.in_memory and one_block else side_by_side(list(values.T))
 
 
 def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:
@@ -156,12 +193,6 @@ def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:
     return as_kernel_type(np.array(columns, dtype=dtype).T)
 
 
-def as_kernel_type(values: NDArray[Any]) -> NDArray[Any]:
-    """Return numbers as they are, unless they are half or long floats or in another byte order."""
-    usual = values.dtype.isnative and values.dtype.char not in "eg"
-    return values if usual else values.astype(np.float64)
-
-
 def joined(frames: Iterable[Frame]) -> Frame:
     """Return consecutive frames of one source as one."""
     parts: list[Frame] = []
@@ -170,28 +201,15 @@ def joined(frames: Iterable[Frame]) -> Frame:
         refuse_oversize(frame.source, frame.start + len(frame) - parts[0].start, len(frame.names))
     if len(parts) == 1:
         return parts[0]
-    # Records may gain keys as they go on.
-    names = parts[-1].names
-    padding = ([np.full(len(frame), np.nan)] * (len(names) - len(frame.names)) for frame in parts)
-    pieces = zip(*([*f.columns, *pad] for f, pad in zip(parts, padding, strict=True)), strict=True)
     return replace(
         parts[0],
-        names=names,
-        columns=[end_to_end(column) for column in pieces],
+        # Records may gain keys as they go on.
+        names=parts[-1].names,
+        data=pd.concat([frame.data for frame in parts], ignore_index=not parts[0].has_index),
         notes=tuple(note for frame in parts for note in frame.notes),
         empty_rows=sum(frame.empty_rows for frame in parts),
         inner_empty_rows=sum(frame.inner_empty_rows for frame in parts),
-        matrices={},
     )
-
-
-def end_to_end(pieces: Sequence[Column]) -> Column:
-    kinds = {piece.dtype.kind for piece in pieces}
-    if len(kinds) > 1 and not kinds <= set("biuf"):
-        # NumPy would turn fine times into bare numbers.
-        coarse = (p.astype(f"{p.dtype.kind}8[us]") if p.dtype.kind in "mM" else p for p in pieces)
-        pieces = [piece.astype(object) for piece in coarse]
-    return np.concatenate(pieces)
 
 
 def refuse_oversize(source: str, rows: int, columns: int) -> None:
@@ -208,5 +226,6 @@ def refuse_twin_names(source: str, names: Iterable[Name]) -> None:
         if name and first.setdefault(name, column) != column:
             raise InputError(
                 f"{source}: columns {first[name] + 1:,} and {column + 1:,} are both named "
-                f"{shown(name)}. Rename or remove the duplicate."
+                f"{shown(name)}. Rename or remove the duplicate. If a file's names take several "
+                "rows, give --header-rows."
             )

@@ -1,143 +1,131 @@
-"""What a column looks like, from its name and its cells: data, an id, a time, or in doubt."""
+"""What each column of a frame looks like, from its name and its cells."""
 
 import re
+from collections.abc import Collection
 from enum import Enum, auto
 
 import numpy as np
 
-from rademacher._audit.ids import ROWS_TO_JUDGE, ends_in_id, looks_like_ids, names_rows, words_of
-from rademacher._audit.times import count_distinct, holds_times, is_sorted
+from rademacher._audit import ids
+from rademacher._audit.times import holds_times, names_times
 from rademacher._sample.cells import NESTED, Column, is_empty, read_numbers, tidy
 from rademacher._sample.numerals import is_numeral
 from rademacher._sample.sample import Name
-from rademacher._tables.frame import Frame
+from rademacher._tables.frame import INDEX, Frame
 
 
 class Kind(Enum):
     NUMBERS = auto()
-    CATEGORIES = auto()
-    # Numbers with a unit beside each, which would pass for categories or ids.
-    QUANTITIES = auto()
-    # Lists or records.
-    NESTED = auto()
+    TEXT = auto()
     # Text that is mostly empty, or always the same.
     REMARKS = auto()
+    # Text that seldom or never repeats.
+    UNIQUE_TEXT = auto()
+    # The same, in short codes such as P0017.
+    CODES = auto()
     # Neither a name nor a value.
     EMPTY = auto()
     TIME = auto()
     # Named as ids are.
     ID = auto()
-    # Text that seldom or never repeats.
-    UNIQUE_TEXT = auto()
-    # The same, in sentences.
-    PROSE = auto()
     # The unnamed index that data frames save.
     ROW_NUMBER = auto()
-    # Whole numbers that go up by one, under a name that says nothing.
+    # A first column that goes up by one, under a name that says nothing.
     COUNTER = auto()
     # Whole numbers too orderly, or too free of repeats, to pass for measurements.
     DOUBTFUL = auto()
+    # Lists or records.
+    NESTED = auto()
+    # Numbers with a unit beside each, which would pass for categories or ids.
+    QUANTITIES = auto()
 
 
-_SAMPLE = 2000
-_TURN_WORDS = {"n", "trial", "epoch", "run", "repeat", "rep", "seed", "fold", "step", "round"}
-_NO_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+_SAMPLE, _FIRST_ROWS = 2000, 32
 _QUANTITY = re.compile(r"-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?:[.,]\d+| ) ?[^\d\s.,]{1,8}")
+_CODE = re.compile(r"(?=.*\d)[\w./:#-]{1,80}", re.ASCII)
 
 
-def is_unnamed(name: Name) -> bool:
-    return bool(_NO_NAME.fullmatch(str(name)))
+def kinds_of(frame: Frame, taken: Collection[int | None] = ()) -> dict[int, Kind]:
+    """Judge the columns and any index. Ids lead, behind only times and the columns `taken`."""
+    # Tables can be very wide, so nearly every column of data is cleared by its first cells.
+    first = np.sort(frame.data.iloc[:_FIRST_ROWS, frame.plain].to_numpy(np.float64), axis=0)
+    varied = 1 + (first[1:] > first[:-1]).sum(axis=0) >= max(ids.ROWS_TO_JUDGE, len(first) // 3)
+    cleared = frame.plain.copy()
+    cleared[frame.plain] = ~varied | (np.floor(first) < first).any(axis=0)
+    kinds, leading = {}, True
+    for column, name in enumerate(frame.names):
+        if cleared[column] and not (leading or _is_telling(name)):
+            kinds[column] = Kind.NUMBERS
+        else:
+            kinds[column] = _kind_of(frame, column, leading=leading)
+        leading &= column in taken or kinds[column] in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
+    if frame.has_index:
+        name, cells = frame.name(INDEX), frame.cells(INDEX)
+        numbered = cells.dtype.kind in "iu" and ids.is_unnamed(name)
+        kind = Kind.ROW_NUMBER if numbered else Kind.ID
+        kinds[INDEX] = Kind.TIME if holds_times(cells, name) else kind
+    return kinds
 
 
-def kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
-    """Judge a column. A `leading` one has no data to its left, which is where ids stand."""
-    name, column = frame.names[position], frame.columns[position]
-    if is_unnamed(name) and is_empty(column).all():
+def _is_telling(name: Name) -> bool:
+    return (
+        ids.is_unnamed(name) or ids.names_rows(name) or ids.names_turns(name) or names_times(name)
+    )
+
+
+def _kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
+    name, column = frame.names[position], frame.cells(position)
+    if ids.is_unnamed(name) and is_empty(column).all():
         return Kind.EMPTY
     if holds_times(column, name):
         return Kind.TIME
-    words = words_of(name)
-    if words == ("id",):
-        return Kind.ID
     if column.dtype == object:
         numbers, wrong = read_numbers(column[:_SAMPLE], frame.numerals.lenient())
         if wrong.sum() > np.isfinite(numbers).sum():
             return _kind_of_text(column, name, leading=leading)
         column = read_numbers(column, frame.numerals.lenient())[0]
-        if holds_times(column, name):
-            return Kind.TIME
-    if is_unnamed(name) and leading and not (np.floor(column) < column).any():
-        return Kind.ROW_NUMBER
-    return _kind_of_numbers(column, name, leading=leading)
+    if holds_times(column, name):
+        return Kind.TIME
+    if ids.names_units(name, column):
+        return Kind.ID
+    return _kind_of_numbers(column[np.isfinite(column)].astype(np.float64), name, leading=leading)
 
 
 def _kind_of_text(column: Column, name: Name, *, leading: bool) -> Kind:
     texts = [str(text) for text in map(tidy, column[:_SAMPLE]) if text is not None]
     if NESTED in texts:
         return Kind.NESTED
-    if ends_in_id(words_of(name)):
+    if ids.names_units(name, column):
         return Kind.ID
-    unique = count_distinct(column) >= 0.9 * len(column)
-    if unique and sum(text.count(" ") for text in texts) >= 3 * len(texts):
-        return Kind.PROSE
-    if names_rows(name) and (unique or leading):
+    unique = ids.count_distinct(column) >= 0.9 * len(column)
+    if ids.is_unnamed(name) and unique:
         return Kind.ID
-    if len({*texts}) > ROWS_TO_JUDGE and all(_QUANTITY.fullmatch(text[:100]) for text in texts):
+    if unique and all(map(_CODE.fullmatch, texts)) and not all(map(_QUANTITY.fullmatch, texts)):
+        return Kind.ID if ids.names_rows(name) else Kind.CODES
+    if len({*texts}) > ids.ROWS_TO_JUDGE and all(_QUANTITY.fullmatch(t[:100]) for t in texts):
         return Kind.QUANTITIES
     if unique:
         return Kind.UNIQUE_TEXT
+    if leading and ids.names_rows(name):
+        return Kind.ID
     idle = len({*texts}) == 1 or 2 * len(texts) < len(column[:_SAMPLE])
-    return Kind.REMARKS if idle and not any(map(is_numeral, texts)) else Kind.CATEGORIES
+    return Kind.REMARKS if idle and not any(map(is_numeral, texts)) else Kind.TEXT
 
 
-def _kind_of_numbers(column: Column, name: Name, *, leading: bool) -> Kind:
-    named = names_rows(name)
-    numbering = named or (0 < len(words_of(name)) <= 2 and words_of(name)[0] in _TURN_WORDS)
-    if not (numbering or leading or _may_count(column)):
-        return Kind.NUMBERS
-    column = column[np.isfinite(column)].astype(np.float64)
-    n, count = len(column), count_distinct(column)
-    if n == 0 or (n > 2 and column.min() >= 0 and column.max() <= 1):
-        return Kind.NUMBERS
-    whole = not (column % 1).any()
-    # Ids may be numbered by section, as 1.1, 1.2, 2.1.
-    if named and leading and (whole or (column[0] >= 1 and is_sorted(np.floor(column)))):
-        return Kind.ID
-    if not whole:
-        return Kind.NUMBERS
-    if named and n > 2 and (ends_in_id(words_of(name)) or count >= max(0.9 * n, ROWS_TO_JUDGE)):
-        return Kind.ID
-    steps = np.diff(column)
-    # Under such a name, three values that only stay, go up by one or start again are enough.
-    counting = count > 2 and ((steps == 0) | (steps == 1) | (column[1:] == column.min())).all()
-    short = n > 4 and leading and column[0] in (0, 1) and (steps == 1).all()
-    counted = (numbering and counting) or short or _looks_counted(column, count)
-    if not (counted or looks_like_ids(name, column)):
-        return Kind.NUMBERS
-    if is_unnamed(name):
+def _kind_of_numbers(values: Column, name: Name, *, leading: bool) -> Kind:
+    n, named, whole = len(values), ids.names_rows(name), not (values % 1).any()
+    if n and whole and leading and ids.is_unnamed(name):
         return Kind.ROW_NUMBER
-    return (
-        Kind.COUNTER if (steps == 1).all() and (numbering or n >= ROWS_TO_JUDGE) else Kind.DOUBTFUL
-    )
-
-
-def _may_count(column: Column) -> bool:
-    """Rule out nearly every column of data from its first cells, as tables can be very wide."""
-    first = {*column[:32].tolist()}
-    varied = len(first) >= max(ROWS_TO_JUDGE, min(32, len(column)) // 3)
-    return varied and not any(cell % 1 > 0 for cell in first)
-
-
-def _looks_counted(column: Column, count: int) -> bool:
-    n, span = len(column), column.max() - column.min() + 1
-    if n < ROWS_TO_JUDGE:
-        return False
-    if count == n == span or (count >= max(n / 2, 1.5 * ROWS_TO_JUDGE) and is_sorted(column)):
-        return True
-    # A counter that starts again, as where two files were joined.
-    if np.mean(np.diff(column) == 1) >= 0.9:
-        return True
-    # As with birthdays, n measurements within this span would have about so many equal pairs.
-    # With 14 expected, the chance of none is under one in a million.
-    expected_pairs = n * (n - 1) / (2 * span)
-    return bool(expected_pairs > 14 and n - count <= min(expected_pairs, n) / 20)
+    if n == 0 or (n > 2 and values.min() >= 0 and values.max() <= 1):
+        return Kind.NUMBERS
+    # Ids may be numbered by section, as 1.1, 1.2, 2.1.
+    if named and leading and (whole or (values[0] >= 1 and ids.is_sorted(np.floor(values)))):
+        return Kind.ID
+    if named and ids.looks_like_ids(name, values):
+        return Kind.ID
+    counting = leading and (np.diff(values) == 1).all()
+    if not (whole and ids.counts_rows(name, values)):
+        return Kind.DOUBTFUL if counting and n > 4 and values[0] in (0, 1) else Kind.NUMBERS
+    if ids.is_unnamed(name):
+        return Kind.ROW_NUMBER
+    return Kind.COUNTER if counting else Kind.DOUBTFUL

@@ -7,29 +7,42 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.times import holds_times, names_times
 from rademacher._errors import InputError
-from rademacher._plurals import counted
+from rademacher._sample.cells import label_keys, loosely
 from rademacher._sample.distinct import DistinctKeys
-from rademacher._sample.randomness import keys_of
 from rademacher._sample.sample import Block, Layout, MemorySample
 from rademacher._sample.sparse import is_sparse
+from rademacher._tables.align import aligned, row_order
+from rademacher._tables.frame import Frame
+from rademacher._tables.native import from_columns, is_pandas, vector_of
 
 
-def labelled_sample(X: Any, y: Any, *, groups: Any = None, **found: Any) -> MemorySample:
-    """Return features and labels as a sample.
+def labelled_sample(
+    X: Any, y: Any, *, groups: Any = None, extras: Mapping[str, Any] | None = None, **found: Any
+) -> MemorySample:
+    """Return features and their labels, if `y` is not None, as a sample.
 
     `groups` is a label for each row, or the name of a column, which then is no feature. `found`
     is what a file's reader knows of the `Layout`.
     """
     X, groups = split_off_groups(as_rows(X), groups)
-    keys = None if groups is None else keys_of(one_per_row(groups, "groups", X))
-    block = Block(X, groups=keys, labels=one_per_row(y, "y", X))
-    if groups is None:
-        _refuse_repeated_ids(X)
-    found["timed"] = found.get("timed", False) or is_timed(X) or is_timed(y)
-    found.setdefault("source", "X")
-    group_column = None if groups is None else "groups="
-    return MemorySample(Layout((), group_column=group_column, features=True, **found), block)
+    keys, labels = None, None if y is None else one_per_row(y, "y", X)
+    if groups is not None:
+        cells = from_columns([aligned(groups, "groups", X, by_position=True)])
+        keys = Frame("groups", ["groups="], cells).keys(0, "group")
+    # An unnamed index that repeats is what stacking frames leaves behind, and holds no ids.
+    elif is_pandas(X) and any(X.index.names) and not is_timed(X.index):
+        ids = label_keys(vector_of(X.index, "the index"))[0]
+        DistinctKeys.of(ids).refuse_repeats("X", X.index.name, X.index)
+    kept = {*map(loosely, found.get("reading", {}).get("keep", ()))}
+    features = [name for name in _columns_of_times(X) if loosely(name) not in kept]
+    if not found.get("timed") and (features or is_timed(X) or is_timed(y)):
+        found["timed"] = True
+        found["time_column"] = f"column {features[0]!r}" if features else "the index"
+    found["group_column"] = None if groups is None else "groups="
+    layout = Layout((), features=True, **{"source": "X", **found})
+    return MemorySample(layout, Block(X, groups=keys, labels=labels, extras=extras or {}))
 
 
 def as_rows(X: Any) -> Any:
@@ -40,7 +53,7 @@ def as_rows(X: Any) -> Any:
         X = X.to_pandas()
     elif isinstance(X, list | tuple) and X and isinstance(X[0], str | bytes | Mapping):
         return list(X)
-    elif not isinstance(X, pd.DataFrame | pd.Series):
+    elif not is_pandas(X):
         X = _as_array(X, "X")
     if X.ndim == 0 or 0 in X.shape:
         raise InputError(f"X holds no rows of features: its shape is {X.shape}. Give some.")
@@ -57,22 +70,12 @@ def split_off_groups(X: Any, groups: Any) -> tuple[Any, Any]:
 
 
 def one_per_row(values: Any, name: str, X: Any) -> NDArray[Any]:
-    """Return labels or groups as a vector that lines up with `X` and has no gap."""
-    rows = len(X) if isinstance(X, list) else X.shape[0]
+    """Return labels as a vector that lines up with `X` and has no gap. Their type is kept."""
     vector = _as_array(values, name)
-    if vector.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"X has {counted(rows, 'row')}, but {name} has the shape {vector.shape}. Give one "
-            "value per row."
-        )
-    own, theirs = _index_of(values), _index_of(X)
-    differ = own is not None and theirs is not None and not own.equals(theirs)
-    if differ and own.isin(theirs).all():
-        raise InputError(
-            f"{name} has the same index as X, in another order. Pass {name}.loc[X.index] to match "
-            f"them by index, or {name}.to_numpy() to match them by position."
-        )
-    vector = vector.reshape(rows)
+    if vector.ndim == 0 or vector.size != len(vector):
+        raise InputError(f"{name} has the shape {vector.shape}. Give one value per row.")
+    row_order(values if is_pandas(values) else vector, name, X, by_position=True)
+    vector = vector.reshape(-1)
     missing = ~np.isfinite(vector) if vector.dtype.kind == "f" else pd.isna(vector)
     if missing.any():
         raise InputError(
@@ -92,20 +95,24 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
     return np.asarray(values, dtype=object) if mixed else array
 
 
-def _index_of(data: Any) -> Any:
-    return data.index if isinstance(data, pd.DataFrame | pd.Series) else None
-
-
 def is_timed(data: Any) -> bool:
-    index = _index_of(data)
-    if index is None:
+    """Say whether a pandas object is indexed by time, at any level."""
+    index = data.index if is_pandas(data) else data
+    if not isinstance(index, pd.Index):
         return False
-    times = ("datetime64", "datetime", "date", "period", "timedelta64", "timedelta")
-    return any(level.inferred_type in times for level in getattr(index, "levels", [index]))
+    levels = map(index.get_level_values, range(index.nlevels))
+    return any(_holds_times(level, level.name or "") for level in levels)
 
 
-def _refuse_repeated_ids(X: Any) -> None:
-    index = _index_of(X)
-    # An unnamed index that repeats is what stacking frames leaves behind, and holds no ids.
-    if index is not None and any(index.names):
-        DistinctKeys.of(keys_of(index.to_numpy())).refuse_repeats("X", index.name, index)
+def _columns_of_times(X: Any) -> list[Any]:
+    if not isinstance(X, pd.DataFrame):
+        return []
+    # A duration is a measurement like any other.
+    columns = enumerate(zip(X.columns, X.dtypes, strict=True))
+    possible = [at for at, (name, t) in columns if t.kind not in "biufm" or names_times(name)]
+    return [X.columns[at] for at in possible if _holds_times(X.iloc[:, at], X.columns[at])]
+
+
+def _holds_times(values: Any, name: Any) -> bool:
+    first = values if values.dtype.kind in "biuf" else values.take(range(min(len(values), 100)))
+    return holds_times(vector_of(first, "X"), name)

@@ -1,21 +1,33 @@
 """Records of (item, candidate, value), pivoted into a row per item and a column per candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from rademacher._audit.times import holds_times, is_in_order
+from rademacher._audit.times import holds_times, is_in_order, is_sortable
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._sample.cells import Column, as_name, column_of, distinct, label_keys, shown
+from rademacher._sample.cells import (
+    Column,
+    as_name,
+    label_keys,
+    means_no_label,
+    naturally,
+    objects,
+    shown,
+)
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, MemorySample, refuse_empty
-from rademacher._sample.values import check_values
+from rademacher._sample.values import check_values, rounded_into
+from rademacher._tables.attempts import Attempts
 from rademacher._tables.frame import refuse_oversize
 from rademacher._tables.missing import REMEDY, Missing
+from rademacher._tables.native import vector_of
+from rademacher._tables.wide import names_by_key
 
 Counts = NDArray[np.intp]
 # With fewer records than this for each cell, the wrong columns were named.
@@ -24,7 +36,7 @@ _LEAST_FILL = 0.01
 
 @dataclass(frozen=True, slots=True)
 class _Axis:
-    """The distinct labels of one field, in order of appearance, and which each record has."""
+    """The distinct labels of one field, in their natural order, and which each record has."""
 
     codes: Counts
     labels: Column
@@ -32,20 +44,32 @@ class _Axis:
 
     @classmethod
     def of(cls, labels: Any, source: str, what: str) -> Self:
-        codes, cells = distinct(labels if isinstance(labels, np.ndarray) else column_of(labels))
+        held = labels if isinstance(labels, pd.Series) else vector_of(labels, what)
+        try:
+            codes, uniques = pd.factorize(held, use_na_sentinel=False)
+        except TypeError:
+            raise InputError(
+                f"{source}: the {what} holds lists or records. Name another."
+            ) from None
+        cells = vector_of(uniques, what)
         keys, empty = label_keys(cells)
+        if what in ("group", "stratum"):
+            empty = empty | np.array([*map(means_no_label, cells)])
         if empty.any():
             row = int(empty[codes].argmax()) + 1
             raise InputError(f"{source}, data row {row:,}: the {what} is missing. Fill it in.")
-        merged, keys = distinct(keys)
-        return cls(merged[codes], cells[np.unique(merged, return_index=True)[1]], keys)
+        # Times that do not sort as they are written can only keep the order in which they came.
+        order = np.arange(len(cells))
+        if cells.dtype != object:
+            order = cells.argsort()
+        elif is_sortable(cells) or not holds_times(cells, ""):
+            order = objects([naturally(as_name(cell)) for cell in cells]).argsort()
+        merged, keys = pd.factorize(keys[order])
+        first = order[np.unique(merged, return_index=True)[1]]
+        return cls(merged[order.argsort()][codes], cells[first], keys)
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    def in_key_order(self) -> "_Axis":
-        order = np.argsort(self.keys.view(np.int64))
-        return _Axis(np.argsort(order)[self.codes], self.labels[order], self.keys[order])
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,58 +117,67 @@ def pivot(
     notes: Sequence[str] = (),
     groups: Any = None,
     group_name: str | None = None,
+    strata: Any = None,
+    attempts: Attempts | None = None,
 ) -> MemorySample:
     """Return the table of some records, given field by field. A value of NaN was not scored.
 
     With `repeats`, which tells an item's repeats apart, each item is a group. `groups` puts items
     into larger groups, or else repeats the items, to allow repeats that nothing tells apart.
+    `attempts` makes one score of an item's repeats. The order of the records plays no part.
     """
     if len(values) == 0:
         refuse_empty(source)
     item = _Axis.of(items, source, "item")
     timed = holds_times(item.labels, item_name)
-    if timed and item.labels.dtype != object:
-        item = item.in_key_order()
     candidate = _Axis.of(candidates, source, "candidate")
     records = _Records(source, item, candidate, np.asarray(values, dtype=np.float64))
     _refuse_sparse(records)
-    group_keys = None if groups is None else _group_of_items(records, groups)
+    group_keys = None if groups is None else _of_items(records, groups, "group").keys
+    stratum = None if strata is None else _of_items(records, strata, "stratum")
     asked = records.tally()
     if repeats is not None:
         _refuse_twins(records, _Axis.of(repeats, source, "repeat").codes)
     elif asked.max() > 1 and not (group_keys is not None and np.array_equal(group_keys, item.keys)):
         _refuse_twins(records, None)
-    repeated = bool(asked.max() > 1)
+    repeated = bool(asked.max() > 1) and attempts is None
     if repeated and group_keys is None:
         group_keys, group_name = item.keys, item_name
 
-    matrix, row_items, gap_notes = _fill(records, asked, missing)
+    matrix, row_items, gap_notes = _fill(records, asked, missing, attempts)
     n_items = len(np.unique(row_items))
     size = f"{counted(n_items, 'item' if repeated else 'row')} and "
     size += f"{counted(len(candidate), 'candidate')} from {counted(len(values), 'record')}"
-    said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes, *gap_notes]
+    said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes]
+    said += gap_notes if attempts is None else [attempts.note(), *gap_notes]
     if group_keys is not None:
         said.append(f"Rows with the same {shown(group_name)} form one group.")
     layout = _PivotedLayout(
         items=item.labels[row_items],
-        names=list(map(as_name, candidate.labels)),
+        names=list(map(as_name, candidate.labels.tolist())),
         source=source,
         id_column=None if repeated else item_name,
         group_column=None if group_keys is None else group_name,
+        strata=None if stratum is None else names_by_key(stratum.labels[row_items]),
         timed=timed,
         in_time_order=not timed or is_in_order(item.labels),
-        higher_is_better=missing.higher_is_better,
+        higher_is_better=True if attempts else missing.higher_is_better,
         notes=tuple(said),
     )
-    ids = None if repeated else item.keys[row_items]
-    block = Block(matrix, 0, ids, None if group_keys is None else group_keys[row_items])
+    of_items = (
+        None if repeated else item.keys,
+        group_keys,
+        None if stratum is None else stratum.keys,
+    )
+    keys = (None if keys is None else keys[row_items] for keys in of_items)
+    block = rounded_into(Block(matrix, 0, *keys), missing.value_range)
     if gap_notes and missing.policy == "worst":
         check_values(block, layout, missing.value_range)
     return MemorySample(layout, block, layout.items)
 
 
 def _fill(
-    records: _Records, asked: Counts, missing: Missing
+    records: _Records, asked: Counts, missing: Missing, attempts: Attempts | None
 ) -> tuple[NDArray[np.float64], Counts, list[str]]:
     """Return the table's values, the item of each of its rows, and a note on any gaps."""
     # A candidate may be asked less often throughout, and so may an item. Less than that is a gap.
@@ -155,48 +188,76 @@ def _fill(
     if {"refuse": incomplete.any(), "drop": incomplete.all()}.get(missing.policy):
         _refuse_gaps(records, gaps, due, missing)
     filler = missing.worst if missing.policy == "worst" and incomplete.any() else 0.0
-
-    depths = due.max(axis=1)
-    refuse_oversize(records.source, int(depths.sum()), len(records.candidate))
-    first_rows = np.cumsum(depths) - depths
-    row_items = np.repeat(np.arange(len(depths)), depths)
-    scored = np.where(unscored, filler, records.values)
-    matrix = np.full((len(row_items), len(records.candidate)), filler)
-    turns = _turns(records.cells) if depths.max() > 1 else 0
-    matrix[first_rows[records.item.codes] + turns, records.candidate.codes] = scored
-    spare = (np.arange(len(row_items)) - first_rows[row_items])[:, None] >= due[row_items]
-    if spare.any():
-        # Rows beyond a candidate's own repeats hold its mean, which leaves the group's unchanged.
-        means = (records.tally(scored) + (due - asked) * filler) / due
-        ends = matrix[~spare].min(), matrix[~spare].max()
-        matrix[spare] = np.clip(means, *ends)[row_items][spare]
-
+    records = replace(records, values=np.where(unscored, filler, records.values))
+    if attempts is None:
+        matrix, row_items = _row_for_each_repeat(records, due, filler)
+    else:
+        _refuse_few_attempts(records, due, attempts)
+        matrix, row_items = (
+            attempts.estimate(records.tally(records.values), due),
+            np.arange(len(due)),
+        )
     if not incomplete.any():
         return matrix, row_items, []
     kept = ~incomplete[row_items] if missing.policy == "drop" else slice(None)
     return matrix[kept], row_items[kept], [missing.note(int(gaps.sum()), int(incomplete.sum()))]
 
 
-def _turns(cells: Counts) -> Counts:
-    """Return how many earlier records fall in the same cell as each."""
-    order = np.argsort(cells, kind="stable")
+def _row_for_each_repeat(
+    records: _Records, due: Counts, filler: float
+) -> tuple[NDArray[np.float64], Counts]:
+    depths = due.max(axis=1)
+    refuse_oversize(records.source, int(depths.sum()), len(records.candidate))
+    first_rows = np.cumsum(depths) - depths
+    row_items = np.repeat(np.arange(len(depths)), depths)
+    matrix = np.full((len(row_items), len(records.candidate)), filler)
+    turns = _turns(records.cells, records.values) if depths.max() > 1 else 0
+    matrix[first_rows[records.item.codes] + turns, records.candidate.codes] = records.values
+    spare = (np.arange(len(row_items)) - first_rows[row_items])[:, None] >= due[row_items]
+    if spare.any():
+        # Rows beyond a candidate's own repeats hold its mean, which leaves the group's unchanged.
+        means = np.add.reduceat(np.where(spare, 0, matrix), first_rows) / due
+        matrix[spare] = np.clip(means, matrix[~spare].min(), matrix[~spare].max())[row_items][spare]
+    return matrix, row_items
+
+
+def _turns(cells: Counts, *sorted_by: NDArray[Any]) -> Counts:
+    """Number the records that fall in one cell, from 0."""
+    order = np.lexsort([*sorted_by, cells])
     turns = np.empty_like(order)
     turns[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
     return turns
 
 
-def _group_of_items(records: _Records, groups: Any) -> Keys:
-    group = _Axis.of(groups, records.source, "group")
-    of_items = np.empty(len(records.item), np.intp)
-    of_items[records.item.codes] = group.codes
-    astray = of_items[records.item.codes] != group.codes
+def _of_items(records: _Records, labels: Any, what: str) -> _Axis:
+    """Return the label and the key of each item's group or stratum."""
+    axis = _Axis.of(labels, records.source, what)
+    codes = np.empty(len(records.item), np.intp)
+    codes[records.item.codes] = axis.codes
+    astray = codes[records.item.codes] != axis.codes
     if astray.any():
         item = records.item.labels[records.item.codes[astray.argmax()]]
         raise InputError(
-            f"{records.source}: item {shown(item)} is in more than one group. Give each item one "
-            "group, and each different example its own id."
+            f"{records.source}: item {shown(item)} is in more than one {what}. Give each item one "
+            f"{what}, and each different example its own id."
         )
-    return group.keys[of_items]
+    return _Axis(codes, axis.labels[codes], axis.keys[codes])
+
+
+def _refuse_few_attempts(records: _Records, due: Counts, attempts: Attempts) -> None:
+    if (graded := (records.values != 0) & (records.values != 1)).any():
+        at = graded.argmax()
+        which = records.name(records.item.codes[at], records.candidate.codes[at])
+        raise InputError(
+            f"{records.source}: {which} scores {records.values[at]:g}, but {attempts} needs 1 for "
+            "a pass and 0 for a failure."
+        )
+    if due.min() < attempts.k:
+        raise InputError(
+            f"{records.source}: {records.name(*np.argwhere(due == due.min())[0])} has "
+            f"{counted(int(due.min()), 'attempt')}, too few for {attempts}. Give a record for each "
+            "attempt, and name the column that numbers them (--repeat)."
+        )
 
 
 def _refuse_sparse(records: _Records) -> None:

@@ -3,17 +3,15 @@
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._sample.cells import Column, label_keys, read_numbers, shown
+from rademacher._metrics.loss import differ, distances
+from rademacher._sample.cells import Column, comparable, distinct, is_empty, read_numbers, shown
 from rademacher._tables.frame import Frame
 
 
 def as_losses(source: str, loss: str | None) -> str:
     """Name a source so that a message about a value is plainly about its loss."""
-    return (
-        f"{source} (as {loss} losses, which the range must cover)"
-        if loss in ("absolute", "squared")
-        else source
-    )
+    plain = loss in (None, "error")
+    return source if plain else f"{source} (as {loss} losses, which the range must cover)"
 
 
 class Truth:
@@ -21,43 +19,38 @@ class Truth:
 
     def __init__(self, frame: Frame, column: int, loss: str) -> None:
         self._frame, self._loss = frame, loss
-        self._keys = frame.keys(column, "true value")
-        if loss == "error":
-            self._numbers, self._is_text = read_numbers(frame.columns[column], frame.numerals)
-        else:
-            self._numbers = frame.numbers(column).astype(np.float64)
-            self._is_text = np.zeros(len(frame), bool)
+        self._read = frame.labels if loss == "error" else frame.numbers
+        self._truth = self._read(column)
         # Among words, "None" or "NA" is a class like any other.
-        absent = np.isnan(self._numbers) & ~self._is_text
-        if absent.any() and not self._is_text.any():
+        self._of_words = bool(read_numbers(self._truth, frame.numerals.lenient())[1].any())
+        if (absent := self._absent(self._truth)).any():
             place = frame.place(int(absent.argmax()), column)
             raise InputError(f"{place}: the true value is missing. Fill it in.")
 
     def losses(self, column: int) -> Column:
         """Return the loss of each prediction, or NaN where there is none."""
-        if self._loss == "error":
-            return self._errors(column)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gaps = np.abs(self._frame.numbers(column) - self._numbers)
-            return gaps if self._loss == "absolute" else gaps**2
-
-    def _errors(self, column: int) -> Column:
-        cells = self._frame.columns[column]
-        numbers, is_text = read_numbers(cells, self._frame.numerals)
-        wrong, absent = numbers != self._numbers, np.isnan(numbers) & ~is_text
-        if self._is_text.any():
-            keys, absent = label_keys(cells)
-            wrong &= keys != self._keys
-        elif numbers.dtype.kind == "f":
-            self._refuse_probabilities(column, numbers)
+        predicted = self._read(column)
+        if self._loss != "error":
+            return distances(self._truth, predicted, self._loss)
+        if not self._of_words:
+            self._refuse_probabilities(column, predicted)
+        wrong, absent = differ(*comparable(self._truth, predicted)), self._absent(predicted)
         return np.where(absent, np.nan, wrong) if absent.any() else wrong
 
-    def _refuse_probabilities(self, column: int, numbers: Column) -> None:
+    def _absent(self, cells: Column) -> Column:
+        if self._of_words:
+            return is_empty(cells)
+        numbers, words = read_numbers(cells, self._frame.numerals.lenient())
+        return np.isnan(numbers) & ~words
+
+    def _refuse_probabilities(self, column: int, predicted: Column) -> None:
+        numbers = read_numbers(predicted, self._frame.numerals.lenient())[0].astype(np.float64)
+        classes = read_numbers(distinct(self._truth)[1], self._frame.numerals.lenient())[0]
         fractional = np.floor(numbers) < numbers
-        if fractional.any() and not (np.floor(self._numbers) < self._numbers).any():
+        if fractional.any() and not (np.floor(classes.astype(np.float64)) < classes).any():
             row = int(fractional.argmax())
             raise InputError(
-                f"{self._frame.place(row, column)}: {shown(numbers[row])} is a fraction, but the "
+                f"{self._frame.place(row, column)}: {shown(predicted[row])} is a fraction, but the "
                 "true values are classes. Give predicted classes, or use --loss absolute or "
                 "--loss squared for probabilities."
             )

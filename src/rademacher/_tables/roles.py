@@ -1,59 +1,50 @@
-"""Deciding what each column of a frame is for. An id or a time is never data unless kept."""
+"""Deciding what each column of a frame is for. What is left out is provably no data, and named."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NoReturn
 
-import numpy as np
-
-from rademacher._audit.times import holds_times, is_in_order
+from rademacher._audit.ids import is_unnamed, names_rows, repeats_across
+from rademacher._audit.times import is_in_order
 from rademacher._errors import InputError
 from rademacher._plurals import counted
 from rademacher._sample.cells import is_empty, label_keys, listed, shown, tidy
+from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Name
-from rademacher._tables.frame import Frame, refuse_twin_names
-from rademacher._tables.kinds import Kind, is_unnamed, kind_of
-from rademacher._tables.summaries import refuse_rows_of_candidates, summary_columns
+from rademacher._tables.candidates import real_candidates
+from rademacher._tables.frame import INDEX, Frame, refuse_twin_names
+from rademacher._tables.kinds import Kind, kinds_of
 
 # In fewer rows, categories may all differ by chance.
 _ROWS_TO_TELL_IDS = 12
 # The kinds that can serve as the id, the best first.
-_ID_KINDS = (Kind.ID, Kind.UNIQUE_TEXT, Kind.TIME, Kind.COUNTER, Kind.ROW_NUMBER)
+_ID_KINDS = (Kind.ID, Kind.CODES, Kind.UNIQUE_TEXT, Kind.TIME, Kind.COUNTER, Kind.ROW_NUMBER)
+_OTHER_SHAPES = (
+    " For a row per example and candidate, give --item, --candidate and --value. For predictions, "
+    "give --truth and --loss."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Choices:
-    """What the user, or the job, has said about the columns."""
+    """What the user, or the job, has said about a table."""
 
+    # Candidates' results or predictions, or else features: of any kind, all text, or all numbers.
+    holds: Literal["results", "predictions", "examples", "documents", "numbers"] = "results"
     id: Name | None = None
     ignore: Sequence[Name] = ()
     keep: Sequence[Name] = ()
+    # The columns of data, where they are known.
+    only: Sequence[Name] | None = None
     group: Name | None = None
+    strata: Name | None = None
     # The labels to predict, or the true values beside predictions.
     outcome: Name | None = None
-    # The columns that a fitted model expects. No others are data.
-    features: Sequence[str] | None = None
-    text_is_data: bool = False
-    # Whether each column of data is a candidate's results.
-    candidates: bool = False
-    # Whether the data are predictions of the outcome.
-    predicted: bool = False
-    # What else a column of text, or of repeated ids, may mean for this job.
-    hint: str = ""
-    # Whether the source is an argument of a call, which has no options for its columns.
+    # How many rows of totals lie under the data, where the user says so.
+    totals: int | None = None
+    # Whether the table is the argument of a job's call, which has no options for its columns.
     argument: bool = False
-
-
-def choices_for(frame: Frame, group: Name | None, *, features: bool) -> Choices:
-    """Return the choices for a frame passed to a call. Among `features`, all numbers are data."""
-    numeric = [
-        name
-        for position, name in enumerate(frame.names if features else ())
-        if frame.columns[position].dtype.kind in "biuf"
-        and position != frame.index
-        and name != group
-    ]
-    return Choices(group=group, keep=numeric, candidates=not features, argument=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,20 +54,18 @@ class Roles:
     data: tuple[int, ...]
     id: int | None
     group: int | None
+    strata: int | None
     outcome: int | None
-    times: tuple[int, ...]
     empty: tuple[int, ...]
     width: int
     notes: tuple[str, ...]
+    # What the columns show of the `Layout`.
+    found: dict[str, Any]
 
-    def ids(self, frame: Frame) -> Keys | None:
-        return None if self.id is None else frame.keys(self.id, "id")
-
-    def groups(self, frame: Frame) -> Keys | None:
-        return None if self.group is None else frame.group_keys(self.group)
-
-    def in_time_order(self, frame: Frame) -> bool:
-        return not self.times or any(is_in_order(frame.columns[time]) for time in self.times)
+    def keys(self, frame: Frame) -> list[Keys | None]:
+        """Return the keys of the ids, the groups and the strata."""
+        columns = {"id": self.id, "group": self.group, "stratum": self.strata}
+        return [None if at is None else frame.keys(at, what) for what, at in columns.items()]
 
     def refuse_strays(self, frame: Frame) -> None:
         """Refuse a value in a column that was empty, or absent, where the roles were decided."""
@@ -86,219 +75,199 @@ class Roles:
                 "every record the same keys."
             )
         for column in self.empty:
-            empty = is_empty(frame.columns[column])
+            empty = is_empty(frame.cells(column))
             if not empty.all():
                 place = frame.place(int(empty.argmin()), column)
                 raise InputError(f"{place}: there is a value, but no name. Name the column.")
+
+    def said(self, size: str, more: Sequence[str], empty_rows: int = 0) -> tuple[str, ...]:
+        """Return the notes on how a table of this size was read."""
+        on_ids, *others = self.notes
+        skipped = [f"Skipped {counted(empty_rows, 'empty row')}."] if empty_rows else []
+        return (f"Read {size}. {on_ids}", *others, *skipped, *dict.fromkeys(more))
 
 
 def decide_roles(head: Frame, choices: Choices) -> Roles:
     """Decide from the first rows of a source, or from all of them."""
     refuse_twin_names(head.source, head.names)
-    id_column, group, outcome = (
-        None if name is None else head.find(name, purpose)
-        for name, purpose in (
-            (choices.id, "the id"),
-            (choices.group, "the groups"),
-            (choices.outcome, "the true values"),
-        )
-    )
-    ignored = head.find_all(choices.ignore, "--ignore")
-    kept = set(head.find_all(choices.keep, "--keep"))
-    features = None if choices.features is None else head.find_all(choices.features, "the model")
-    taken = {id_column, group, outcome, *ignored}
-    _refuse_double_roles(head, taken & {*kept, *(features or ())})
-    _refuse_double_roles(head, {outcome} & {id_column, *ignored})
+    given = {"the id": choices.id, "the groups": choices.group, "the strata": choices.strata}
+    given["the true values"] = choices.outcome
+    named = [None if name is None else head.find(name, role) for role, name in given.items()]
+    id_column, group, strata, outcome = named
+    ignored, kept = head.find_all(choices.ignore, "--ignore"), head.find_all(choices.keep, "--keep")
+    only = head.find_all(choices.only or (), "the data")
+    taken = {*named, *ignored} - {None}
+    for column in (taken & {*kept, *only}) | ({outcome} & {id_column, *ignored}) - {None}:
+        _refuse(head, column, "was given two roles, such as the id and the data. Give it one.")
 
-    kinds = _kinds(head, taken, kept, choices)
-    if features is None:
-        data = [c for c, kind in kinds.items() if kind in (Kind.NUMBERS, Kind.CATEGORIES)]
+    looks = kinds_of(head, taken)
+    declared = taken | {*kept, *only}
+    kinds = {c: _for_the_job(head, c, looks[c], choices) for c in looks if c not in declared}
+    if choices.only is None:
+        for column, kind in kinds.items():
+            _refuse_as_data(head, column, kind, choices)
+        data = sorted([*kept, *(c for c in kinds if kinds[c] in (Kind.NUMBERS, Kind.TEXT))])
     else:
-        data = features
-        kinds |= {c: Kind.CATEGORIES for c in features if kinds[c] is Kind.UNIQUE_TEXT}
-    for column in kinds if features is None else features:
-        _refuse_as_data(head, column, kinds[column], choices, wanted=features is not None)
-    if id_column is None:
-        id_column = _choose_id(head, kinds, choices.hint, grouped=group is not None)
-    elif id_column == group:
-        id_column = None
-
-    if choices.candidates and not choices.predicted and data:
-        summaries = summary_columns(head, data) - kept
-        data = [column for column in data if column not in summaries]
-        if choices.id is None and id_column is not None:
-            refuse_rows_of_candidates(head, id_column, data)
-
-    times = [c for c, kind in kinds.items() if kind is Kind.TIME]
-    times += [c for c in taken - {outcome} if c is not None and _is_time(head, c)]
-    empty = [c for c, kind in kinds.items() if kind is Kind.EMPTY]
-    used = {id_column, *data, *empty}
-    unused = [c for c in kinds if c not in used and (c != head.index or c in times)]
+        data = only if choices.holds == "examples" else sorted({*only, *kept})
     if not data:
         raise InputError(
             f"{head.source} has no column of data left, among {listed(head.names)}. If one of "
-            f"them is data, {_how_to_keep(choices)}."
+            f"them is data, {_how_to_keep(head)}."
         )
-    notes = _notes(head, id_column, group, [*unused, *ignored])
-    return Roles(
-        tuple(data), id_column, group, outcome, tuple(times), tuple(empty), len(head.names), notes
+    groups = None if group is None else head.keys(group, "group")
+    if id_column is None:
+        id_column = _choose_id(head, kinds, groups, choices)
+    elif id_column == group:
+        id_column = None
+
+    overrides = [
+        f"{_title(head, c)} was declared to be data (--keep), whatever it looks like." for c in kept
+    ]
+    overrides += [
+        f"{_title(head, c)} was left out (--ignore), though it holds ids that repeat."
+        for c in ignored
+        if looks.get(c) is Kind.ID and repeats_across(head.cells(c), groups)
+    ]
+    if choices.holds in ("results", "predictions"):
+        data, more = real_candidates(head, data, {*kept, *only}, id_column, choices)
+        overrides += more
+
+    times = [c for c in looks if looks[c] is Kind.TIME and c not in (outcome, *kept)]
+    empty = [c for c in kinds if kinds[c] is Kind.EMPTY]
+    used = {id_column, *data, *empty}
+    unused = [c for c in kinds if c not in used and (c != INDEX or c in times)]
+    found = {
+        "source": head.source,
+        "id_column": None if id_column is None else str(head.name(id_column)) or None,
+        "group_column": None if group is None else str(head.name(group)),
+        "timed": bool(times),
+        "time_column": head.title(times[0]) if times else None,
+        "in_time_order": not times or any(is_in_order(head.cells(c)) for c in times),
+        "overrides": tuple(overrides),
+    }
+    roles = Roles(
+        tuple(data), id_column, group, strata, outcome, tuple(empty), len(head.names), (), found
     )
+    return replace(roles, notes=_notes(head, roles, [*unused, *ignored]))
 
 
-def _kinds(
-    head: Frame, taken: set[int | None], kept: set[int], choices: Choices
-) -> dict[int, Kind]:
-    kinds: dict[int, Kind] = {}
-    leading = True
-    for column in range(len(head.names)):
-        if column in taken:
-            continue
-        if column in kept:
-            kind = Kind.NUMBERS
-        elif column == head.index:
-            kind = _kind_of_index(head, column)
-        else:
-            kind = _for_the_job(kind_of(head, column, leading=leading), head, choices, leading)
-        if kind not in (Kind.NUMBERS, Kind.ID) and _predicts(head, column, choices):
-            kind = Kind.NUMBERS
-        kinds[column] = kind
-        leading = leading and kind in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
-    return kinds
+def _for_the_job(head: Frame, column: int, kind: Kind, choices: Choices) -> Kind:
+    """Return what a column counts as, given what the table is said to hold."""
+    if kind in (Kind.NUMBERS, Kind.TEXT) and head.name(column) in head.partitions:
+        return Kind.REMARKS if choices.holds in ("results", "predictions") else kind
+    if kind in (Kind.NUMBERS, Kind.ID) or column == INDEX:
+        return kind
+    if choices.holds == "numbers" and head.in_memory and head.plain[column]:
+        return Kind.NUMBERS
+    if choices.holds == "predictions" and not is_unnamed(head.names[column]):
+        truth = head.cells(head.find(choices.outcome or "", "the true values"))
+        agree = label_keys(head.cells(column))[0] == label_keys(truth)[0]
+        # A row number meets a class now and then.
+        if agree.mean() >= 0.1 or (agree.any() and kind is not Kind.COUNTER):
+            return Kind.NUMBERS
+    if kind is Kind.COUNTER and (choices.argument or choices.id is not None):
+        kind = Kind.DOUBTFUL
+    if choices.holds in ("examples", "documents"):
+        # Whether a feature acts as an id is for the audit to say.
+        few = kind is Kind.CODES and (len(head) < _ROWS_TO_TELL_IDS or len(head.names) < 3)
+        if few or kind in (Kind.DOUBTFUL, Kind.UNIQUE_TEXT, Kind.REMARKS):
+            return Kind.TEXT
+    if kind is Kind.UNIQUE_TEXT and names_rows(head.names[column]):
+        return Kind.ID
+    return Kind.TEXT if kind is Kind.REMARKS and head.in_memory else kind
 
 
-def _for_the_job(kind: Kind, head: Frame, choices: Choices, leading: bool) -> Kind:
-    if kind is Kind.COUNTER and (choices.argument or not leading or choices.id is not None):
-        return Kind.DOUBTFUL
-    if kind is Kind.REMARKS and (choices.text_is_data or choices.argument):
-        return Kind.CATEGORIES
-    if kind is Kind.PROSE:
-        return (
-            Kind.CATEGORIES if choices.text_is_data and not choices.predicted else Kind.UNIQUE_TEXT
-        )
-    if kind is Kind.UNIQUE_TEXT and choices.text_is_data and len(head) < _ROWS_TO_TELL_IDS:
-        return Kind.CATEGORIES
-    return kind
-
-
-def _predicts(head: Frame, column: int, choices: Choices) -> bool:
-    """Say whether a column matches the true values too often to be anything but predictions."""
-    if not choices.predicted or choices.outcome is None or column == head.index:
-        return False
-    truth = head.columns[head.find(choices.outcome, "the true values")]
-    agree = label_keys(head.columns[column])[0] == label_keys(truth)[0]
-    return bool(agree.mean() >= 0.1 and not is_unnamed(head.names[column]))
-
-
-def _kind_of_index(head: Frame, column: int) -> Kind:
-    if _is_time(head, column):
-        return Kind.TIME
-    numbered = head.columns[column].dtype.kind in "iu" and is_unnamed(head.names[column])
-    return Kind.ROW_NUMBER if numbered else Kind.ID
-
-
-def _is_time(head: Frame, column: int) -> bool:
-    return holds_times(head.columns[column], head.names[column])
-
-
-def _choose_id(head: Frame, kinds: dict[int, Kind], hint: str, *, grouped: bool) -> int | None:
+def _choose_id(
+    head: Frame, kinds: dict[int, Kind], groups: Keys | None, choices: Choices
+) -> int | None:
     """Return the best column of ids. Any that repeats hints at copied or dependent rows."""
     found = [column for column, kind in kinds.items() if kind in _ID_KINDS]
-    found.sort(key=lambda column: (_ID_KINDS.index(kinds[column]), column != head.index))
     chosen = None
-    for column in found:
-        kind, cells = kinds[column], head.columns[column]
+    for column in sorted(found, key=lambda c: (_ID_KINDS.index(kinds[c]), c)):
+        kind, cells = kinds[column], head.cells(column)
         if kind is Kind.ROW_NUMBER and chosen is not None:
             continue
-        if column == head.index and kind is Kind.ROW_NUMBER and _counts_rows(head, column):
-            continue
         keys, empty = label_keys(cells)
-        may_repeat = kind is Kind.TIME or (
-            grouped and (column == head.index or kind is not Kind.ID)
-        )
-        if may_repeat and (empty.any() or len(np.unique(keys)) < len(keys)):
-            continue
-        _refuse_repeats(head, column, head.keys(column, "id") if empty.any() else keys, hint)
+        try:
+            head.keys(column, "id") if empty.any() else None
+            name = None if head.name(column) == "" and column == INDEX else str(head.name(column))
+            DistinctKeys.of(keys).refuse_repeats(head.source, name, cells)
+        except InputError as error:
+            if kind is Kind.TIME or (
+                groups is not None and not (kind is Kind.ID and repeats_across(cells, groups))
+            ):
+                continue
+            remedy = "If the column is no id, leave it out (--ignore) or call it data (--keep)."
+            if column == INDEX:
+                remedy = "If the index means nothing, reset it."
+            raise InputError(f"{error} {remedy}{_hint(head, choices)}") from None
         chosen = column if chosen is None else chosen
     return chosen
 
 
-def _counts_rows(head: Frame, column: int) -> bool:
-    return np.array_equal(head.columns[column], np.arange(len(head)))
-
-
-def _refuse_repeats(head: Frame, column: int, keys: Keys, hint: str) -> None:
-    try:
-        head.refuse_repeats(column, keys)
-    except InputError as error:
-        remedy = (
-            "If the index means nothing, reset it."
-            if column == head.index
-            else f"If the column is no id, leave it out (--ignore) or call it data (--keep).{hint}"
-        )
-        raise InputError(f"{error} {remedy}") from None
-
-
-def _refuse_as_data(
-    head: Frame, column: int, kind: Kind, choices: Choices, *, wanted: bool
-) -> None:
-    if kind is Kind.DOUBTFUL or (wanted and kind in _ID_KINDS):
-        what = "a time" if kind is Kind.TIME else "a row number or an id"
-        if wanted:
-            remedy = "Fit the model again without it"
-        elif choices.argument:
-            remedy = "Make it the index, or drop it"
-        else:
-            remedy = "Name it as the id (--id) or the groups (--group), or leave it out (--ignore)"
-        raise InputError(
-            f"{head.source}: {head.title(column)} looks like {what}, which as data could give a "
-            f"false guarantee. {remedy}. If it is real data, {_how_to_keep(choices)}."
+def _refuse_as_data(head: Frame, column: int, kind: Kind, choices: Choices) -> None:
+    if kind is Kind.DOUBTFUL:
+        remedy = "Name it as the id (--id) or the groups (--group), or leave it out (--ignore)"
+        _refuse(
+            head,
+            column,
+            "looks like a row number or an id, which as data could give a false guarantee. "
+            + ("Make it the index, or drop it. " if head.in_memory else "")
+            + f"{remedy}. If it is real data, {_how_to_keep(head)}.",
         )
     if kind is Kind.NESTED:
-        raise InputError(
-            f"{head.source}: {head.title(column)} holds lists or records. Give each value a column "
-            "of its own, or leave the column out (--ignore, or drop it)."
+        _refuse(
+            head,
+            column,
+            "holds lists or records. Give each value a column of its own, or leave the column "
+            "out (--ignore, or drop it).",
         )
     if kind is Kind.QUANTITIES:
-        raise InputError(
-            f"{head.source}: {head.title(column)} holds numbers with a unit, such as "
-            f"{shown(head.columns[column][0])}. Remove the unit, or leave the column out "
-            f"(--ignore). If they are categories, {_how_to_keep(choices)}."
+        _refuse(
+            head,
+            column,
+            f"holds numbers with a unit, such as {shown(head.cells(column)[0])}. Remove the unit, "
+            f"or leave the column out (--ignore). If they are categories, {_how_to_keep(head)}.",
         )
-    if kind not in (Kind.NUMBERS, Kind.CATEGORIES):
-        return
-    if head.names[column] == "":
-        raise InputError(f"{head.source}: {head.title(column)} holds values. Give it a name.")
-    if kind is Kind.CATEGORIES and not choices.text_is_data:
-        cells = head.columns[column]
+    if kind in (Kind.NUMBERS, Kind.TEXT) and head.names[column] == "":
+        _refuse(head, column, "holds values. Give it a name.")
+    if kind is Kind.TEXT and choices.holds in ("results", "numbers"):
+        cells = head.cells(column)
         row = int(is_empty(cells).argmin())
         raise InputError(
             f"{head.place(row, column)}: {shown(tidy(cells[row]))} is text, where numbers are "
             "needed. Leave the column out (--ignore, or drop it), write it as numbers, or name it "
-            f"as the groups (--group, or groups=).{choices.hint}"
+            f"as the groups (--group, or groups=).{_hint(head, choices)}"
         )
 
 
-def _how_to_keep(choices: Choices) -> str:
-    return "pass an array, or read_results(frame, keep=)" if choices.argument else "add --keep NAME"
+def _refuse(head: Frame, column: Any, complaint: str) -> NoReturn:
+    raise InputError(f"{head.source}: {head.title(column)} {complaint}")
 
 
-def _refuse_double_roles(head: Frame, columns: set[int | None]) -> None:
-    for column in columns:
+def _hint(head: Frame, choices: Choices) -> str:
+    if choices.holds != "results":
+        return ""
+    return " If it names tasks, give --strata, or strata=." + (
+        "" if head.in_memory else _OTHER_SHAPES
+    )
+
+
+def _how_to_keep(head: Frame) -> str:
+    return "add --keep NAME" + (", as in read_results(frame, keep=)" if head.in_memory else "")
+
+
+def _title(head: Frame, column: int) -> str:
+    title = head.title(column)
+    return title[0].upper() + title[1:]
+
+
+def _notes(head: Frame, roles: Roles, unused: list[int]) -> tuple[str, ...]:
+    notes = [f"{'No column' if roles.id is None else _title(head, roles.id)} served as the id."]
+    for column, what in ((roles.group, "group"), (roles.strata, "stratum")):
         if column is not None:
-            raise InputError(
-                f"{head.source}: {head.title(column)} was given two roles, among the id, the "
-                "groups, the true values, the ignored and the data. Give it one."
-            )
-
-
-def _notes(
-    head: Frame, id_column: int | None, group: int | None, unused: list[int]
-) -> tuple[str, ...]:
-    served = "no column" if id_column is None else head.title(id_column)
-    notes = [f"{served[0].upper()}{served[1:]} served as the id."]
-    if group is not None:
-        notes.append(f"Rows with the same {shown(head.names[group])} form one group.")
+            notes.append(f"Rows with the same {shown(head.name(column))} form one {what}.")
     if unused:
-        names = listed([head.names[column] or "(no name)" for column in sorted(unused)])
+        names = listed([head.name(column) or "(no name)" for column in sorted(unused)])
         notes.append(f"Left out {counted(len(unused), 'column')}: {names}.")
     return tuple(notes)

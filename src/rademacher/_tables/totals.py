@@ -1,197 +1,235 @@
-"""Finding the rows of totals or averages that people put under their data."""
+"""Rows of totals under the data. It takes both a word and the arithmetic to leave one out."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._sample.cells import Column, listed, read_numbers, shown
-from rademacher._tables.frame import Frame, joined
-from rademacher._tables.kinds import Kind, kind_of
+from rademacher._sample.cells import Column, listed, read_numbers, shown, tidy
+from rademacher._sample.sample import Name, refuse_empty
+from rademacher._tables.frame import INDEX, Frame, joined
+from rademacher._tables.kinds import Kind, kinds_of
 
+Statistic: TypeAlias = Callable[[Column], Any]
+
+MOST_ROWS_OF_TOTALS = 12
+_COLUMNS_TRIED = 8
 _SUMS = (
     "totals?|subtotal|totale|totaal|totalt|sums?|summe|somme|suma|gesamt|gesamtergebnis|итого|合计|合計"
-    "|means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均|overall"
+    "|means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均|overall|ø|⌀|∅|σ"
 )
-_OTHERS = "all|accuracy|count|median|min|minimum|max|maximum|std|stdev|stddev|stderr|sd|variance"
-_AFTER = (
-    r"(?: (?:scores?|accuracy|loss|errors?|results?|correct|général|general))?(?: ?\(.{0,30}\))?"
-)
-_TOTAL = re.compile(rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}[ .:%]*", re.IGNORECASE)
-_STATISTIC = re.compile(rf"(?:{_OTHERS}|std\.? ?dev|standard deviation)[ .:%]*", re.IGNORECASE)
-_WITHIN_A_LABEL = re.compile(rf"(?:^|[ (])(?:{_SUMS}|ø|⌀|∅|σ)(?:$|[ .:)])", re.IGNORECASE)
-MOST_ROWS_OF_TOTALS = 12
-_COLUMNS_TRIED = 16
-# Fewer rows than this add up to the next by chance.
-_LEAST_ROWS_ABOVE = 4
-
-
-def names_a_total(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell.strip()))
-
-
-def names_a_summary(cell: object) -> bool:
-    return names_a_total(cell) or (
-        isinstance(cell, str) and bool(_STATISTIC.fullmatch(cell.strip()))
+_AFTER = r"(?: (?:scores?|accuracy|loss|errors?|results?|correct|général|general))?"
+_WITHIN_A_LABEL = re.compile(rf"(?:^|[ (])(?:{_SUMS})(?:$|[ .:)])", re.IGNORECASE)
+_SUM_OR_MEAN: list[Statistic] = [lambda v: v.sum(0, float), lambda v: v.mean(0, float)]
+_SPREADS: list[Statistic] = [
+    lambda v, ddof=ddof, scale=scale: (
+        (v.var(0, float) * len(v) / max(len(v) - ddof, 1)) ** scale[0] / len(v) ** scale[1]
     )
+    for ddof in (0, 1)
+    for scale in ((1, 0), (0.5, 0), (0.5, 0.5))
+]
+# What a row under each word may hold. A minimum, a median or a count may as well be an example.
+_WORDS: dict[str, list[Statistic]] = {
+    rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}|all|accuracy": _SUM_OR_MEAN,
+    r"max|maximum": [lambda v: v.max(0)],
+    r"std\.? ?(?:dev|err(?:or)?)?|stdev|sd|sem?|variance|standard (?:deviation|error)": _SPREADS,
+    r"min|minimum|median|count": [],
+}
+_WORD = re.compile(rf"(?:({')|('.join(_WORDS)}))(?: ?\(.{{0,30}}\))?[ .:%]*", re.IGNORECASE)
 
 
-def without_totals(frames: Iterable[Frame], outcome: str | int | None = None) -> Iterator[Frame]:
+def statistics_named(cell: object, *, of_columns: bool = False) -> list[Statistic] | None:
+    """Return the statistics that a word may stand for, or None if it is no word for any."""
+    if of_columns and str(cell).lower() in ("best", "worst", "any", "oracle", "min", "max"):
+        return [lambda v: v.max(0), lambda v: v.min(0)]
+    match = isinstance(cell, str) and _WORD.fullmatch(cell.strip())
+    return list(_WORDS.values())[(match.lastindex or 1) - 1] if match else None
+
+
+def rounding_of(figures: Column) -> float:
+    """Return how far figures may have been moved by rounding them to the digits that they show."""
+    figures = figures[np.isfinite(figures)].astype(np.float64)
+    places = next((places for places in range(7) if (figures.round(places) == figures).all()), 6)
+    size = float(np.abs(figures).max(initial=0))
+    # Any 0 or 1 is some rounded mean.
+    return 1e-6 * size + (0.5 * 10.0**-places if places or size > 1 else 0)
+
+
+def without_totals(
+    read: Callable[[], Iterable[Frame]],
+    declared: int | None,
+    outcome: Name | None = None,
+    *,
+    refuse: bool = True,
+) -> Iterator[Frame]:
     """Yield the frames of a source without its rows of totals, and note those on the last.
 
-    `outcome` names a column whose words are classes, whatever they say.
+    `declared` is their number, where the user gives it. `outcome` names a column of classes.
+    Without `refuse`, rows that only look like totals are left for the caller to judge.
     """
-    held: Frame | None = None
-    earlier: dict[int, _Moments] = {}
-    for frame in frames:
-        if held is None:
+    last: Frame | None = None
+    for frame in read():
+        if 0 in frame.data.shape:
+            refuse_empty(frame.source)
+        if last is not None and len(frame) <= MOST_ROWS_OF_TOTALS:
+            frame = joined([last, frame])
+        elif last is not None:
+            yield last
+        elif declared is None and refuse:
             _refuse_opening_totals(frame)
-            held = frame
-        elif len(frame) <= MOST_ROWS_OF_TOTALS:
-            held = joined([held, frame])
-        else:
-            earlier = earlier or dict.fromkeys(_columns_to_try(held), _Moments())
-            earlier = {c: sums + _Moments.of(_numbers(held, c)) for c, sums in earlier.items()}
-            yield held
-            held = frame
-    if held is not None:
-        yield _cut(
-            held, earlier, None if outcome is None else held.find(outcome, "the true values")
+        last = frame
+    if last is None:
+        return
+    count = _count_totals(last, read, outcome, refuse) if declared is None else declared
+    if not 0 <= count <= min(MOST_ROWS_OF_TOTALS, len(last) - 1):
+        raise InputError(
+            f"Got --totals {count}; pass at most {MOST_ROWS_OF_TOTALS}, and leave some rows."
         )
+    if count:
+        words = listed(name or "" for name in _row_names(last, slice(-count, None)))
+        note = f"Left out {counted(count, 'row')} of totals under the data ({words})."
+        last = replace(last.rows(slice(-count)), notes=(*last.notes, note))
+    yield last
+
+
+def _row_names(frame: Frame, rows: slice) -> list[Any]:
+    return [tidy(cell) for cell in frame.cells(INDEX if frame.has_index else 0, rows).tolist()]
 
 
 def _refuse_opening_totals(frame: Frame) -> None:
-    """Refuse a first row that is called a total, and holds a figure that no other row does."""
-    if frame.start > 0 or len(frame) <= _LEAST_ROWS_ABOVE:
-        return
-    for position in {0, frame.index or 0}:
-        word, below = frame.columns[position][0], frame.columns[position][1:]
-        if names_a_total(word) and word not in below.tolist():
-            figures = (_numbers(frame, column) for column in _columns_to_try(frame))
-            if any(figure[0] not in figure[1:] for figure in figures):
-                raise InputError(
-                    f"{frame.place(0, position)}: {shown(word)} looks like a row of totals, which "
-                    "is no example. Remove the row, or rename it if it is one."
-                )
+    names = _row_names(frame, slice(1000))
+    if (
+        frame.start == 0
+        and statistics_named(names[0]) is _SUM_OR_MEAN
+        and names[0] not in names[1:]
+    ):
+        figures = [_numbers(frame, column) for column in _columns_to_try(frame)]
+        if any(figure[0] not in figure[1:] for figure in figures):
+            refuse_totals(f"{frame.source}, data row 1: {shown(names[0])}")
 
 
-def _cut(last: Frame, earlier: dict[int, "_Moments"], outcome: int | None) -> Frame:
-    words = _closing_words(last, outcome)
-    if words:
-        what = f"{counted(len(words), 'row')} of totals under the data ({listed(words[::-1])})"
-        return replace(last.rows(slice(-len(words))), notes=(*last.notes, f"Left out {what}."))
-    if len(last) <= _LEAST_ROWS_ABOVE + 1:
-        return last
-    earlier = earlier or dict.fromkeys(_columns_to_try(last.rows(slice(-2))), _Moments())
-    numbers = {column: _numbers(last, column) for column in earlier}
-    for count, rows in ((2, "2 rows, which hold"), (1, "row, which holds")):
-        above = {c: earlier[c] + _Moments.of(numbers[c][:-count]) for c in earlier}
-        if all(_sums_up(numbers, above, -count, row) for row in range(-count, 0)):
-            note = f"Left out the last {rows} the totals or averages of the others."
-            return replace(last.rows(slice(-count)), notes=(*last.notes, note))
-    return last
+def _count_totals(
+    last: Frame, read: Callable[[], Iterable[Frame]], outcome: Name | None, refuse: bool
+) -> int:
+    """Return how many closing rows are provably totals, and refuse any that only look it."""
+    words = _closing_words(last, None if outcome is None else last.find(outcome, "the true values"))
+    tried = _columns_to_try(last.rows(slice(-len(words) - 1)))
+    columns = [_numbers(last, column) for column in tried]
+    if last.start and (words or any(_chance(c[:-1], c[-1]) < 1e-3 for c in columns)):
+        parts = ([_numbers(frame, column) for column in tried] for frame in read())
+        columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+
+    def is_proved(row: int, count: int) -> bool:
+        statistics = statistics_named(words[row])
+        if statistics is not None:
+            return holds_totals(columns, row, count, statistics)
+        return holds_totals(columns, row, count, _SUM_OR_MEAN, chance=0.05)
+
+    counts = range(len(words), 0, -1)
+    count = next((n for n in counts if all(is_proved(row, n) for row in range(-n, 0))), 0)
+    if not refuse:
+        return 0 if last.in_memory else count
+    # A word within a longer name, as in "two sum", casts doubt only beside an unlikely figure.
+    doubted = [
+        words[row]
+        for row in range(-len(words), -count)
+        if statistics_named(words[row]) is not None
+        or (words[row] and any(_chance(c[: -len(words)], c[row]) < 1e-4 for c in columns))
+    ]
+    if count and last.in_memory:
+        doubted = words[-count:]
+    if doubted:
+        refuse_totals(f"{last.source}, under the data: {listed(doubted)}")
+    if not count and holds_totals(columns, -1, 1, _SUM_OR_MEAN, chance=1e-4):
+        refuse_totals(f"{last.source}: data row {last.start + len(last):,}")
+    return count
 
 
 def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
-    """Return the word that marks each closing row as one of totals, from the last row up."""
-    texts = [c for i, c in enumerate(frame.columns) if c.dtype == object and i != outcome]
-    # Free wording counts only where rows are named, as elsewhere it may be an example's text.
-    named_by = frame.columns[0], frame.columns[frame.index or 0]
+    """Return the word, or the empty id, that marks each closing row as one of totals."""
+    texts = [c for c in np.flatnonzero(~frame.plain)[:_COLUMNS_TRIED] if c != outcome]
+    tail = slice(-300, None)
+    columns = [_row_names(frame, tail), *([*map(tidy, frame.cells(c, tail))] for c in texts)]
     words: list[str] = []
-    for row in range(len(frame) - 1, max(len(frame) - 1 - MOST_ROWS_OF_TOTALS, 0), -1):
+    for row in range(len(columns[0]) - 1, 0, -1)[:MOST_ROWS_OF_TOTALS]:
         # A word that also stands further up is a category.
-        marked = (
-            c
-            for c in texts
-            if names_a_summary(c[row]) or (any(c is n for n in named_by) and _mentions_one(c, row))
-        )
-        marks = (c[row] for c in marked if c[row] not in c[:row].tolist())
-        if (word := next(marks, None)) is None:
+        above = max(1, row - MOST_ROWS_OF_TOTALS)
+        cells = [column[row] for column in columns if column[row] not in column[:above]]
+        word = next((cell for cell in cells if statistics_named(cell) is not None), None)
+        name = columns[0][row]
+        if (
+            word is None
+            and name not in columns[0][:above]
+            and (name is None or _WITHIN_A_LABEL.search(str(name)))
+        ):
+            word = name or ""
+        if word is None:
             break
-        words.append(word.strip())
+        words.insert(0, word)
     return words
 
 
-def _mentions_one(column: Column, row: int) -> bool:
-    """Say whether a cell is like "Class average", where most others are not."""
-
-    def mentions(cell: object) -> bool:
-        short = isinstance(cell, str) and len(cell.split()) <= 4
-        return short and bool(_WITHIN_A_LABEL.search(str(cell)))
-
-    return mentions(column[row]) and 2 * sum(map(mentions, column[:100])) < len(column[:100])
-
-
 def _columns_to_try(frame: Frame) -> list[int]:
-    head = frame.rows(slice(1000)) if len(frame) > 1000 else frame
-    others = (column for column in range(len(head.names)) if column != head.index)
-    numeric = (c for c in others if kind_of(head, c, leading=c == 0) is Kind.NUMBERS)
-    return list(islice(numeric, _COLUMNS_TRIED))
+    if len(frame) == 0:
+        return []
+    head = replace(frame, names=frame.names[:30], data=frame.data.iloc[:1000, :30])
+    return [c for c, kind in kinds_of(head).items() if kind is Kind.NUMBERS][:_COLUMNS_TRIED]
 
 
 def _numbers(frame: Frame, column: int) -> Column:
-    return read_numbers(frame.columns[column], frame.numerals)[0]
+    return read_numbers(frame.cells(column), frame.numerals)[0]
 
 
-@dataclass(frozen=True, slots=True)
-class _Moments:
-    count: int = 0
-    total: float = 0.0
-    least: float = math.inf
-    most: float = -math.inf
-    whole: bool = True
+def holds_totals(
+    columns: Sequence[Column], row: int, count: int, statistics: list[Statistic], chance: float = 2
+) -> bool:
+    """Say whether a row holds a statistic of all but the last `count` rows, in every column.
 
-    @classmethod
-    def of(cls, numbers: Column) -> Self:
-        real = numbers.dtype.kind == "f"
-        numbers = numbers[np.abs(numbers) < 1e30] if real else numbers
-        if len(numbers) == 0:
-            return cls()
-        whole = not real or bool((np.floor(numbers) == numbers).all())
-        total = float(numbers.sum(dtype=np.float64))
-        return cls(len(numbers), total, float(numbers.min()), float(numbers.max()), whole)
-
-    def __add__(self, other: Self) -> "_Moments":
-        return _Moments(
-            self.count + other.count,
-            self.total + other.total,
-            min(self.least, other.least),
-            max(self.most, other.most),
-            self.whole and other.whole,
-        )
+    That an example would hold such figures must be less likely than `chance`.
+    """
+    luck = 1.0
+    for column in columns:
+        figure, above = column[row], column[:-count]
+        above = above[np.abs(above) < np.float64(1e30)] if above.dtype.kind == "f" else above
+        if np.isfinite(figure) and len(above):
+            rounding = rounding_of(np.array([figure]))
+            if not any(
+                abs(statistic(above) - float(figure)) <= rounding for statistic in statistics
+            ):
+                return False
+            luck *= _chance(above, figure)
+    return luck < chance
 
 
-def _sums_up(numbers: dict[int, Column], above: dict[int, _Moments], stop: int, row: int) -> bool:
-    """Say whether a row holds each column's sum or mean, too exactly for it to be an example."""
-    chance = 1.0
-    like_it: Column | bool = True
-    for column, sums in above.items():
-        value = float(numbers[column][row])
-        if not math.isfinite(value) or sums.count < _LEAST_ROWS_ABOVE:
-            continue
-        rounding = _rounding(value)
-        spread = sums.most - sums.least
-        if abs(value - sums.total) <= rounding and not sums.least <= value <= sums.most:
-            chance *= 1e-5 if value > sums.most + spread / 2 else 0.1
-        elif min(abs(value - sums.total), abs(value - sums.total / sums.count)) > rounding:
-            return False
-        elif sums.whole and value % 1:
-            # A lone 0.5 may be partial credit. More digits, or more columns, settle it.
-            chance *= rounding / 100
-        elif spread > 0:
-            # The values bunch near their mean, at up to a few times an even spread's density.
-            chance *= min(1.0, 8 * rounding / spread)
-        like_it = like_it & (np.abs(numbers[column][:stop] - value) <= rounding)
-    return chance < 1e-4 and not np.any(like_it)
+def _chance(examples: Column, figure: Any) -> float:
+    """Return roughly how likely one more example is to lie as near to a figure as it is shown."""
+    examples, figure = examples[np.isfinite(examples)], float(figure)
+    # A few rows add up to the next by chance.
+    if len(examples) < 4 or not np.isfinite(figure):
+        return 1.0
+    least, most, rounding = (
+        float(examples.min()),
+        float(examples.max()),
+        rounding_of(np.array([figure])),
+    )
+    if not least <= figure <= most:
+        return 1e-5 if abs(figure - (least + most) / 2) > most - least else 0.1
+    if figure % 1 and not (examples.dtype.kind == "f" and (np.floor(examples) < examples).any()):
+        # A lone 0.5 may be partial credit. More digits, or more columns, settle it.
+        return rounding / 100
+    if (examples == figure).any():
+        return 1.0
+    # The values bunch near their mean, at up to a few times an even spread's density.
+    return min(1.0, max(8 * rounding / (most - least), 1e-3))
 
 
-def _rounding(value: float) -> float:
-    """Return how far a figure may have been moved by rounding it to the digits that it shows."""
-    places = next((places for places in range(7) if round(value, places) == value), 6)
-    return float(0.5 * 10.0**-places + 1e-6 * abs(value))
+def refuse_totals(which: str) -> NoReturn:
+    raise InputError(
+        f"{which} looks like a row of totals, which is no example. Remove it, or say how many rows "
+        "under the data are totals with --totals COUNT (totals= in read_results). With 0, every "
+        "row is an example."
+    )

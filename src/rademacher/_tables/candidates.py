@@ -1,0 +1,126 @@
+"""Columns that pass for candidates and are none: totals, oracles, labels, costs and questions."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rademacher._audit.ids import words_of
+from rademacher._errors import InputError
+from rademacher._sample.cells import Column, loosely, read_numbers
+from rademacher._tables.frame import Frame
+from rademacher._tables.totals import rounding_of, statistics_named
+
+if TYPE_CHECKING:
+    from rademacher._tables.roles import Choices
+
+_CANDIDATES = re.compile(r"(?:model|candidate|system|method|algorithm|strategy|rule)(?:s|name|id)?")
+_MODEL = re.compile(r"gpt|claude|llama|mi[sx]tral|qwen|gemini|gemma|deepseek|^(?:model|prompt).?\d")
+_QUESTION = re.compile(r"(?:q|question|item|example|problem|doc|sample|humaneval/|mbpp/)\d+")
+_BYSTANDER = re.compile(
+    r"labels?|target|gold|(?:ground )?truth|y true|answer|epoch|seed|run|trial|fold|step|repeat"
+    r"|(?:.+ )?(?:cost|price|latency|duration|tokens|usd|ms|seconds)"
+)
+_ROWS_TO_COMPARE = 200
+# An oracle beats each real candidate on so many rows, and yet is not always at its best.
+_LEAST_LEAD = 10
+
+
+def real_candidates(
+    head: Frame,
+    data: Sequence[int],
+    declared: Collection[int],
+    id_column: int | None,
+    choices: "Choices",
+) -> tuple[list[int], list[str]]:
+    """Return the columns without a file's totals, and a sentence for each doubt overridden."""
+    overrides = []
+    if choices.holds == "predictions":
+        return list(data), []
+    if sign := _sign_of_lying_sideways(head, data, id_column):
+        if choices.id is None and not declared:
+            raise InputError(
+                f"{head.source}: {sign}, which suggests that each row is a candidate. This needs "
+                "one row per example and one column per candidate: averages are not enough, and a "
+                "table on its side must be transposed. If the rows are examples, name their column "
+                "as the id (--id), or name the candidates (--only)."
+            )
+        overrides.append(f"The rows were declared to be examples, though {sign}.")
+    totals = {*_totals(head, data)} - {*declared}
+    doubts = dict.fromkeys(totals if head.in_memory else (), "holds the totals of the others")
+    data = [column for column in data if column not in totals]
+    for column, doubt in (doubts | dict(_doubts(head, data))).items():
+        if column not in declared:
+            raise InputError(
+                f"{head.source}: {head.title(column)} {doubt}, and as a candidate it could win. "
+                "Leave it out (--ignore, or drop it). Or name the real candidates with --only, or "
+                "read_results(only=), and this one among them if it is one."
+            )
+        overrides.append(
+            f"It was declared that {head.title(column)} is a candidate, though it {doubt}."
+        )
+    return list(data), overrides
+
+
+def _sign_of_lying_sideways(head: Frame, data: Sequence[int], id_column: int | None) -> str | None:
+    def most(pattern: re.Pattern[str], names: Sequence[object], how: str) -> bool:
+        return 2 * sum(bool(getattr(pattern, how)(loosely(n))) for n in names) > len(names)
+
+    columns = [head.names[column] for column in data[:100]]
+    if len(data) > max(len(head), 4) and most(_QUESTION, columns, "fullmatch"):
+        return "the columns are named as questions are"
+    if id_column is None:
+        return None
+    name = loosely(head.name(id_column))
+    # A prompt may as well be an example, but one with a lone fraction beside it is a mean.
+    means = name == "prompt" and len(data) == 1 and (_numbers(head, data) % 1 > 0).any()
+    if _CANDIDATES.fullmatch(name) or means:
+        return f"the rows are named by {head.title(id_column)}"
+    rows = head.cells(id_column, slice(100)).tolist()
+    if (
+        len(data) > len(head)
+        and most(_MODEL, rows, "search")
+        and not most(_MODEL, columns, "search")
+    ):
+        return "the rows are named as models are"
+    return None
+
+
+def _totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
+    """Yield the columns that are named as a total or the like of the others, and hold it."""
+    named = {c: found for c in data if (found := statistics_named(head.names[c], of_columns=True))}
+    if not named or len(data) - len(named) < 2:
+        return
+    head = head.rows(slice(_ROWS_TO_COMPARE))
+    others = _numbers(head, [column for column in data if column not in named])
+    complete = np.isfinite(others).all(axis=1)
+    for column, statistics in named.items():
+        shown = _numbers(head, [column])[complete, 0]
+        misses = (np.abs(statistic(others[complete].T) - shown) for statistic in statistics)
+        if complete.any() and any((miss <= rounding_of(shown)).all() for miss in misses):
+            yield column
+
+
+def _doubts(head: Frame, data: Sequence[int]) -> Iterator[tuple[int, str]]:
+    bystanders = [c for c in data if _BYSTANDER.fullmatch(" ".join(words_of(head.names[c])))]
+    # A table may well compare nothing but costs.
+    for column in bystanders if len(bystanders) < len(data) else ():
+        yield column, "is named as a label, a cost or a setting is"
+    if len(data) < 3:
+        return
+    first = _numbers(head.rows(slice(_ROWS_TO_COMPARE)), data)
+    for extreme in (np.max, np.min):
+        for at in np.flatnonzero((extreme(first, axis=1) == first.T).all(axis=1))[:2]:
+            values = _numbers(head.rows(slice(20_000_000 // len(data))), data)
+            own, others = values[:, at], np.delete(values, at, axis=1)
+            lead = (own != others.T).sum(axis=1).min()
+            perfect = (own == extreme(own)).all()
+            if lead >= _LEAST_LEAD and not perfect and (own == extreme(others, axis=1)).all():
+                yield data[at], "holds the best or the worst of the others on every row"
+
+
+def _numbers(head: Frame, columns: Sequence[int]) -> Column:
+    if head.plain[list(columns)].all():
+        return head.matrix(columns)
+    return np.array([read_numbers(head.cells(c), head.numerals)[0] for c in columns], float).T

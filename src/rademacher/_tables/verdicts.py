@@ -1,0 +1,33 @@
+"""Results that are written as words, such as yes and no, PASS and FAIL, or win, tie and loss."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rademacher._errors import InputError
+from rademacher._sample.cells import shown, tidy
+from rademacher._sample.numerals import ANSWER_WORDS, DIRECTED_WORDS, Numerals
+from rademacher._tables.frame import Frame
+
+DIRECTED = "Words such as pass and win were read as 1, a tie as 0.5, and fail and loss as 0."
+
+
+def numerals_for(head: Frame, columns: Iterable[int], higher_is_better: bool | None) -> Numerals:
+    """Return numerals that also read the words with which some column is filled."""
+    known: dict[str, float] = {}
+    for column in (column for column in columns if not head.plain[column]):
+        cells = {*head.cells(column, slice(2000)).tolist()}
+        words = {str(tidy(cell)).lower() for cell in cells if tidy(cell) is not None}
+        for vocabulary in (ANSWER_WORDS, DIRECTED_WORDS):
+            if 2 * len(words & vocabulary.keys()) > len(words):
+                known |= vocabulary
+        if higher_is_better is False and known.keys() & DIRECTED_WORDS.keys():
+            raise InputError(
+                f"{head.source}: {head.title(column)} holds words such as {shown(min(words))}, "
+                "which are scores. As losses they would crown the worst candidate. Use --scores, "
+                "or scores=."
+            )
+    return replace(head.numerals, words=known)
+
+
+def is_directed(numerals: Numerals) -> bool:
+    return not DIRECTED_WORDS.keys().isdisjoint(numerals.words)

@@ -288,6 +288,9 @@ class MappedSample(Sample):
         change = self._change
         return self._table._add_up(lambda block: summarise(change(block)))
 
+    def leading(self, rows: int) -> Sample:
+        return MappedSample(self._table.leading(rows), self.layout, self._change)
+
 
 def map_blocks(table: Sample, change: Callable[[Block], Block], **layout_changes: Any) -> Sample:
     """Return `table` with `change` applied to its blocks, and the given changes to its layout."""

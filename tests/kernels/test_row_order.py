@@ -72,6 +72,18 @@ def test_equal_rows_get_independent_signs(monkeypatch, kind, numbered_rows):
     assert np.array_equal(sums.suprema(), summed(held(values), draws=4000).suprema())
 
 
+@pytest.mark.usefixtures("either_engine")
+@pytest.mark.parametrize("kind", [MemorySample, StreamedSample, Scattered])
+def test_a_value_that_rounding_took_out_of_range_counts_as_the_end(kind):
+    values = np.random.default_rng(0).integers(0, 3, (500, 2)) / 2
+    values[120], values[121] = 1, 0
+    stray = values.copy()
+    stray[120, 0], stray[121, 1] = 1 + 1e-15, -1e-300
+    ours, expected = summed(held(stray, kind)), summed(held(values))
+    assert np.array_equal(ours.suprema(), expected.suprema())
+    assert ours.fingerprint == expected.fingerprint
+
+
 def test_workers_read_twice_only_if_rows_repeat():
     values = np.random.default_rng(0).random((500, 3))
     distinct, repeated = held(values, Scattered), held(values[np.arange(500) % 499], Scattered)

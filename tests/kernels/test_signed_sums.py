@@ -183,7 +183,7 @@ def test_squares_of_a_very_tall_table_do_not_overflow():
 
 @pytest.mark.usefixtures("either_engine")
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("wrong", [np.nan, np.inf, -1e-300, 1 + 1e-15])
+@pytest.mark.parametrize("wrong", [np.nan, np.inf, -1e-6, 1 + 1e-6])
 @pytest.mark.parametrize("fill", [1.0, 0.5])
 def test_a_wrong_value_is_found_wherever_it_is(order, wrong, fill):
     for row, column in [(0, 0), (63, 17), (4200, 3), (4299, 19)]:

@@ -20,6 +20,10 @@ _ROWS_AT_ONCE = 1 << 16
 _GREATEST_LOAD = 0.6
 
 
+def is_numbered(row: int) -> bool:
+    return row < NUMBERED_ROWS
+
+
 def numbered_part(digests: Keys, start: int) -> Keys:
     """Return those digests of a block that lie among the table's first `NUMBERED_ROWS` rows."""
     return digests[: max(NUMBERED_ROWS - start, 0)]

@@ -60,9 +60,15 @@ class Panels:
             )
         return cls(values, scale, compiled, rectangles)
 
+    def are_packed(self) -> bool:
+        return all(part.packed is not None for part in self.rectangles)
+
+    def are_on_scale(self) -> bool:
+        return self.are_packed() or self.scale.holds(self.values)
+
     def digests(self) -> Keys:
         """Return `row_digests` of the values, if none is NaN."""
-        if not self.compiled or any(part.packed is None for part in self.rectangles):
+        if not self.are_packed():
             return value_digests(self.values, compiled=self.compiled)
         from rademacher._kernels.compiled.digests import digest_bits
 

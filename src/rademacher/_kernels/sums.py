@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 
 from rademacher._kernels import engine
 from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
-from rademacher._kernels.numbering import Numbering, numbered_part, then_positions
+from rademacher._kernels.numbering import (
+    NUMBERED_ROWS,
+    Numbering,
+    is_numbered,
+    numbered_part,
+    then_positions,
+)
 from rademacher._kernels.panels import Panels
 from rademacher._kernels.piece import MAX_ROWS, Piece, Task
 from rademacher._kernels.signs import sign_states
 from rademacher._sample.fingerprint import Fingerprint
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Together
-from rademacher._sample.values import check_values
+from rademacher._sample.values import in_range
 
 MAX_DRAWS = 1_000_000
 # Means this close, as a share of the range, differ only by rounding.
@@ -143,21 +149,29 @@ class Summariser:
     pilot: Any = None
     # Gives a block's keys, in place of its content.
     keys: Callable[[Block], Keys] | None = None
-    # Shared by the blocks of one pass, each of which it must meet only once.
+    # Shared by the blocks of one pass.
     numbering: Numbering | None = None
 
     def __call__(self, block: Block) -> Sums:
+        return self.checked(block)[1]
+
+    def checked(self, block: Block) -> tuple[Block, Sums]:
+        """Return the block as `in_range` leaves it, and its sums."""
         sums = self.attempt(block)
         if sums is None:
-            check_values(block, self.layout, (self.scale.low, self.scale.high))
+            block = in_range(block, self.layout, (self.scale.low, self.scale.high))
+            sums = self.attempt(block)
         assert sums is not None
-        return sums
+        return block, sums
 
     def attempt(self, block: Block) -> Sums | None:
         """Return the sums, or None if a value is off the scale."""
         n, width = block.values.shape
         compiled = engine.worth_compiling(engine.estimate_seconds(n, width, self.draws))
         panels = Panels.of(block.values, self.scale, compiled=compiled)
+        # Rows cannot be taken back once a shared numbering has met them.
+        if self.numbering and not panels.are_on_scale():
+            return None
         found: dict[str, Any] = {}
         if self.keys:
             keys = self.keys(block)
@@ -195,33 +209,40 @@ def sum_table(
     No order, format or partition of the rows changes them, within `numbering.NUMBERED_ROWS`.
     """
     whole = isinstance(table, MemorySample)
-    summarise = Summariser(table.layout, scale, seed, draws, whole, numbering=Numbering())
-    sums, other = table.reduce(partial(_sum_block, summarise=summarise, also=also)).parts
-    return _renumbered(sums, table, summarise), other
-
-
-def _renumbered(sums: Sums, table: Sample, summarise: Summariser) -> Sums:
-    """Sum the table again if workers, which cannot share a numbering, may have met equal rows."""
-    blocks, sums = dict(sums.unnumbered), replace(sums, unnumbered=())
-    if len(blocks) < 2:
-        return sums
-    if np.diff(np.sort(np.concatenate(list(blocks.values())))).all():
-        return sums
-    numbering, compiled = Numbering(), engine.worth_compiling(sum(map(len, blocks.values())) * 1e-6)
-    keys = {start: numbering.keys(digests, compiled=compiled) for start, digests in blocks.items()}
-    again = table.reduce(replace(summarise, keys=partial(_keys_from, keys)))
-    return replace(again, fingerprint=sums.fingerprint)
-
-
-def _keys_from(by_start: dict[int, Keys], block: Block) -> Keys:
-    keys = by_start.get(block.start, np.zeros(0, dtype=np.uint64))
-    return then_positions(keys, block.start, len(block))
+    shared = None if whole or not draws else Numbering()
+    summarise = Summariser(table.layout, scale, seed, draws, whole, numbering=shared)
+    early, late, other = table.reduce(partial(_sum_block, summarise=summarise, also=also)).parts
+    early = _renumbered(early, table, summarise)
+    return early + late if late else early, other
 
 
 def _sum_block(
     block: Block, summarise: Summariser, also: Callable[[Block], Any] | None
 ) -> Together:
-    return Together((summarise(block), also(block) if also else None))
+    block, sums = summarise.checked(block)
+    early_and_late = (sums, None) if is_numbered(block.start) else (None, sums)
+    return Together((*early_and_late, also(block) if also else None))
+
+
+def _renumbered(sums: Sums, table: Sample, summarise: Summariser) -> Sums:
+    """Sum the blocks again if workers, which cannot share a numbering, may have met equal rows."""
+    blocks, sums = dict(sums.unnumbered), replace(sums, unnumbered=())
+    if len(blocks) < 2 or np.diff(np.sort(np.concatenate(list(blocks.values())))).all():
+        return sums
+    numbering, compiled = Numbering(), engine.worth_compiling(sums.n * 1e-6)
+    keys = {start: numbering.keys(digests, compiled=compiled) for start, digests in blocks.items()}
+    keyed = replace(summarise, keys=partial(_keys_from, keys))
+    again = table.leading(NUMBERED_ROWS).reduce(partial(_sum_if_numbered, summarise=keyed))
+    assert again is not None
+    return replace(again, fingerprint=sums.fingerprint)
+
+
+def _sum_if_numbered(block: Block, summarise: Summariser) -> Sums | None:
+    return summarise(block) if is_numbered(block.start) else None
+
+
+def _keys_from(by_start: dict[int, Keys], block: Block) -> Keys:
+    return then_positions(by_start[block.start], block.start, len(block))
 
 
 def _fingerprint_of(digests: Keys, compiled: bool) -> Fingerprint:

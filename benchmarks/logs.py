@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.harness import COMMAND, best_seconds, print_table, run_process
 from rademacher._files.logs import read_logs
 
-ITEMS = 500
+ITEMS, LOGS = 500, 200
 TIME = "2026-01-01T00-00-00.000000"
 QUESTIONS = [f"Question {item}: " + "Which of these words is odd? " * 5 for item in range(ITEMS)]
 # Stands for each score until a model's own is put in, so that the rest is encoded only once.
@@ -93,6 +93,26 @@ def write_documents(folder: Path, models: int) -> None:
         (folder / f"{model}.json").write_text(text)
 
 
+def write_promptfoo(folder: Path, models: int) -> None:
+    grading = {"pass": True, "score": 1, "reason": "All assertions passed", "componentResults": []}
+    for model in range(models):
+        shared = {"promptIdx": 0, "promptId": "0", "provider": {"id": f"model{model}"}}
+        results = [
+            shared
+            | {"testIdx": item, "testCase": {"vars": {"question": text}}, "success": passed == "1"}
+            | {"prompt": {"raw": text, "label": "{{question}}"}, "gradingResult": grading}
+            for item, (text, passed) in enumerate(
+                zip(QUESTIONS, scores_of(model, "1", "0"), strict=True)
+            )
+        ]
+        (folder / f"{model}.json").write_text(json.dumps({"results": {"results": results}}))
+
+
+def plain_promptfoo(folder: Path) -> object:
+    outputs = (json.loads(f.read_bytes()) for f in folder.iterdir())
+    return [[result["success"] for result in output["results"]["results"]] for output in outputs]
+
+
 def plain_harness(folder: Path) -> object:
     files = folder.glob("*/samples_*")
     return [[json.loads(line)["acc"] for line in f.read_bytes().splitlines()] for f in files]
@@ -117,9 +137,8 @@ def measure(
         folder = Path(name)
         write(folder, models)
         yield sum(path.stat().st_size for path in folder.rglob("*.*")) / 1e6
-        repeats = 3 if models <= 200 else 1
         for read in (partial(plain, folder), partial(read_logs, [folder])):
-            yield best_seconds(read, repeats, warm_up=False)
+            yield best_seconds(read, 2, warm_up=False)
         yield from run_process([*COMMAND, "select", folder])
 
 
@@ -129,12 +148,9 @@ def main() -> None:
         ("lm-evaluation-harness", write_harness, plain_harness),
         ("Inspect .eval", write_archives, plain_archives),
         ("Inspect .json", write_documents, plain_documents),
+        ("promptfoo .json", write_promptfoo, plain_promptfoo),
     ]
     print_table(
         ["Format", "Logs", "MB", "Plain script, s", "Reading, s", "`select`, s", "Peak MB"],
-        (
-            [name, models, *measure(write, plain, models)]
-            for name, write, plain in formats
-            for models in (200, 2000)
-        ),
+        ([name, LOGS, *measure(write, plain, LOGS)] for name, write, plain in formats),
     )

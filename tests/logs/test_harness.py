@@ -128,7 +128,7 @@ def test_direction_comes_from_the_log_only_where_it_holds_for_each_item(
     write_harness(tmp_path, records([1, 1, 1, 0], metric), results=results)
     table = read(tmp_path)
     assert table.layout.higher_is_better is expected
-    assert "reports 0.25, which is not the mean of its samples, 0.75" in notes(table)
+    assert "another figure: 0.25 for 0.75" in notes(table)
 
 
 def test_logs_that_disagree_on_the_direction_leave_it_to_the_user(tmp_path):

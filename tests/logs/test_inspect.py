@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from zipfile import ZipFile
 
 import pytest
@@ -86,21 +87,118 @@ def test_of_duplicate_entries_the_last_counts(tmp_path, write, name):
     assert columns(read(write(tmp_path / name, rows))) == {"m": [0, 1]}
 
 
-def test_of_duplicate_members_the_last_counts_and_it_may_have_several_frames(tmp_path):
+def test_of_duplicate_members_the_last_counts(tmp_path):
     stale, fresh = samples("II"), samples("CI")
     parts = [("summaries.json", stale), ("header.json", header(fresh)), ("summaries.json", fresh)]
-    members = [member(name, json.dumps(value).encode(), frames=3) for name, value in parts]
+    members = [member(name, json.dumps(value).encode()) for name, value in parts]
     assert columns(read(write_zip(tmp_path / "m.eval", members))) == {"m": [1, 0]}
 
 
-def test_epochs_are_averaged_whatever_reducer_the_task_used():
-    table = read(LOGS / "epochs")
-    assert (len(set(table.block.groups)), table.block.values.mean()) == (8, 0.75)
-    assert "reports 1, which is not the mean of its samples, 0.75" in notes(table)
+def test_the_logs_own_reducer_gives_each_item_its_score():
+    assert columns(read(LOGS / "epochs")) == {"mockllm/a": [1] * 8}
+    averaged = read(LOGS / "epochs", filter="none")
+    assert (len(set(averaged.block.groups)), averaged.block.values.mean()) == (8, 0.75)
+
+
+def test_of_several_reducers_the_user_chooses_one():
+    with pytest.raises(InputError, match="--filter median\n  --filter none\n  --filter pass_at_2"):
+        read(LOGS / "reducers")
+    # The four items are right in 1, 2, 3 and 0 of three epochs.
+    expected = [1 - math.comb(3 - right, 2) / math.comb(3, 2) for right in (1, 2, 3, 0)]
+    table = read(LOGS / "reducers", filter="pass_at_2")
+    assert columns(table)["mockllm/a"] == pytest.approx(expected)
+    assert (table.layout.binary, table.grouped) == (False, False)
+    assert "another figure" not in notes(table)
+    assert columns(read(LOGS / "reducers", filter="median")) == {"mockllm/a": [0, 1, 1, 0]}
+
+
+def test_a_reduced_item_with_an_unscored_epoch_is_a_gap(tmp_path):
+    rows = samples("CC") + samples(["C", None], epoch=2)
+    reduced = [{"sample_id": item, "value": "C"} for item in (1, 2)]
+    log = header(rows, config={"epochs": 2, "epochs_reducer": ["own"]}) | {"samples": rows}
+    log["reductions"] = [{"scorer": "match", "reducer": "own", "samples": reduced}]
+    (tmp_path / "m.json").write_text(json.dumps(log))
+    table = read(tmp_path, missing="worst")
+    assert (columns(table), table.layout.binary) == ({"m": [1, 0]}, False)
+
+
+def test_clusters_are_found_inside_another_metric():
+    table = read(LOGS / "nested")
+    assert (table.layout.group_column, table.n) == ("topic", 4)
+    assert "another figure: 0.8333 for 0.75" in notes(table)
+
+
+def test_two_ways_to_cluster_are_refused(tmp_path):
+    metrics = [{"options": {"cluster": field}} for field in ("story", "author")]
+    with pytest.raises(InputError, match=r"\['author', 'story'\]. Name with --group"):
+        read(write_json(tmp_path / "m.json", samples("CI"), metrics=metrics))
+
+
+def test_two_temperatures_of_a_model_are_two_candidates():
+    names = read(LOGS / "temperatures", runs="mean").layout.names
+    assert list(names) == ["mockllm/a (temperature=0.0)", "mockllm/a (temperature=1.0)"]
+
+
+@pytest.mark.parametrize("inside", [None, "config", "metadata"])
+def test_a_difference_that_is_not_known_is_a_setting(tmp_path, inside):
+    for n in range(2):
+        novel = {inside: {"novelty": n}} if inside else {"novelty": n}
+        write_json(tmp_path / f"{n}.json", samples("CI"), run_id=str(n), **novel)
+    assert list(read(tmp_path).layout.names) == ["m (novelty=0)", "m (novelty=1)"]
+
+
+def test_questions_with_one_stem_and_different_choices_are_different_items():
+    table = read(LOGS / "choices")
+    assert (table.n, table.block.values.mean()) == (8, 0.75)
+    assert "same content" not in notes(table)
+
+
+def test_a_question_with_its_choices_reordered_is_a_copy(tmp_path):
+    orders = [{"choices": ["x", "y"], "target": "A"}, {"choices": ["y", "x"], "target": "B"}]
+    rows = [
+        row | own | {"id": f"{row['id']}{own['target']}"} for row in samples("CI") for own in orders
+    ]
+    with pytest.raises(InputError, match="2 of 4 items have the same content"):
+        read(write_json(tmp_path / "m.json", rows))
+
+
+@pytest.mark.parametrize("given", ["", "run.eval", "run.shards"])
+def test_shards_and_their_retries_give_each_sample_once(given):
+    table = read(LOGS / "sharded" / given)
+    assert (columns(table), table.layout.tried) == ({"mockllm/a": [1, 1, 1, 0] * 2}, None)
+
+
+def test_a_shard_that_was_not_retried_leaves_gaps(tmp_path):
+    folder = shutil.copytree(LOGS / "sharded/run.shards", tmp_path / "run.shards")
+    max(folder.glob("1/*")).unlink()
+    with pytest.raises(InputError, match=r"2 of 8 samples have no score \(its status is 'error'"):
+        read(folder)
+
+
+def test_a_shard_that_the_merged_log_lacks_or_that_repeats_another_is_refused(tmp_path):
+    folder = shutil.copytree(LOGS / "sharded", tmp_path / "logs")
+    shutil.copytree(folder / "run.shards/0", folder / "run.shards/2")
+    with pytest.raises(InputError, match="Merge the shards again"):
+        read(folder)
+    with pytest.raises(InputError, match="share samples"):
+        read(folder / "run.shards")
+
+
+def test_a_retry_stands_in_for_an_unfinished_log_and_not_for_a_finished_one(tmp_path):
+    shutil.copytree(LOGS / "sharded/run.shards/1", tmp_path / "retried")
+    table = read(tmp_path / "retried")
+    assert (columns(table), table.layout.tried) == ({"mockllm/a": [1, 1, 1, 0]}, None)
+    assert "A retry stands in" in notes(table)
+    paths = [
+        write_json(tmp_path / f"{day}.json", samples("CI"), task_id="t", created=f"2026-01-0{day}")
+        for day in (1, 2)
+    ]
+    with pytest.raises(InputError, match="reruns of 'm'"):
+        read(*paths)
 
 
 def test_models_may_have_different_numbers_of_epochs():
-    table = read(LOGS / "epochs", LOGS / "plain/b.json")
+    table = read(LOGS / "epochs", LOGS / "plain/b.json", filter="none")
     assert table.block.values.mean(axis=0).tolist() == [0.75, 0.5]
 
 

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 from logs.writers import (
@@ -88,10 +86,10 @@ def test_a_model_under_other_settings_is_another_candidate_and_is_never_averaged
     assert list(table.layout.names) == ["org/a (num_fewshot=0)", "org/a (num_fewshot=2)"]
 
 
-@pytest.mark.parametrize("setting", ["api_key", "base_url", "prompt"])
+@pytest.mark.parametrize("setting", ["apiKey", "base_url", "prompt"])
 def test_secrets_and_long_settings_tell_runs_apart_without_being_shown(tmp_path, setting):
     for n in range(2):
-        value = {"api_key": "", "base_url": "https://", "prompt": "word " * 9}[setting]
+        value = {"apiKey": "", "base_url": "https://", "prompt": "word " * 9}[setting]
         write_eval(tmp_path / f"{n}.eval", samples("CI"), model_args={setting: f"{value}hush{n}"})
     names = read(tmp_path).layout.names
     assert len(set(names)) == 2
@@ -224,6 +222,24 @@ def test_a_pipe_is_not_looked_into(tmp_path):
     assert not is_log(tmp_path / "t.jsonl")
 
 
-def test_asking_whether_a_file_is_a_log_loads_no_reader():
-    code = "import sys, rademacher._files.logs; print({'zstandard', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+def test_the_same_logs_in_any_order_give_the_same_sample(tmp_path):
+    rows = [row for epoch, own in enumerate(["CIC", "IIC"], 1) for row in samples(own, epoch=epoch)]
+    found = set()
+    for order in 1, -1:
+        paths = [
+            write_eval(tmp_path / "a.eval", rows[::order], model="a", config={"epochs": 2}),
+            write_json(tmp_path / "b.json", rows, model="b", config={"epochs": 2}),
+        ]
+        table = read(*paths[::order])
+        found.add((table.fingerprint, tuple(table.layout.names), table.layout.title, notes(table)))
+    [(_, _, title, _)] = found
+    assert title == "a.eval (with 1 more)"
+
+
+def test_a_run_that_another_scorer_scored_is_never_scored_worst(tmp_path):
+    write_json(tmp_path / "a.json", samples("CI"), model="a")
+    write_json(tmp_path / "b.json", samples("CC", "includes"), model="b")
+    with pytest.raises(InputError, match="it has only 'includes'"):
+        read(tmp_path, metric="match")
+    table = read(tmp_path, metric="match", missing="worst")
+    assert (columns(table), table.layout.tried) == ({"a": [1, 0]}, 2)

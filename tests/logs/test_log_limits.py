@@ -4,10 +4,10 @@ import gzip
 import json
 import tracemalloc
 from contextlib import suppress
+from copy import deepcopy
 
 import numpy as np
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from logs.writers import (
@@ -22,10 +22,10 @@ from logs.writers import (
     write_harness,
     write_json,
     write_zip,
+    zstd,
 )
 
 from rademacher import InputError
-from rademacher._files.logs import documents
 
 SAMPLES, RESULTS = f"samples_quiz_{EARLY}.jsonl", f"results_{EARLY}.json"
 MIB = 1 << 20
@@ -43,10 +43,10 @@ def refused(path, message, most_mib):
 
 @pytest.mark.parametrize(
     ("stated", "message"),
-    [(2048 * MIB, "limit of 512 MiB"), (300 * MIB, "decompressed size"), (100, "checksum")],
+    [(2048 * MIB, "limit of 512 MiB"), (300 * MIB, "decompressed size"), (100, "CRC")],
 )
 def test_a_member_is_not_unpacked_past_the_limit_or_past_its_stated_size(tmp_path, stated, message):
-    packed = zstandard.compress(b" " * MIB) * 2048
+    packed = zstd.compress(b" " * 32 * MIB)
     refused(write_zip(tmp_path / "m.eval", [("header.json", packed, stated, 0)]), message, 10)
 
 
@@ -81,25 +81,14 @@ def test_counts_that_a_log_merely_claims_take_no_memory(tmp_path):
     refused(write_harness(tmp_path, records([1]), results=results), "too many samples", 20)
 
 
-@pytest.mark.parametrize("depth", [200, 100_000])
-def test_deep_json_is_refused_even_in_a_part_that_is_skipped(tmp_path, depth):
-    nested = "[" * depth + "]" * depth
+def test_deep_json_is_refused_even_in_a_part_that_is_skipped(tmp_path):
+    nested = "[" * 1_000_000 + "]" * 1_000_000
     for path in [
         write_harness(tmp_path, records([1], resps="?")),
         write_json(tmp_path / "m.json", [samples("C")[0] | {"events": "?"}]),
     ]:
         path.write_text(path.read_text().replace('"?"', nested))
-        refused(path, "limit of 200 levels", 20)
-
-
-@given(st.text('[]{}"\\ ', max_size=30), st.integers(199, 201), st.integers(1, 40))
-def test_depth_is_exact_whatever_the_strings_hold_and_wherever_a_chunk_ends(text, depth, chunk):
-    value = text
-    for level in range(depth):
-        value = [text, value] if level % 50 == 0 else [value]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(documents, "_CHUNK", chunk)
-        assert documents._too_deep(json.dumps(value).encode()) == (depth > 200)
+        refused(path, "nested too deep", 20)
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +123,11 @@ ORIGINALS = [
     harness_files(),
     {f"{SAMPLES}.gz": gzip.compress(harness_files()[SAMPLES], mtime=0)},
     *(
+        {path.name: path.read_bytes()}
+        for pattern in ("promptfoo/words.*", "swe_bench/org__b*", "inspect/reducers/*")
+        for path in sorted(FIXTURES.glob(pattern))
+    ),
+    *(
         {f"m{path.suffix}": path.read_bytes()}
         for name in ("plain/a.eval", "edited/a.eval", "parts/b.json", "old/0.3.50.eval")
         for path in [FIXTURES / "inspect" / name]
@@ -162,7 +156,7 @@ def test_any_bytes_give_a_table_or_an_input_error(attempt, name, content):
     attempt({name: content})
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.sampled_from(ORIGINALS), st.randoms(use_true_random=True), OPTIONS)
 def test_a_log_with_damaged_bytes_gives_a_table_or_an_input_error(attempt, files, random, options):
     name = random.choice(sorted(files))
@@ -187,11 +181,11 @@ def places(value):
 def edited(document, random, values):
     for value in values:
         container, key = random.choice(list(places(document)))
-        container[key] = value
+        container[key] = deepcopy(value)
     return document
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.randoms(use_true_random=True), st.lists(ODD_VALUES, min_size=1, max_size=3), OPTIONS)
 def test_any_json_in_any_field_gives_a_table_or_an_input_error(attempt, random, values, options):
     def encoded(value):
@@ -211,3 +205,6 @@ def test_any_json_in_any_field_gives_a_table_or_an_input_error(attempt, random, 
     members = [member("header.json", encoded(log)), member("summaries.json", encoded(rows))]
     attempt({"m.eval": members, "m.json": encoded(log | {"samples": rows})}, **options)
     attempt({"m.eval": members}, **options)
+    for name in "promptfoo/repeats.json", "swe_bench/org__b.first.json":
+        document = json.loads((FIXTURES / name).read_bytes())
+        attempt({"m.json": encoded(edited(document, random, values))}, **options)

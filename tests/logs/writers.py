@@ -2,13 +2,17 @@
 
 import json
 import struct
+import sys
 import zlib
 from hashlib import sha256
 from pathlib import Path
 
-import zstandard
-
 from rademacher._files.logs import read_logs
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EARLY, LATE = "2026-01-01T09-00-00.000001", "2026-01-02T09-00-00.000001"
@@ -82,14 +86,12 @@ def write_eval(path, rows, **fields):
     return write_zip(path, [member(name, json.dumps(value).encode()) for name, value in members])
 
 
-def member(name, data, frames=1):
-    step = len(data) // frames + 1
-    packed = b"".join(zstandard.compress(data[at : at + step]) for at in range(0, len(data), step))
-    return name, packed, len(data), zlib.crc32(data)
+def member(name, data):
+    return name, zstd.compress(data), len(data), zlib.crc32(data)
 
 
 def write_zip(path, members):
-    """Write (name, zstd bytes, stated size, checksum) members, which `zipfile` cannot."""
+    """Write (name, zstd bytes, stated size, checksum) members, which need not be truthful."""
     body, directory = b"", b""
     for name, packed, size, checksum in members:
         shared = struct.pack("<5H3L2H", 63, 0, 93, 0, 33, checksum, len(packed), size, len(name), 0)

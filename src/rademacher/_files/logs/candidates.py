@@ -36,7 +36,7 @@ class Lineup:
     @classmethod
     def of(cls, runs: Sequence[Run], *, by_task: bool) -> Self:
         series: dict[tuple[str, str], list[Run]] = defaultdict(list)
-        in_order = sorted(runs, key=lambda run: (run.time, run.path))
+        in_order = sorted(runs, key=lambda run: (run.time, run.path.name, run.path))
         for run, name in zip(in_order, _names(in_order, by_task=by_task), strict=True):
             series[name, run.task].append(run)
         return cls([(name, reruns) for (name, _), reruns in sorted(series.items())])
@@ -51,10 +51,10 @@ class Lineup:
         kept: list[Entry] = []
         left_out: list[Entry] = []
         for name, reruns in self.series:
-            if policy == "latest" and len(reruns) > 1 and reruns[-1].time == reruns[-2].time:
+            if policy == "latest" and any(run.time in ("", reruns[-1].time) for run in reruns[:-1]):
                 raise InputError(
-                    f"{reruns[-2].path} and {reruns[-1].path} bear the same time, so neither is "
-                    "the latest. Use --runs all or --runs mean, or remove one if it is a copy."
+                    f"The runs of {shown(name)}, such as {reruns[-1].path}, bear the same time or "
+                    "none, so none is the latest. Use --runs all or --runs mean, or remove a copy."
                 )
             for turn, run in enumerate(reruns):
                 entry = Entry(f"{name} (run {turn + 1})" if name in numbered else name, run, turn)

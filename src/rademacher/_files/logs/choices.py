@@ -1,11 +1,15 @@
-"""Choosing the task, the filter and the metric. Where there are several, the user chooses."""
+"""Choosing the tasks, and each one's filter and metric. Where there are several, the user does."""
 
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import TypeAlias
 
 from rademacher._errors import InputError
-from rademacher._files.logs.run import Run, Samples
+from rademacher._files.logs.run import Column, Run
+
+# A name for all tasks, or one for each: a mapping, or "acc,gsm8k=exact_match" on the command line.
+Choice: TypeAlias = str | Mapping[str, str] | None
 
 _MOST_CHOICES = 60
 
@@ -19,93 +23,102 @@ def choose_tasks(runs: Sequence[Run], task: str | None, source: str) -> list[Run
             "with --log_samples, and keep the samples files beside the results file."
         )
     tasks = {run.task for run in logged}
-    groups = {alias for run in logged for alias in run.aliases if alias not in run.task.split("/")}
+    groups = {group for run in logged for group in run.task_groups}
     offer = (
         f"Choose one:{_menu('task', groups - tasks, tasks)}\n"
         "Several names between commas, or a pattern such as 'mmlu_*', pool those tasks' items."
     )
     if task is None and len(tasks) > 1:
         raise InputError(f"{source} holds {len(tasks):,} tasks. {offer}")
-    if task is None:
-        return [run for run in runs if run.task in tasks]
+    if task is None or task in tasks:
+        return [run for run in runs if run.task == (task or min(tasks))]
     chosen = set()
-    for pattern in [task] if task in tasks else [part.strip() for part in task.split(",")]:
-        named = {run.task for run in runs if _answers_to(run, pattern, exact=pattern in tasks)}
-        if not named & tasks:
-            raise InputError(f"{source} has no samples of the task {pattern!r}. {offer}")
+    for pattern in map(str.strip, task.split(",")):
+        named = {pattern} & tasks or {run.task for run in runs if _answers_to(run, pattern)}
+        if lacking := named - tasks if named else {pattern}:
+            raise InputError(f"{source} has no samples of the task {min(lacking)!r}. {offer}")
         chosen |= named
     return [run for run in runs if run.task in chosen]
 
 
-def _answers_to(run: Run, pattern: str, *, exact: bool) -> bool:
-    if exact:
-        return run.task == pattern
-    return any(fnmatchcase(name.lower(), pattern.lower()) for name in (run.task, *run.aliases))
+def _answers_to(run: Run, pattern: str) -> bool:
+    # Inspect puts a package's name before that of its task.
+    names = run.task, run.task.rpartition("/")[2], *run.task_groups
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
+
+
+def for_task(choice: Choice, run: Run) -> str | None:
+    """Return the name for the run's task. Its own entry outranks a pattern, and that "*"."""
+    if isinstance(choice, str):
+        if "=" not in choice:
+            return choice
+        parts = (part.rpartition("=") for part in choice.split(","))
+        choice = {pattern.strip() or "*": name.strip() for pattern, _, name in parts}
+    entries = sorted(
+        (choice or {}).items(), key=lambda entry: (entry[0] != "*", entry[0] == run.task)
+    )
+    return next((name for pattern, name in reversed(entries) if _answers_to(run, pattern)), None)
 
 
 def choose_column(
-    logs: Sequence[Mapping[str, Samples]], filter: str | None, metric: str | None, source: str
+    columns: Sequence[Column], filter: str | None, metric: str | None, source: str, task: str | None
 ) -> tuple[str, str]:
-    """Return the filter and the metric, given each log's samples under each of its filters."""
-    filters = {name for log in logs for name in log}
-    filter = _pick("filter", filter, filters, source)
-    offered = [samples for log in logs for name, samples in log.items() if filter in (name, None)]
-    unusable = {name: why for samples in offered for name, why in samples.unusable.items()}
-    metrics = {name for samples in offered for name in samples.metrics} - set(unusable)
-    if metric in unusable or not metrics:
-        raise InputError(_no_metric(metric, metrics, unusable, offered, source))
-    metric = _pick("metric", metric, metrics, source)
+    """Return the filter and the metric, given the columns of all the runs of one task.
+
+    `task` is its name where it is one of several.
+    """
+    place = f"The task {task!r} in {source}" if task else source
+
+    def choose(what: str, names: Collection[str]) -> str:
+        own = f"\nFor this task alone, add {task}=NAME to --{what}, after a comma." if task else ""
+        return f"Choose one:{_menu(what, names)}{own}"
+
+    def pick(
+        what: str, wanted: str | None, names: set[str], offered: Sequence[Column]
+    ) -> str | None:
+        if wanted is None:
+            usual = {
+                getattr(column, what) for column in offered if column.headline
+            } & names or names
+            return min(usual) if len(usual) == 1 else None
+        # A key of an Inspect score goes by its own name too, without its scorer's.
+        alike = {wanted} & names or {
+            name for name in names if wanted.lower() in (name.lower(), name.split("/")[-1].lower())
+        }
+        if len(alike) != 1:
+            raise InputError(f"{place} has no {what} {wanted!r}. {choose(what, names)}")
+        return min(alike)
+
+    filters = {column.filter for column in columns}
+    filter = pick("filter", filter, filters, columns) if filters else filter
+    offered = [column for column in columns if filter in (column.filter, None)]
+    unusable = {column.metric: column.unusable for column in offered if column.unusable}
+    metrics = {column.metric for column in offered} - {"", *unusable}
+    if unusable and (metric in unusable or not metrics):
+        name = metric if metric and metric in unusable else min(unusable)
+        remedy = "Work out one number for each item, and give a table."
+        raise InputError(
+            f"In {source}, the metric {name!r} is not one number per item ({unusable[name]}), so "
+            f"it has no mean to bound. {choose('metric', metrics) if metrics else remedy}"
+        )
+    if not metrics:
+        planned = sum(len(column.items) for column in offered)
+        trouble = next((f" ({column.trouble})" for column in offered if column.trouble), "")
+        raise InputError(
+            f"{place} has no scores: 0 of {planned:,} samples were scored{trouble}. Repeat the "
+            "run with its samples logged and scored. An Inspect log can go to `inspect score`."
+        )
+    metric = pick("metric", metric, metrics, offered)
     if filter is None or metric is None:
         questions = [("filter", filter, filters), ("metric", metric, metrics)]
         raise InputError(
             "\n".join(
-                f"{source} holds {len(names):,} {what}s. Choose one:{_menu(what, names)}"
+                f"{place} holds {len(names):,} {what}s. {choose(what, names)}"
                 for what, answer, names in questions
                 if answer is None
             )
         )
     return filter, metric
-
-
-def _pick(what: str, wanted: str | None, names: Collection[str], source: str) -> str | None:
-    """Return the name that was asked for, or the only one there is."""
-    if wanted is None:
-        return next(iter(names)) if len(names) == 1 else None
-    if wanted in names:
-        return wanted
-    # A key of an Inspect score goes by its own name too, without its scorer's.
-    alike = [
-        name for name in names if wanted.lower() in (name.lower(), name.split("/")[-1].lower())
-    ]
-    if len(alike) != 1:
-        raise InputError(f"{source} has no {what} {wanted!r}. Choose one:{_menu(what, names)}")
-    return alike[0]
-
-
-def _no_metric(
-    metric: str | None,
-    metrics: Collection[str],
-    unusable: Mapping[str, str],
-    offered: Sequence[Samples],
-    source: str,
-) -> str:
-    if not unusable:
-        planned = sum(len(samples.ids) for samples in offered)
-        trouble = next((f" ({samples.trouble})" for samples in offered if samples.trouble), "")
-        return (
-            f"{source} has no scores: 0 of {planned:,} samples were scored{trouble}. Repeat the "
-            "run with its samples logged and scored. An Inspect log can go to `inspect score`."
-        )
-    name = metric if metric is not None and metric in unusable else min(unusable)
-    remedy = (
-        f"Choose another:{_menu('metric', metrics)}"
-        if metrics
-        else "Nor is any other metric here. Work out one number for each item, and give a table."
-    )
-    return (
-        f"In {source}, the metric {name!r} is not one number per item ({unusable[name]}), so it "
-        f"has no mean to bound. {remedy}"
-    )
 
 
 def _menu(option: str, *kinds: Iterable[str]) -> str:

@@ -6,71 +6,75 @@ from collections.abc import Sequence
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._files.logs.run import UNKNOWN_CONTENT, ItemId, Run, Samples
+from rademacher._files.logs.run import UNKNOWN_CONTENT, Column, ItemId, Run
 
 # A few copies turn up in any sample. Past this share they were put there.
 _MOST_COPIES = 0.25
 
 
 def match_items(
-    logs: Sequence[tuple[Run, Samples]], match: str | None, source: str, *, pooled: bool
+    logs: Sequence[tuple[Run, Column]], match: str | None, source: str, *, pooled: bool
 ) -> tuple[list[Sequence[ItemId]], list[str]]:
     """Return the item of each sample of each log, and notes on how they were matched."""
     if match == "content":
         return [_by_content(*log) for log in logs], ["Items were matched by content, not by id."]
     items = [
-        [sys.intern(f"{run.task}/{item}") for item in samples.ids] if pooled else samples.ids
-        for run, samples in logs
+        [sys.intern(f"{run.task}/{item}") for item in column.items] if pooled else column.items
+        for run, column in logs
     ]
     if match == "id":
         return items, ["Items were matched by id alone: their contents were not compared."]
     contents = _agreed_contents(logs, items)
     # Where the log or the user names groups, those say which items belong together.
-    grouped = all(samples.group_field for _, samples in logs)
+    grouped = all(column.group_field for _, column in logs)
     return items, [] if grouped else _check_copies(contents, source, pooled=pooled)
 
 
 def group_items(
-    logs: Sequence[tuple[Run, Samples]], items: Sequence[Sequence[ItemId]]
+    logs: Sequence[tuple[Run, Column]], items: Sequence[Sequence[ItemId]]
 ) -> tuple[list[str], str] | tuple[None, None]:
     """Return the group of each sample of all the logs, and the field that gave it."""
-    fields = [samples.group_field for _, samples in logs if samples.group_field]
+    fields = sorted({column.group_field for _, column in logs if column.group_field})
     if not fields:
         return None, None
     groups: dict[str, str] = {}
-    for (_, samples), own in zip(logs, items, strict=True):
-        for item, label in zip(own, samples.groups, strict=False):
-            if label is not None:
-                groups.setdefault(str(item), label)
-    for (run, samples), own in zip(logs, items, strict=True):
-        if samples.group_field and (lacking := [item for item in own if str(item) not in groups]):
+    for (run, column), own in zip(logs, items, strict=True):
+        for item, label in zip(own, column.groups, strict=False):
+            if label is not None and groups.setdefault(str(item), label) != label:
+                raise InputError(
+                    f"{run.path} puts the item {item!r} in another group than it has elsewhere. "
+                    "Name with --group a field on which the logs agree."
+                )
+    for (run, column), own in zip(logs, items, strict=True):
+        if column.group_field and (lacking := [item for item in own if str(item) not in groups]):
             raise InputError(
                 f"In {run.path}, {len(lacking):,} of {len(own):,} samples have no field "
-                f"{samples.group_field!r} to group them by, such as {lacking[0]!r}. Give --group a "
-                "field of every item's doc (lm-evaluation-harness) or metadata (Inspect)."
+                f"{column.group_field!r} to divide them by, such as {lacking[0]!r}. Name a "
+                "field of each doc (lm-evaluation-harness) or metadata (Inspect, promptfoo)."
             )
     # A task that is pooled with clustered ones, and is not clustered itself, has groups of one.
-    return [groups.get(str(item)) or f"item {item}" for own in items for item in own], fields[0]
+    labels = [groups.get(str(item)) or f"item {item}" for own in items for item in own]
+    return labels, " or ".join(fields)
 
 
-def _by_content(run: Run, samples: Samples) -> list[str]:
-    unknown = np.count_nonzero(samples.contents == UNKNOWN_CONTENT)
+def _by_content(run: Run, column: Column) -> list[str]:
+    unknown = np.count_nonzero(column.contents == UNKNOWN_CONTENT)
     if unknown:
         raise InputError(
-            f"{run.path} lacks the content of {unknown:,} of its {len(samples.ids):,} samples, so "
+            f"{run.path} lacks the content of {unknown:,} of its {len(column.items):,} samples, so "
             "they cannot be matched by it. Complete the run, or leave out --match content."
         )
-    return [f"#{content:016x}" for content in samples.contents.tolist()]
+    return [f"#{content:016x}" for content in column.contents.tolist()]
 
 
 def _agreed_contents(
-    logs: Sequence[tuple[Run, Samples]], items: Sequence[Sequence[ItemId]]
+    logs: Sequence[tuple[Run, Column]], items: Sequence[Sequence[ItemId]]
 ) -> list[int]:
     """Return each item's content, and refuse an id that stands for two."""
     first: dict[str, tuple[int, Run]] = {}
     seen: set[tuple[ItemId, int]] = set()
-    for (run, samples), own in zip(logs, items, strict=True):
-        fresh = set(zip(own, samples.contents.tolist(), strict=True)) - seen
+    for (run, column), own in zip(logs, items, strict=True):
+        fresh = set(zip(own, column.contents.tolist(), strict=True)) - seen
         seen |= fresh
         clashes = {
             str(item)

@@ -1,23 +1,24 @@
-"""From paths to a table: find the runs, choose among them, match their items, and pivot."""
+"""From paths to a sample: find the runs, choose among them, match their items, and pivot."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rademacher._arguments import check_option
 from rademacher._errors import InputError
 from rademacher._files.logs.candidates import Entry, Lineup, count_attempts
-from rademacher._files.logs.choices import choose_column, choose_tasks
-from rademacher._files.logs.finding import Kind, find_logs
-from rademacher._files.logs.harness import harness_runs
-from rademacher._files.logs.inspect_logs import archive_run, json_run
+from rademacher._files.logs.choices import Choice, choose_column, choose_tasks, for_task
+from rademacher._files.logs.finding import find_logs
 from rademacher._files.logs.items import group_items, match_items
-from rademacher._files.logs.run import NO_FILTER, ItemId, Metric, Run, Samples
+from rademacher._files.logs.run import NO_FILTER, Column, ItemId
+from rademacher._files.logs.weights import check_whole_group, task_weights
 from rademacher._plurals import counted
 from rademacher._progress import track
 from rademacher._sample.cells import listed
@@ -25,33 +26,22 @@ from rademacher._sample.sample import MemorySample, Sample
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import REMEDY, Missing
 
-_NO_SAMPLES = Samples((), np.empty(0, np.uint64), {}, trouble="it has no samples")
+Columns: TypeAlias = dict[Entry, Column]
+
 _REPORTED_ROUNDING = 1e-4
-
-
-@dataclass(frozen=True, slots=True)
-class _Column:
-    """One run under the chosen filter and metric."""
-
-    entry: Entry
-    samples: Samples
-    metric: Metric
-
-    @property
-    def scored(self) -> int:
-        return int(np.count_nonzero(~np.isnan(self.metric.values)))
 
 
 def read_logs(
     paths: Sequence[Path],
     *,
     task: str | None = None,
-    metric: str | None = None,
-    filter: str | None = None,
+    metric: Choice = None,
+    filter: Choice = None,
     runs: str | None = None,
     match: str | None = None,
     by_task: bool = False,
     group: str | None = None,
+    strata: str | None = None,
     missing: str | None = None,
     higher_is_better: bool | None = None,
     value_range: tuple[float, float] | None = None,
@@ -60,33 +50,46 @@ def read_logs(
     policy = Missing(missing or "refuse", None, value_range)
     rerun_policy = check_option("runs", runs or "all", ("all", "latest", "mean"))
     match = match and check_option("match", match, ("id", "content"))
-    source = str(paths[0]) + (f" (with {len(paths) - 1:,} more)" if len(paths) > 1 else "")
+    paths = sorted(set(paths), key=lambda path: (path.name, path))
+    more = f" (with {len(paths) - 1:,} more)" if len(paths) > 1 else ""
+    source, title = f"{paths[0]}{more}", f"{paths[0].absolute().name}{more}"
     files, other_files = find_logs(paths)
-    lineup = Lineup.of(choose_tasks(list(_runs(files, group)), task, source), by_task=by_task)
-    entries, superseded = lineup.entries(rerun_policy)
-    with _also_asking(lineup.rerun_question(source) if lineup.repeated and not runs else None):
-        columns, what = _columns(entries, filter, metric, source)
-    columns, scoreless = _with_scores(columns, policy)
-    tasks = sorted({column.entry.run.task for column in columns})
-    pooled = len(tasks) > 1 and not by_task
-    logs = [(column.entry.run, column.samples) for column in columns]
+
+    def read(field: str | None) -> tuple[Lineup, list[Entry], Columns, list[Entry]]:
+        found = [run for format, own in files.items() for run in format.runs(own, field)]
+        lineup = Lineup.of(choose_tasks(found, task, source), by_task=by_task)
+        entries, superseded = lineup.entries(rerun_policy)
+        with _also_asking(lineup.rerun_question(source) if lineup.repeated and not runs else None):
+            columns = _columns(entries, filter, metric, source)
+        return lineup, superseded, *_with_scores(columns, policy)
+
+    lineup, superseded, columns, scoreless = read(group)
+    logs = [(entry.run, column) for entry, column in columns.items()]
+    check_whole_group([run for run, _ in logs], task)
+    pooled = len({run.task for run, _ in logs}) > 1 and not by_task
+    if by_task and metric is None and len({column.metric for _, column in logs}) > 1:
+        raise InputError(f"{_what(columns)} To compare those, name each task's --metric.")
     items, item_notes = match_items(logs, match, source, pooled=pooled)
-    policy = replace(policy, higher_is_better=_direction(columns, higher_is_better, what, source))
-    table = _pivot(columns, items, policy, source)
+    policy = replace(policy, higher_is_better=_direction(columns, higher_is_better, source))
+    labels = None
+    if strata is not None and not (strata == "task" and pooled):
+        # A format reads one field of each item, so the strata take a pass of their own.
+        labels, _ = group_items([(e.run, column) for e, column in read(strata)[2].items()], items)
+    table = _pivot(columns, items, policy, source, task if pooled else None, labels)
 
     untabled = count_attempts([*superseded, *scoreless])
     tried = len(table.layout.names) + untabled if untabled else None
     notes = (
-        f"The values are {what} on {listed(tasks, 3)}, from {counted(len(columns), 'log')}.",
+        _what(columns),
         *table.layout.notes,
         *lineup.notes(rerun_policy),
         *_omissions(scoreless, tried, other_files),
         *item_notes,
-        *_cautions(columns, pooled=pooled),
+        *_cautions(columns),
     )
     binary = False if _graded(columns, value_range or (0, 1)) else None
-    layout = replace(table.layout, notes=notes, tried=tried, binary=binary)
-    return MemorySample(layout, table.block, table.id_labels)
+    table.layout = replace(table.layout, notes=notes, tried=tried, binary=binary, title=title)
+    return table
 
 
 @contextmanager
@@ -100,89 +103,134 @@ def _also_asking(question: str | None) -> Iterator[None]:
         raise InputError(question)
 
 
-def _runs(files: Mapping[Path, Kind], group: str | None) -> Iterator[Run]:
-    yield from harness_runs(files, group)
-    readers = {Kind.INSPECT_ARCHIVE: archive_run, Kind.INSPECT_JSON: json_run}
-    for path, kind in track(files.items(), "Opening logs", len(files)):
-        if kind in readers:
-            yield readers[kind](path, group)
+def _columns(entries: Sequence[Entry], filter: Choice, metric: Choice, source: str) -> Columns:
+    """Return each run's column, under the filter and the metric that are chosen for its task."""
+    tasks: dict[str, dict[Entry, Sequence[Column]]] = defaultdict(dict)
+    for entry in track(entries, "Reading logs", len(entries)):
+        tasks[entry.run.task][entry] = entry.run.read() if entry.run.read else ()
+    columns: Columns = {}
+    for task, logs in sorted(tasks.items()):
+        run = next(iter(logs)).run
+        wanted = for_task(filter, run), for_task(metric, run)
+        name = task if len(tasks) > 1 else None
+        chosen = choose_column(list(chain.from_iterable(logs.values())), *wanted, source, name)
+        columns |= {entry: _column(offered, *chosen) for entry, offered in logs.items()}
+    return {entry: columns[entry] for entry in entries}
 
 
-def _columns(
-    entries: Sequence[Entry], filter: str | None, metric: str | None, source: str
-) -> tuple[list[_Column], str]:
-    """Return each run's values, and what they are in words."""
-    logs = [
-        e.run.read() if e.run.read else {} for e in track(entries, "Reading logs", len(entries))
-    ]
-    filter, metric = choose_column(logs, filter, metric, source)
-    columns = []
-    for entry, log in zip(entries, logs, strict=True):
-        samples = log.get(filter, _NO_SAMPLES)
-        unscored = Metric(np.full(len(samples.ids), np.nan))
-        columns.append(_Column(entry, samples, samples.metrics.get(metric, unscored)))
-    return columns, repr(metric) + ("" if filter == NO_FILTER else f" (filter {filter!r})")
+def _column(offered: Sequence[Column], filter: str, metric: str) -> Column:
+    for column in offered:
+        if column.filter == filter and column.metric in (metric, ""):
+            return replace(column, metric=metric)
+    # A run that was scored in another way has not failed its items, and is never scored worst.
+    others = listed([_named(column) for column in offered if column.metric], 3) if offered else ""
+    trouble = f"it has only {others}" if others else "it has no samples"
+    return Column(metric, (), np.empty(0), np.empty(0, np.uint64), filter=filter, trouble=trouble)
 
 
-def _with_scores(columns: Sequence[_Column], missing: Missing) -> tuple[list[_Column], list[Entry]]:
+def _named(column: Column) -> str:
+    return column.metric + ("" if column.filter == NO_FILTER else f" ({column.filter})")
+
+
+def _what(columns: Columns) -> str:
+    tasks = defaultdict(set)
+    for entry, column in columns.items():
+        tasks[_named(column)].add(entry.run.task)
+    each = " and ".join(f"{name!r} on {listed(sorted(own), 3)}" for name, own in tasks.items())
+    return f"The values are {each}, from {counted(len({e.run.path for e in columns}), 'log')}."
+
+
+def _with_scores(columns: Columns, missing: Missing) -> tuple[Columns, list[Entry]]:
     """Part the runs that can be tabled from those that cannot, and refuse gaps unless told how."""
-    lacking = [column for column in columns if column.scored < max(len(column.samples.ids), 1)]
+    lacking = [entry for entry, own in columns.items() if own.scored < max(len(own.items), 1)]
     if lacking and missing.policy == "refuse":
-        first = lacking[0]
-        planned, trouble = len(first.samples.ids), first.samples.trouble
-        others = f" {len(lacking):,} logs in all have gaps." if len(lacking) > 1 else ""
+        first = columns[lacking[0]]
+        planned, trouble = len(first.items), first.trouble
+        others = f" {len(lacking):,} runs in all have gaps." if len(lacking) > 1 else ""
         count = f"{planned - first.scored:,} of {planned:,} samples have" if planned else "there is"
         raise InputError(
-            f"In {first.entry.run.path}, {count} no score{f' ({trouble})' if trouble else ''}."
+            f"In {lacking[0].run.path}, {count} no score{f' ({trouble})' if trouble else ''}."
             f"{others} {REMEDY}"
         )
-    kept, scoreless = [], []
-    for column in columns:
-        if column.scored or (missing.policy == "worst" and column.samples.ids):
-            kept.append(column)
-        else:
-            scoreless.append(column.entry)
-    return kept, scoreless
+    kept = {
+        entry: column
+        for entry, column in columns.items()
+        if column.scored or (missing.policy == "worst" and column.items)
+    }
+    return kept, [entry for entry in columns if entry not in kept]
 
 
-def _direction(
-    columns: Sequence[_Column], stated: bool | None, what: str, source: str
-) -> bool | None:
-    metrics = [column.metric for column in columns if stated is None or not column.metric.presumed]
-    known = {metric.higher_is_better for metric in metrics} - {None}
-    if len(known) > 1 and stated is None:
+def _direction(columns: Columns, stated: bool | None, source: str) -> bool | None:
+    known: dict[str, set[bool | None]] = defaultdict(set)
+    for column in columns.values():
+        overruled = stated is not None and column.presumed
+        known[column.metric] |= set() if overruled else {column.higher_is_better} - {None}
+    if stated is None and any(len(own) > 1 for own in known.values()):
         raise InputError(
-            f"The logs in {source} disagree on whether a higher {what} is better. Say which, with "
-            "--scores or --losses."
+            f"The logs in {source} disagree on whether higher is better. Say which, with --scores "
+            "or --losses."
         )
-    return known.pop() if len(known) == 1 else stated
+    directions = {own.pop() if len(own) == 1 else stated for own in known.values()}
+    if directions >= {True, False}:
+        raise InputError(
+            f"{_what(columns)} Higher is better for only some of those, so they have no common "
+            "mean. Choose other tasks or metrics."
+        )
+    return directions.pop() if len(directions) == 1 else None
 
 
 def _pivot(
-    columns: Sequence[_Column], items: Sequence[Sequence[ItemId]], missing: Missing, source: str
+    columns: Columns,
+    items: Sequence[Sequence[ItemId]],
+    missing: Missing,
+    source: str,
+    task: str | None,
+    strata: Any,
 ) -> MemorySample:
-    names = np.array([column.entry.candidate for column in columns], object)
-    values = np.concatenate([column.metric.values for column in columns])
-    groups, field = group_items([(column.entry.run, column.samples) for column in columns], items)
-    return pivot(
-        np.fromiter(chain.from_iterable(items), object, len(values)),
-        np.repeat(names, [len(own) for own in items]),
-        values,
+    """`task` is the option that chose the tasks, if they are pooled. They are strata by default."""
+    logs, lengths = (
+        [(entry.run, column) for entry, column in columns.items()],
+        list(map(len, items)),
+    )
+    every_item = np.fromiter(chain.from_iterable(items), object, sum(lengths))
+    groups, field = group_items(logs, items)
+    weights, notes = None, []
+    if task is not None and strata is None:
+        tasks = np.repeat(np.array([run.task for run, _ in logs], object), lengths)
+        units = every_item if groups is None else groups
+        if len(set(zip(units, tasks, strict=True))) > len(set(units)):
+            notes = ["Groups span the tasks, so each group counts once and tasks have no weights."]
+        else:
+            sizes = Counter(name for _, name in set(zip(every_item, tasks, strict=True)))
+            weights, note = task_weights(logs, dict(sorted(sizes.items())), task)
+            strata, notes = tasks, [note]
+    table = pivot(
+        every_item,
+        np.repeat(np.array([entry.candidate for entry in columns], object), lengths),
+        np.concatenate([column.values for column in columns.values()]),
         source=source,
-        # Each reader has seen to it that an item comes twice only as a true repeat.
-        repeats=np.arange(len(values)),
+        repeats=np.arange(len(every_item)),
         missing=missing,
         item_name="id",
+        notes=notes,
         groups=groups,
         group_name=field,
+        strata=strata,
     )
+    if weights and (lost := weights.keys() - set((table.layout.strata or {}).values())):
+        raise InputError(
+            f"--missing drop would leave nothing of the task {min(lost)!r}. Complete its results, "
+            "or use --missing worst."
+        )
+    table.layout = replace(table.layout, weights=weights)
+    return table
 
 
-def _graded(columns: Sequence[_Column], ends: tuple[float, float]) -> bool:
+def _graded(columns: Columns, ends: tuple[float, float]) -> bool:
     """Say whether partial credit can occur. Items that end up dropped are evidence too."""
     return any(
-        metric.graded or ((metric.values > ends[0]) & (metric.values < ends[1])).any()
-        for metric in (column.metric for column in columns)
+        column.graded or ((column.values > ends[0]) & (column.values < ends[1])).any()
+        for column in columns.values()
     )
 
 
@@ -197,29 +245,25 @@ def _omissions(
         yield f"Not read, as they are not logs: {listed([path.name for path in other_files], 3)}."
 
 
-def _cautions(columns: Sequence[_Column], *, pooled: bool) -> Iterator[str]:
-    yield from dict.fromkeys(column.metric.note for column in columns if column.metric.note)
-    if pooled:
-        yield (
-            "The tasks' items were pooled, so the claim is about this mix of tasks. If they reword "
-            "or translate the same questions, it needs --group or --by-task."
-        )
-    for column in columns:
-        asked, size = len(set(column.samples.ids)), column.samples.dataset_size
+def _cautions(columns: Columns) -> Iterator[str]:
+    notes = (note for entry, column in columns.items() for note in (entry.run.note, column.note))
+    yield from dict.fromkeys(filter(None, notes))
+    for entry, column in columns.items():
+        asked, size = len(set(column.items)), column.dataset_size
         if size and asked < size:
             yield (
-                f"{column.entry.candidate!r} was given {asked:,} of the dataset's {size:,} items. "
+                f"{entry.candidate!r} was given {asked:,} of the dataset's {size:,} items. "
                 "Unless they were drawn at random, they may not stand for the rest."
             )
             break
-    for column in columns:
-        reported, values = column.metric.reported, column.metric.values
-        if reported is None:
-            continue
-        mean = sum(values.tolist()) / len(values)
-        if math.isfinite(mean) and abs(reported - mean) > _REPORTED_ROUNDING:
-            yield (
-                f"The log of {column.entry.candidate!r} reports {reported:.4g}, which is not the "
-                f"mean of its samples, {mean:.4g}. The claim is about the mean."
-            )
-            break
+    differing = []
+    for entry, column in columns.items():
+        if column.reported is not None:
+            mean = sum(column.values.tolist()) / len(column.values)
+            if math.isfinite(mean) and abs(column.reported - mean) > _REPORTED_ROUNDING:
+                differing.append(f"{column.reported:.4g} for {mean:.4g} ({entry.candidate!r})")
+    if differing:
+        yield (
+            "The claim is about the mean of the samples, and the logs report another figure: "
+            f"{', '.join(differing)}."
+        )

@@ -1,31 +1,54 @@
-"""One model's run on one task, whichever tool logged it."""
+"""What every format gives: runs, each one model on one task, and their columns of scores."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from rademacher._files.logs.documents import MAX_JSON_VALUES, MAX_METRICS, check_count
 
 ItemId: TypeAlias = int | str
 
-# The harness's own name for the absence of a filter. Inspect has no filters.
+# The harness's name for answers as they are. It also stands for epochs that no reducer changed.
 NO_FILTER = "none"
-# The fingerprint of an item that was planned, but never logged.
 UNKNOWN_CONTENT = 0
 
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
-    """One value for each sample, NaN where it was not scored."""
+class Answer(NamedTuple):
+    """One attempt at an item. One that was planned and never scored has no values."""
 
+    item: ItemId
+    values: Mapping[str, Any]
+    content: int = UNKNOWN_CONTENT
+    group: str | None = None
+
+
+@dataclass(slots=True)
+class Column:
+    """One metric of a run, with an entry for each answer. An item comes again only as a repeat."""
+
+    metric: str
+    items: Sequence[ItemId]
+    # NaN where the answer was not scored.
     values: NDArray[np.float64]
+    contents: NDArray[np.uint64]
+    groups: Sequence[str | None] = ()
+    group_field: str | None = None
+    filter: str = NO_FILTER
+    # False for a column that the tool does not report on, which is read only if asked for.
+    headline: bool = True
+    # Why the metric is not one number per item.
+    unusable: str | None = None
+    # Why answers lack scores, and how many items the dataset has, where the log says.
+    trouble: str | None = None
+    dataset_size: int | None = None
     higher_is_better: bool | None = None
     # Whether that is only the usual meaning of the values, which the user may overrule.
     presumed: bool = False
@@ -35,27 +58,12 @@ class Metric:
     reported: float | None = None
     note: str | None = None
 
-
-@dataclass(frozen=True, slots=True)
-class Samples:
-    """What a run was meant to answer, one entry for each item and epoch, and how it scored."""
-
-    ids: Sequence[ItemId]
-    contents: NDArray[np.uint64]
-    metrics: Mapping[str, Metric]
-    # Why each of the other metrics is not one number per item.
-    unusable: Mapping[str, str] = field(default_factory=dict)
-    # The field that tells which items share a source, and its value for each sample that has it.
-    group_field: str | None = None
-    groups: Sequence[str | None] = ()
-    # Why samples lack scores, where the log says.
-    trouble: str | None = None
-    # How many items the dataset has, where the log says.
-    dataset_size: int | None = None
+    @property
+    def scored(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.values)))
 
 
-# Returns a run's samples under each of its filters.
-Reader: TypeAlias = Callable[[], Mapping[str, Samples]]
+Reader: TypeAlias = Callable[[], Sequence[Column]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,60 +71,60 @@ class Run:
     path: Path
     model: str
     task: str
-    # Other names that choose this task: the groups that hold it, or its name without a package.
-    aliases: frozenset[str]
-    # Sorts the runs of one model in order of time.
-    time: str
-    # What could make two runs of a model different candidates, most telling first.
-    settings: Mapping[str, str]
-    # Called only if the run is chosen. None where there is no samples file.
+    # Called only if the run is chosen. None where the tool kept no result for each item.
     read: Reader | None
+    # Sorts the runs of one model in order of time. Empty where the log does not say.
+    time: str = ""
+    # What could make two runs of a model different candidates, most telling first.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    # The groups of tasks that hold this one, with all of their tasks.
+    task_groups: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # Given a group, a metric and a filter: which of "size" and "equal" are weights that give the
+    # figure that the tool reported. None if it reported none.
+    weightings: Callable[[str, str, str], set[str] | None] | None = None
+    note: str | None = None
 
 
-def as_number(value: Any) -> float:
-    """Return a score as a number, NaN for none. Raise ValueError, with the reason, for the rest."""
-    if isinstance(value, str):
-        value = _WORDS.get(value.lower(), value)
-    if value is None:
-        return math.nan
-    if isinstance(value, list | dict):
-        raise ValueError("each item holds several values")
-    try:
-        return float(value)
-    except (ValueError, OverflowError):
-        raise ValueError(f"the value {str(value)[:40]!r} is not a number") from None
+def columns_of(path: Path, answers: Sequence[Answer], **shared: Any) -> list[Column]:
+    """Return a column for each metric that scored an answer, or else one with no name."""
+    metrics = dict.fromkeys(metric for answer in answers for metric in answer.values)
+    check_count(len(metrics), MAX_METRICS, "metrics", path)
+    check_count(len(metrics) * len(answers), MAX_JSON_VALUES, "scores", path)
+    items, gaps = [answer.item for answer in answers], np.full(len(answers), np.nan)
+    shared["contents"] = np.array([answer.content for answer in answers], np.uint64)
+    if shared.get("group_field"):
+        shared["groups"] = [answer.group for answer in answers]
+    columns = []
+    for metric in metrics:
+        try:
+            values = np.fromiter(_numbers(answers, metric), np.float64, len(answers))
+            if not np.isnan(values).all():
+                columns.append(Column(metric, items, values, **shared))
+        except ValueError as error:
+            columns.append(Column(metric, items, gaps, unusable=str(error), **shared))
+    return columns or [Column("", items, gaps, **shared)]
+
+
+def _numbers(answers: Sequence[Answer], metric: str) -> Iterator[float]:
+    for answer in answers:
+        value = answer.values.get(metric)
+        if isinstance(value, str):
+            value = _WORDS.get(value.lower(), value)
+        try:
+            yield math.nan if value is None else float(value)
+        except TypeError:
+            raise ValueError("each item holds several values") from None
+        except (ValueError, OverflowError):
+            raise ValueError(f"the value {str(value)[:40]!r} is not a number") from None
+
+
+def content_of(*texts: str) -> int:
+    """Return a digest of an item's question, by which runs are seen to have had the same one."""
+    return (
+        xxh3_64_intdigest("\0".join(texts).encode(errors="replace")) if texts else UNKNOWN_CONTENT
+    )
 
 
 def group_label(fields: Any, name: str | None) -> str | None:
     value = fields.get(name) if name and isinstance(fields, dict) else None
-    return None if value is None else repr(value)
-
-
-class Columns:
-    """Collects the metrics of a run, which need not be the same on every sample."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._columns: dict[str, tuple[list[int], list[float]]] = {}
-        self.unusable: dict[str, str] = {}
-
-    def add(self, metric: str, row: int, value: Any) -> None:
-        if metric not in self._columns:
-            check_count(len(self._columns) + 1, MAX_METRICS, "metrics", self._path)
-            self._columns[metric] = [], []
-        rows, values = self._columns[metric]
-        try:
-            values.append(value if type(value) is float else as_number(value))
-            rows.append(row)
-        except ValueError as error:
-            self.unusable.setdefault(metric, str(error))
-
-    def arrays(self, n_rows: int) -> dict[str, NDArray[np.float64]]:
-        """Return the metrics that are one number per item, and that scored at least one."""
-        check_count(n_rows * len(self._columns), MAX_JSON_VALUES, "scores", self._path)
-        arrays = {}
-        for metric, (rows, values) in self._columns.items():
-            if metric not in self.unusable and not all(map(math.isnan, values)):
-                arrays[metric] = np.full(n_rows, np.nan)
-                arrays[metric][rows] = values
-        return arrays
+    return None if value is None else str(value)

@@ -7,13 +7,14 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-# These change how a run is carried out, or which random draw it is, but not what is measured.
+# These change how a run is carried out, or which random draw it is, but not what is measured. Any
+# other difference, known or not, is a setting: runs that differ in it are never blended.
 _INCIDENTAL = re.compile(
-    r"(^|_)(seed|device|batch_size|timeout|max_retries|max_connections|num_concurrent|cache|"
-    r"cache_dir|gpu_memory_utilization|parallel_size|config_source)$"
+    r"(^|_)(seed|device|batch_size|timeout|retries|connections|num_concurrent|cache|"
+    r"cache_prompt|cache_dir|gpu_memory_utilization|parallel_size|config_source)$"
 )
 # Names end up in certificates, which are passed on.
-_SECRET = re.compile(r"(^|[_-])(key|token|secret|password|headers?|auth\w*|credentials?)$", re.I)
+_SECRET = re.compile(r"(key|token|secret|password|headers?|auth\w*|credentials?)$", re.I)
 _PLAIN = re.compile(r"[\w .+/-]{1,32}")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 

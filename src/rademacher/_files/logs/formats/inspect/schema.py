@@ -12,6 +12,8 @@ LATEST_VERSION = 2
 
 class Score(Struct, gc=False):
     value: Any = None
+    # Only in a reduction.
+    sample_id: ItemId | None = None
 
 
 class Part(Struct, gc=False):
@@ -28,6 +30,7 @@ class Sample(Struct, gc=False):
     id: ItemId
     epoch: int = 1
     input: str | list[Message] = ""
+    choices: list[str] | None = None
     target: str | list[str] = ""
     metadata: Any = None
     scores: dict[str, Score] | None = None
@@ -37,6 +40,14 @@ class Sample(Struct, gc=False):
     invalidation: Any = None
 
 
+class Reduction(Struct):
+    """Each item's score, as a reducer made it from the item's epochs."""
+
+    scorer: str
+    samples: list[Score]
+    reducer: str | None = None
+
+
 class Dataset(Struct):
     samples: int | None = None
     sample_ids: list[ItemId] | None = None
@@ -44,12 +55,7 @@ class Dataset(Struct):
 
 class Config(Struct):
     epochs: int | None = None
-    message_limit: Any = None
-    token_limit: Any = None
-    turn_limit: Any = None
-    time_limit: Any = None
-    working_limit: Any = None
-    cost_limit: Any = None
+    epochs_reducer: list[str] | None = None
 
 
 class Scorer(Struct):
@@ -58,18 +64,27 @@ class Scorer(Struct):
     metrics: Any = None
 
 
+class Merged(Struct):
+    shard: str
+    log: str
+    status: str
+
+
+class Shards(Struct):
+    ledger: list[Merged] = []
+    sample_count: int | None = None
+
+
 class Spec(Struct):
     task: str
     model: str
+    task_id: str = ""
     created: str = ""
-    task_version: Any = None
-    task_args: dict[str, Any] | None = None
-    model_args: dict[str, Any] | None = None
-    model_roles: Any = None
     dataset: Dataset = field(default_factory=Dataset)
     config: Config = field(default_factory=Config)
     scorers: list[Scorer] | None = None
     metrics: Any = None
+    shards: Shards | None = None
 
 
 class Step(Struct):
@@ -82,34 +97,31 @@ class Plan(Struct):
     config: dict[str, Any] = {}
 
 
-class Figure(Struct):
-    value: Any = None
-    params: dict[str, Any] = {}
-    # The same, under its earlier name.
-    options: dict[str, Any] = {}
-
-
 class Aggregate(Struct):
     """What Inspect printed for one scorer, or for one key of its values."""
 
     name: str
     scorer: str | None = None
+    reducer: str | None = None
     params: dict[str, Any] = {}
-    metrics: dict[str, Figure] = {}
+    metrics: dict[str, dict[str, Any]] = {}
 
 
 class Results(Struct):
     total_samples: int = 0
     scores: list[Aggregate] = []
-    # Version 1 again.
+    # Earlier versions kept these two here.
     scorer: Aggregate | None = None
+    sample_reductions: list[Reduction] | None = None
 
 
 class Log(Struct):
-    eval: Spec
+    # Kept whole, since a field that is not known here may still be a setting.
+    eval: dict[str, Any]
     version: int = LATEST_VERSION
     status: str = "started"
     invalidated: bool = False
     plan: Plan = field(default_factory=Plan)
     results: Results | None = None
     samples: list[Sample] | None = None
+    reductions: list[Reduction] | None = None

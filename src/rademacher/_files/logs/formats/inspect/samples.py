@@ -1,0 +1,197 @@
+"""The scores of an Inspect run, with a gap for each sample that was planned and not scored."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from rademacher._errors import InputError
+from rademacher._files.logs.documents import MAX_SAMPLES, check_count
+from rademacher._files.logs.formats.inspect.files import LogFile
+from rademacher._files.logs.formats.inspect.schema import Aggregate, Log, Sample, Score, Spec
+from rademacher._files.logs.run import (
+    NO_FILTER,
+    Answer,
+    Column,
+    columns_of,
+    content_of,
+    group_label,
+)
+
+# Correct, partly correct, incorrect, and no answer.
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+# Inspect's own scorers. It adds a number to the name of one that is used twice.
+_SCORES = re.compile(
+    r"(match|includes|pattern|answer|choice|exact|f1|math|model_graded_(qa|fact))\d*"
+)
+_LOSSES = re.compile(r"(target_)?perplexity\d*")
+# Summaries cut each text at this length, so nothing after it can count toward an item's content.
+_SUMMARY_TEXT = 5120
+# What summaries put in the place of parts that are not text.
+_PLACEHOLDERS = frozenset(
+    f"({kind})" for kind in ("Image", "Audio", "Video", "Document", "Data", "Reasoning", "Tool_use")
+)
+
+
+def reducers_of(log: Log, spec: Spec) -> list[str]:
+    """Return the reducers that make one score of each item's epochs. The mean changes nothing."""
+    named = [*(spec.config.epochs_reducer or ()), *(own.reducer for own in _aggregates(log))]
+    reducers = {NO_FILTER if name == "mean" else name for name in named if name}
+    return sorted(reducers) if reducers and (spec.config.epochs or 1) > 1 else [NO_FILTER]
+
+
+def read_samples(path: Path, file: LogFile, spec: Spec, group: str | None) -> list[Column]:
+    log, group = file.log, group or _cluster_field(path, file.log, spec)
+    # The metrics with a value other than a grade. Only grades say for themselves which way is up.
+    ungraded: set[str] = set()
+    answers, trouble = _answers(path, file, spec, group, ungraded)
+    shared = {"group_field": group, "trouble": trouble, "dataset_size": spec.dataset.samples}
+    reducers = reducers_of(log, spec)
+    columns = columns_of(path, answers, headline=NO_FILTER in reducers, **shared)
+    partial = {c.metric for c in columns if ((c.values > 0) & (c.values < 1)).any()}
+    for reducer in sorted(set(reducers) - {NO_FILTER}):
+        shared["trouble"] = trouble or f"Inspect logged no {reducer!r} of their epochs"
+        columns += columns_of(path, _reduced(answers, file, reducer), filter=reducer, **shared)
+    # These reducers give 0 or 1 wherever the epochs do.
+    epochs = spec.config.epochs or 1
+    binary = rf"none|m(ax|in|ode|ajority)|at_least_\d+|pass_(at|k)_{epochs}" + "|median" * (
+        epochs % 2
+    )
+    for column in columns:
+        _describe(column, log, spec, grades_only=column.metric not in ungraded)
+        column.graded |= column.metric in partial or not re.fullmatch(binary, column.filter)
+    return columns
+
+
+def _cluster_field(path: Path, log: Log, spec: Spec) -> str | None:
+    """Return the metadata field by which the task clusters its standard error, if it does."""
+    # A run that did not finish has no figures, but it lists the metrics that it would have had.
+    parts = [spec.metrics, *(scorer.metrics for scorer in spec.scorers or ())]
+    parts += [aggregate.metrics for aggregate in _aggregates(log)]
+    fields = set()
+    while parts:
+        part = parts.pop()
+        if isinstance(part, dict) and isinstance(part.get("cluster"), str):
+            fields.add(part["cluster"])
+        parts += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    if len(fields) > 1:
+        raise InputError(
+            f"{path} clusters its samples by each of {sorted(fields)}. Name with --group a field "
+            "whose groups are independent of each other."
+        )
+    return min(fields, default=None)
+
+
+def _answers(
+    path: Path, file: LogFile, spec: Spec, group: str | None, ungraded: set[str]
+) -> tuple[list[Answer], str | None]:
+    """Return an answer for each item and epoch, and why some have no score."""
+    log, planned, epochs = file.log, spec.dataset.sample_ids, spec.config.epochs or 1
+    check_count(len(planned or "1") * epochs, MAX_SAMPLES, "samples", path)
+    sole_scorer = next((aggregate.name for aggregate in _aggregates(log)), "score")
+    # A sample that was retried is logged again, and the last entry counts.
+    answers, faults = {}, {}
+    # Summaries cut metadata short.
+    for count, sample in enumerate(file.samples(whole=bool(group)), 1):
+        check_count(count, MAX_SAMPLES, "samples", path)
+        scores = {sole_scorer: sample.score} if sample.score else sample.scores or {}
+        key, label = (sample.epoch, str(sample.id)), group_label(sample.metadata, group)
+        values = _values(scores, ungraded) if sample.invalidation is None else {}
+        answers[key] = Answer(sample.id, values, _content(sample), label)
+        errored = "errored" if sample.error and not values else None
+        faults[key] = errored if sample.invalidation is None else "invalidated"
+    for epoch in range(1, epochs + 1):
+        for item in planned or ():
+            if (key := (epoch, str(item))) not in answers:
+                answers[key], faults[key] = Answer(item, {}), "not logged"
+    total = log.results.total_samples if log.results else 0
+    unlisted = planned is None and (log.status != "success" or total > len(answers))
+    if answers and (
+        unlisted or (spec.shards and (spec.shards.sample_count or 0) * epochs > len(answers))
+    ):
+        raise InputError(
+            f"{path} is from a run that did not finish (its status is {log.status!r}), and does "
+            "not say which samples are lacking. Finish it with `inspect eval-retry`."
+        )
+    troubles = [f"its status is {log.status!r}"] if log.status != "success" else []
+    troubles += [f"{count:,} {fault}" for fault, count in Counter(faults.values()).items() if fault]
+    # Samples are logged as they finish. In order of epoch, repeats pair up the same way every time.
+    return [answers[key] for key in sorted(answers, key=lambda key: key[0])], ", ".join(
+        troubles
+    ) or None
+
+
+def _values(scores: Mapping[str, Score], ungraded: set[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for scorer, score in scores.items():
+        if isinstance(score.value, dict):
+            values |= {f"{scorer}/{key}": value for key, value in score.value.items()}
+        else:
+            values[scorer] = score.value
+    for metric, value in values.items():
+        if isinstance(value, str) and value in _GRADES:
+            values[metric] = _GRADES[value]
+        elif value is not None and value == value:
+            ungraded.add(metric)
+    return values
+
+
+def _reduced(answers: list[Answer], file: LogFile, reducer: str) -> list[Answer]:
+    """Return each item's score as Inspect reduced it, which also holds for a user's own reducer."""
+    results = file.log.results
+    scores: dict[str, dict[str, Score]] = defaultdict(dict)
+    for reduction in (results and results.sample_reductions) or file.reductions():
+        for score in reduction.samples if reduction.reducer == reducer else ():
+            scores[str(score.sample_id)][reduction.scorer] = score
+    items: dict[str, Answer] = {}
+    for answer in answers:
+        key = str(answer.item)
+        item = items.get(key) or answer._replace(values=_values(scores[key], set()))
+        # Inspect passes over an epoch that has no score. Here it leaves a gap.
+        scored = {
+            name for name, value in answer.values.items() if value is not None and value == value
+        }
+        items[key] = item._replace(values={k: v for k, v in item.values.items() if k in scored})
+    return list(items.values())
+
+
+def _content(sample: Sample) -> int:
+    """Digest the question, its choices in any order, and its target."""
+    texts = []
+    for content in [sample.input] if isinstance(sample.input, str) else sample.input:
+        parts = content if isinstance(content, str) else content.content
+        texts += [parts] if isinstance(parts, str) else [part.text or "" for part in parts]
+    targets = [sample.target] if isinstance(sample.target, str) else sample.target
+    if sample.choices:
+        letters = dict(zip(ascii_uppercase, sample.choices, strict=False))
+        targets = [*sorted(sample.choices), *sorted(letters.get(t, t) for t in targets)]
+    return content_of(*[t[:_SUMMARY_TEXT] for t in texts + targets if t and t not in _PLACEHOLDERS])
+
+
+def _aggregates(log: Log) -> list[Aggregate]:
+    if log.results is None:
+        return []
+    return [log.results.scorer] if log.results.scorer else log.results.scores
+
+
+def _describe(column: Column, log: Log, spec: Spec, *, grades_only: bool) -> None:
+    name = column.metric
+    aggregates = [a for a in _aggregates(log) if name in (a.name, f"{a.scorer}/{a.name}")]
+    options = [aggregate.params for aggregate in aggregates]
+    options += [scorer.options or {} for scorer in spec.scorers or () if scorer.name == name]
+    known = True if _SCORES.fullmatch(name) else False if _LOSSES.fullmatch(name) else None
+    column.presumed = known is None and grades_only
+    column.higher_is_better = True if column.presumed else known
+    column.graded = "f1" in name or any(option.get("partial_credit") for option in options)
+    reducers = ("mean", None) if column.filter == NO_FILTER else (column.filter,)
+    # "all" is the overall figure of a `grouped` metric.
+    figures = (
+        figure.get("value")
+        for aggregate in aggregates
+        if aggregate.reducer in reducers
+        for key, figure in aggregate.metrics.items()
+        if key in ("accuracy", "mean") or (key == "all" and "'accuracy'" in str(figure))
+    )
+    column.reported = next((figure for figure in figures if isinstance(figure, float)), None)

@@ -94,7 +94,7 @@ def test_a_comparison_shows_itself_at_any_width(width, method):
     frame = ranking.to_frame()
     assert list(frame["observed"]) == pytest.approx(np.sort(table.mean(axis=0)))
     assert ((frame["lower"] < frame["observed"]) & (frame["observed"] < frame["upper"])).all()
-    assert "Mean loss less" in ranking.plot(Figure().add_subplot()).get_xlabel()
+    assert "Difference from" in ranking.plot(Figure().add_subplot()).get_xlabel()
     assert f"candidate {ranking.best} has the best mean loss" in str(ranking)
 
 

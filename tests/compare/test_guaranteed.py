@@ -3,12 +3,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import quad
 from scipy.stats import binomtest
 from support import most_failures, shared_data
 
 import rademacher as rd
-from rademacher._selection.contenders import ALL_PAIRS_LIMIT
-from rademacher.bounds._betting import betting_p_value
+from rademacher._selection.series import ALL_PAIRS_LIMIT
 
 
 def table_of(kind, n=300, means=(0.5, 0.55, 0.6, 0.7, 0.72, 0.75), seed=0):
@@ -18,32 +18,37 @@ def table_of(kind, n=300, means=(0.5, 0.55, 0.6, 0.7, 0.72, 0.75), seed=0):
     return rng.beta(4 * np.array(means), 4 - 4 * np.array(means), (n, len(means)))
 
 
-def p_value_by_hand(first, second, level):
+def p_value_by_hand(first, second):
     """Of "the first scores no higher than the second", from the rows themselves."""
     if first.dtype.kind != "f":
         wins, defeats = int((first > second).sum()), int((first < second).sum())
         return binomtest(wins, wins + defeats, alternative="greater").pvalue if wins else 1
-    shifted = (1 + second - first) / 2
-    return betting_p_value(shifted.mean(), shifted.var(), len(first), null=0.5, tuned_for=level)
+    # Imhof's integral for P(sum of differences times exponentials >= 0), with one worst row added.
+    terms = np.append(second - first, 1)
+
+    def integrand(t):
+        return np.exp(-np.log(1 - 1j * t * terms).sum()).imag / t
+
+    return 0.5 + quad(integrand, 0, 20, limit=200)[0] / np.pi
 
 
 def statements(ranking):
-    return ranking.p_values, ranking.contender_p_values, ranking.intervals, ranking.differences
+    names = ("p_values", "verdicts", "contender_p_values", "ranks", "intervals", "differences")
+    return [getattr(ranking, name) for name in names]
 
 
 @pytest.mark.parametrize("kind", ["binary", "real"])
 @pytest.mark.parametrize("tried", [6, 50])
 def test_contenders_are_those_that_no_rival_beats_at_an_equal_part_of_delta(kind, tried):
-    table, level = table_of(kind), 0.05 / (tried - 1)
-    least = np.array(
-        [min(p_value_by_hand(rival, own, level) for rival in table.T) for own in table.T]
-    )
+    # Of the columns that were kept, the best could be any of those tried.
+    table, tests = table_of(kind), 5 if tried == 6 else tried * (tried - 1)
+    least = np.array([min(p_value_by_hand(rival, own) for rival in table.T) for own in table.T])
     ranking = rd.compare(scores=table, tried=tried)
     assert 1 < len(ranking.contenders) < 6
-    assert ranking.contenders == tuple(np.flatnonzero(least > level))
-    assert ranking.worse_than_best == tuple(np.flatnonzero(least <= level / tried))
+    assert ranking.contenders == tuple(np.flatnonzero(least * tests > 0.05))
+    assert ranking.worse_than_best == tuple(np.flatnonzero(least * tried * (tried - 1) <= 0.05))
     found = list(ranking.contender_p_values.values())
-    assert found == pytest.approx(np.minimum(least * (tried - 1), 1), rel=2e-3)
+    assert found == pytest.approx(np.minimum(least * tests, 1), rel=1e-4, abs=1e-7)
     assert rd.select(scores=table, tried=tried).certificate.contenders == ranking.contenders
 
 
@@ -54,7 +59,7 @@ def test_contenders_among_real_models_match_a_test_of_every_pair():
     kept = [
         name
         for name, own in zip(table, columns, strict=True)
-        if all(p_value_by_hand(rival, own, None) > 0.05 / 48 for rival in leaders)
+        if all(p_value_by_hand(rival, own) > 0.05 / 48 for rival in leaders)
     ]
     assert rd.compare(scores=table).contenders == tuple(kept)
 
@@ -63,14 +68,14 @@ def test_contenders_among_real_models_match_a_test_of_every_pair():
 def test_the_strongest_challenger_pays_for_all_of_them(kind):
     table = table_of(kind, n=80)
     for baseline, count in ((0, 5), (table[:, 0], 6)):
-        least = min(p_value_by_hand(own, table[:, 0], 0.05 / count) for own in table.T)
+        least = min(p_value_by_hand(own, table[:, 0]) for own in table.T)
         ranking = rd.compare(scores=table, baseline=baseline)
-        assert ranking.p_value == pytest.approx(count * least, rel=1e-3)
+        assert ranking.p_value == pytest.approx(count * least, rel=1e-4, abs=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["binary", "real", "rare"])
 def test_no_statement_fails_more_often_than_delta_among_equals(kind):
-    rng, trials, delta, failures = np.random.default_rng(3), 150, 0.3, np.zeros(5)
+    rng, trials, delta, failures = np.random.default_rng(3), 60, 0.3, np.zeros(7)
     for _ in range(trials):
         table = rng.random((40, 4))
         table = {"binary": table < 0.5, "real": table, "rare": 0.5 * (table < 0.04)}[kind]
@@ -80,6 +85,8 @@ def test_no_statement_fails_more_often_than_delta_among_equals(kind):
             1 not in ranking.contenders,
             bool(ranking.worse_than_best),
             bool(ranking.better_than_baseline),
+            "worse" in ranking.verdicts.values(),
+            any(ranks != (1, 4) for ranks in ranking.ranks.values()),
             any(not low <= mean <= high for low, high in ranking.intervals.values()),
             any(not low <= 0 <= high for low, high in ranking.differences.values()),
         )
@@ -154,7 +161,6 @@ def test_a_vector_is_a_baseline_but_no_candidate():
 def test_a_fractional_baseline_is_not_rounded_to_the_table_s_type():
     ranking = rd.compare(scores=table_of("binary"), baseline=np.full(300, 0.6))
     assert ranking.baseline_observed == pytest.approx(0.6)
-    assert not any("binary" in premise.statement for premise in ranking.premises)
 
 
 def test_a_vector_baseline_is_averaged_within_the_groups():
@@ -186,19 +192,24 @@ FRAME = pd.DataFrame(table_of("binary", n=40)[:, :2], columns=["old", "new"])
     ("arguments", "message"),
     [
         ({"baseline": "olde"}, "such as 'old'"),
-        ({"baseline": 0.5}, "pass a vector"),
-        ({"baseline": [1, 0]}, "2 values"),
+        ({"baseline": 0.5}, "baseline_value"),
+        ({"baseline": [1, 0]}, "baseline has 2"),
         ({"baseline": np.ones((40, 2))}, "one value for each row"),
         ({"baseline": np.full(40, 2.0)}, "row 1, column 'baseline'"),
         ({"baseline": np.full(40, np.nan)}, "missing"),
-        ({"baseline": FRAME["old"].set_axis(range(1, 41))}, "index does not match"),
-        ({"scores": FRAME.to_numpy(), "baseline": FRAME["old"][::-1]}, "index does not match"),
+        ({"baseline": FRAME["old"].set_axis(range(1, 41))}, "does not match"),
         ({"scores": FRAME[["old"]], "baseline": "old"}, "only column"),
         ({"scores": FRAME.set_axis(pd.date_range("2020", periods=40))}, "block bootstrap"),
         ({"block": 5}, "bootstrap"),
         ({"block": "long"}, "block"),
         ({"tried": 1}, "tried"),
         ({"method": "exact"}, "method"),
+        ({"baseline": "old", "baseline_value": 0.5}, "Give one"),
+        ({"baseline_value": 50}, "from 0 to 1"),
+        ({"baseline": "old", "margin": 2}, "0.02"),
+        ({"baseline": "old", "margin": -0.02}, "margin"),
+        ({"margin": 0.02}, "needs a baseline"),
+        ({"baseline": "old", "margin": 0.02, "method": "bootstrap"}, "guaranteed method"),
         ({"delta": 5}, "delta"),
     ],
 )

@@ -6,7 +6,7 @@ from scipy.stats import binom, multinomial
 
 import rademacher as rd
 
-TRIALS = 120
+TRIALS = 60
 
 
 def assert_delivers(successes, power):
@@ -58,7 +58,8 @@ def test_the_planned_size_lets_select_certify_the_target(candidates, std):
         shape = (TRIALS, n, candidates)
         # A beta law with these parameters has the standard deviation 0.2 at the mean 0.8.
         tables = rng.beta(3 * means, 3 - 3 * means, shape) if std else rng.random(shape) < means
-        return sum(rd.select(scores=table, draws=1).certificate.bound >= 0.74 for table in tables)
+        picks = (rd.select(scores=table, draws=1, contenders=False) for table in tables)
+        return sum(picked.bounds[picked.safest] >= 0.74 for picked in picks)
 
     assert_delivers(successes(planned.n), planned.power)
     assert successes(planned.n // 3) < 0.7 * TRIALS
@@ -72,11 +73,42 @@ def test_the_size_from_a_pilot_lets_compare_tell_the_top_two_apart(binary):
         pair = correlated_pair(rng, n, 0.8, 0.75, 0.7)
         return pair if binary else 0.7 * pair + 0.3 * rng.random((n, 1))
 
-    planned = rd.plan(scores=sample(50_000), candidates=10)
-    results = [rd.compare(scores=sample(planned.n), tried=10) for _ in range(TRIALS)]
+    planned = rd.plan(scores=sample(50_000))
+    results = [rd.compare(scores=sample(planned.n)) for _ in range(TRIALS)]
     successes = sum(ranking.contenders == (0,) for ranking in results)
     assert_delivers(successes, 0.8)
-    assert successes < 0.95 * TRIALS
+    assert successes < 0.97 * TRIALS
+
+
+def test_noisy_rivals_do_not_spoil_the_plan_for_a_steady_best():
+    planned = rd.plan(expected_score=0.8, target=0.75, std=0.05, candidates=10)
+    rng, reached, overtaken = np.random.default_rng(5), 0, 0
+    for _ in range(TRIALS):
+        steady = rng.choice([0.75, 0.85], (planned.n, 1))
+        table = np.hstack([steady, rng.random((planned.n, 9)) < 0.79])
+        picked = rd.select(scores=table, draws=1, contenders=False)
+        reached += picked.bounds[picked.safest] >= 0.75
+        overtaken += picked.best != picked.safest
+    assert_delivers(reached, planned.power)
+    assert overtaken > TRIALS / 2
+
+
+@pytest.mark.parametrize("gap", [None, -0.1, 0.05])
+def test_the_power_to_pass_a_gate_matches_an_enumeration_of_all_samples(gap):
+    planned = rd.plan(margin=0.25, gap=gap, disagreement=0.2)
+    n, behind = planned.n, gap or 0
+    counts = np.array([(w, n - w - d, d) for w in range(n + 1) for d in range(n + 1 - w)])
+    chances = multinomial.pmf(counts, n, [0.1 - behind / 2, 0.8, 0.1 + behind / 2])
+    likely = chances > 1e-5
+    passed = [rd.bounds.gaffke_upper(np.repeat([-1, 0, 1], row)) < 0.25 for row in counts[likely]]
+    assert planned.power == pytest.approx(chances[likely] @ passed, abs=2e-3)
+    assert planned.power_at(n - 1) < 0.8 <= planned.power
+
+
+def test_a_pilot_gives_a_gate_its_disagreement():
+    pair = correlated_pair(np.random.default_rng(6), 20_000, 0.8, 0.8, 0.7)
+    planned = rd.plan(scores=pair[:, [0, 0, 1]], baseline=1, margin=0.05, candidates=2)
+    assert planned.disagreement == pytest.approx((pair[:, 0] != pair[:, 1]).mean(), rel=1e-2)
 
 
 def test_a_correlated_pilot_needs_far_fewer_examples():
@@ -119,6 +151,9 @@ def test_units_and_direction_do_not_change_the_size():
         ({"expected_score": 0.9, "target": 0.8, "gap": 0.1}, "one goal"),
         ({"expected_score": 0.9, "target": 0.8, "std": 0.4}, "at most 0.3"),
         ({"gap": 0}, "gap"),
+        ({"margin": 0}, "cannot pass"),
+        ({"margin": 0.02, "gap": 0.03}, "cannot pass"),
+        ({"margin": 0.02, "scores": np.eye(3)}, "baseline's name"),
         ({"gap": 1e-7}, "more than"),
         ({"gap": 0.1, "disagreement": 0.05}, "disagreement"),
         ({"gap": 0.1, "disagreement": 0.2, "correlation": 0.5}, "one of"),

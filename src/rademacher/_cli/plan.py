@@ -16,6 +16,8 @@ def plan(
     *files: Annotated[Path, Parameter(allow_leading_hyphen=False)],
     target: float | None = None,
     gap: float | None = None,
+    margin: float | None = None,
+    baseline: str | None = None,
     candidates: int | None = None,
     power: float = 0.8,
     expected: _Stated = None,
@@ -25,13 +27,14 @@ def plan(
     source: ResultsInput = NO_INPUT_OPTIONS,
     options: Common = DEFAULTS,
 ) -> int:
-    """Work out how many examples it takes to certify a target, or to tell the top two apart.
+    """Count the examples needed to certify a target, tell the top two apart or pass a gate.
 
     Examples:
 
     ```
     rademacher plan --scores --expected 0.85 --target 0.8 --candidates 60
     rademacher plan --gap 0.02 --disagreement 0.1 --candidates 10 --power 0.9
+    rademacher plan --margin 0.02 --disagreement 0.1
     rademacher plan pilot.csv --scores --target 0.8
     rademacher plan pilot.csv --scores --gap 0.02
     ```
@@ -41,11 +44,17 @@ def plan(
     files
         A pilot, with one row per example and one column per candidate, or evaluation logs.
     target
-        The bound to certify. Without it, the goal is to tell the top two apart.
+        The bound to certify. Without it or a margin, the goal is to tell the top two apart.
     gap
-        How far the runner-up truly is behind. By default, as far as in the pilot.
+        How far the runner-up truly is behind. By default, as far as in the pilot. For a gate, how
+        far the challenger truly is behind the baseline, by default 0.
+    margin
+        The goal is that a challenger passes compare's --require-no-worse with this margin.
+    baseline
+        For a gate, the baseline's column in a pilot of more than two.
     candidates
-        How many there will be. By default as many as in the pilot, or else as few as can be.
+        How many there will be, a baseline among them. By default as many as in the pilot, or
+        else as few as can be.
     power
         The chance of reaching the goal.
     expected
@@ -69,6 +78,8 @@ def plan(
         **given | (source.arguments(files) if files else {}),
         target=target,
         gap=gap,
+        margin=margin,
+        baseline=baseline,
         candidates=candidates,
         power=power,
         std=std,

@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 from rademacher._certificate.record import Certificate
 from rademacher._plurals import counted
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Section
-from rademacher._report.wording import bound_text, confidence_text, listed, number_text, short
+from rademacher._report.wording import (
+    bound_text,
+    confidence_text,
+    distinct_short,
+    listed,
+    number_text,
+)
 
 COLOURS = {"strong": "#1f5fa8", "faint": "#9aa7b8", "cost": "#d9822b"}
 # More names than this do not fit on an axis.
@@ -15,14 +21,18 @@ _MOST_NAMED = 25
 
 class _Entry(NamedTuple):
     name: str | int
+    label: str
     observed: float
     bound: float
     # None where the certificate does not say.
     contends: bool | None
 
-    @property
-    def label(self) -> str:
-        return short(self.name) if isinstance(self.name, str) else f"candidate {self.name}"
+
+def labels_of(names: Sequence[str | int]) -> list[str]:
+    """Return candidates' names as a reader sees them: short, and still distinct."""
+    return distinct_short(
+        [name if isinstance(name, str) else f"candidate {name}" for name in names]
+    )
 
 
 def has_rivals(certificate: Certificate) -> bool:
@@ -35,15 +45,22 @@ def sections(certificate: Certificate, places: int) -> Iterator[Section]:
     entries = _ranked(certificate)
     if certificate.contenders is not None:
         yield Section("Contenders", _contenders(certificate, entries))
-    else:
+    elif certificate.job == "select":
         advice = "These were not worked out. Use select(contenders=True), or compare."
         yield Section("Contenders", [advice])
-    yield Section(
-        "Leaderboard",
-        [f"The bounds of all {len(entries):,} candidates hold at once, whichever you pick."],
-        _grid(certificate, entries, places),
-        plot=len(entries) > 4 * _MOST_NAMED,
-    )
+    if len({claim.subject for claim in certificate.all_claims}) == len(entries):
+        # Each candidate has a claim of its own, and those are listed.
+        return
+    legend = [f"The bounds of all {len(entries):,} candidates hold at once, whichever you pick."]
+    safest = (min if certificate.direction == "at most" else max)(entries, key=lambda e: e.bound)
+    if safest.bound != certificate.bound:
+        bound = bound_text(safest.bound, certificate.direction, places)
+        legend.append(
+            f"The best bound is that of {safest.label}, whose values vary less: "
+            f"{certificate.direction} {bound}."
+        )
+    grid = _grid(certificate, entries, places)
+    yield Section("Leaderboard", legend, grid, plot=len(entries) > 4 * _MOST_NAMED)
 
 
 def columns(certificate: Certificate) -> dict[str, Sequence[Any]]:
@@ -69,10 +86,8 @@ def _ranked(certificate: Certificate) -> list[_Entry]:
     board = certificate.leaderboard
     assert board is not None
     contenders = None if certificate.contenders is None else set(certificate.contenders)
-    entries = [
-        _Entry(name, observed, bound, None if contenders is None else name in contenders)
-        for name, observed, bound in zip(board.names, board.observed, board.bounds, strict=False)
-    ]
+    rows = zip(board.names, labels_of(board.names), board.observed, board.bounds, strict=False)
+    entries = [_Entry(*row, None if contenders is None else row[0] in contenders) for row in rows]
     sign = 1 if certificate.direction == "at most" else -1
     return sorted(entries, key=lambda e: (sign * e.observed, e.name != certificate.best))
 
@@ -129,7 +144,7 @@ def _draw_named(certificate: Certificate, entries: Sequence[_Entry], ax: Any) ->
     ax.hlines(rows, bounds, observed, colors=colours)
     ax.scatter(observed, rows, c=colours, label="Observed", zorder=3)
     ax.scatter(bounds, rows, c=colours, marker="|", label=f"Truly {certificate.direction}")
-    ax.set_yticks(rows, [short(entry.label, 32) for entry in entries])
+    ax.set_yticks(rows, distinct_short([entry.label for entry in entries], 32))
     ax.set_ylim(len(entries) - 0.5, -0.5)
     grey = " (grey: not a contender)" if any(e.contends is False for e in entries) else ""
     ax.set_xlabel(certificate.quantity.capitalize() + grey)

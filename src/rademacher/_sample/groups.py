@@ -8,20 +8,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._errors import InputError
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, MemorySample, Sample
-from rademacher._sample.values import check_values
+from rademacher._sample.values import in_range
 
-# The most by which a group's mean is off, as a share of the range, for up to 10**8 rows a group.
-GROUP_ROUNDING = 2e-8
+# Values in a range are added as whole numbers of up to this many bits, so that the order of the
+# rows plays no part. A sum of 10**8 of them still fits.
+_BITS = 36
 _FURTHEST_ORIGIN = 1e6
+# The most by which a group's mean is off, as a share of the range.
+GROUP_ROUNDING = 2e-10
+_CELLS_AT_ONCE = 1 << 17
 
 
-def average_groups(table: Sample, value_range: tuple[float, float] | None) -> Sample:
-    """Return one row per group, in order of first appearance. A table without groups is kept."""
-    if table.layout.group_column is None:
-        return table
+def average_groups(
+    table: Sample, value_range: tuple[float, float] | None
+) -> tuple[MemorySample, NDArray[np.int64]]:
+    """Return one row per group, in order of first appearance, and the size of each group."""
     origin, end = value_range or (0.0, math.inf)
     if abs(origin) > _FURTHEST_ORIGIN * (end - origin):
         raise InputError(
@@ -30,35 +34,50 @@ def average_groups(table: Sample, value_range: tuple[float, float] | None) -> Sa
         )
     sums = table.reduce(partial(_sum_block, layout=table.layout, value_range=value_range)).merged()
     order = np.argsort(sums.first_rows)
-    means = sums.totals[order]
-    means /= sums.sizes[order, None]
+    means = sums.totals[order] / sums.sizes[order, None]
     if value_range is not None:
+        means *= _unit(value_range)
         means += origin
         # Every value was in range, so only rounding can have carried a mean out of it.
         np.clip(means, *value_range, out=means)
     layout = replace(table.layout, id_column=table.layout.group_column, group_column=None)
-    return MemorySample(layout, Block(means, ids=sums.keys[order]))
+    strata = None if layout.strata is None else sums.strata[order]
+    return MemorySample(layout, Block(means, ids=sums.keys[order], strata=strata)), sums.sizes[
+        order
+    ]
 
 
 @dataclass(frozen=True, slots=True)
 class _GroupSums:
     keys: Keys
-    totals: NDArray[np.float64]
-    sizes: NDArray[np.float64]
+    strata: Keys
+    totals: NDArray[Any]
+    sizes: NDArray[np.int64]
     first_rows: NDArray[np.int64]
 
-    def collapsed(self) -> "_GroupSums":
-        from scipy.sparse import csr_array
+    def collapsed(self, value_range: tuple[float, float] | None = None) -> "_GroupSums":
+        """Add up equal keys. With a `value_range`, the totals are values still to be made whole."""
+        from scipy.sparse import csc_array
 
         keys, first, group = np.unique(self.keys, return_index=True, return_inverse=True)
-        members: Any = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+        if (astray := self.strata != self.strata[first][group]).any():
+            raise NotCertifiableError(
+                f"The group of data row {self.first_rows[astray.argmax()] + 1:,} has rows in "
+                "several strata, which are then not independent. Give each group one stratum, or "
+                "leave out the strata."
+            )
+        ones = np.ones(len(group), dtype=np.int64)
+        members: Any = csc_array((ones, group, np.arange(len(group) + 1)))
         first_rows = self.first_rows[first]
         np.minimum.at(first_rows, group, self.first_rows)
-        totals = np.empty((len(keys), self.totals.shape[1]))
-        # A few columns at a time, so that a compact table is never widened to float64 whole.
-        for start in range(0, totals.shape[1], 64):
-            totals[:, start : start + 64] = members @ self.totals[:, start : start + 64]
-        return _GroupSums(keys, totals, members @ self.sizes, first_rows)
+        totals = []
+        # A few columns at a time, so that a compact table is never widened whole.
+        step = max(16, _CELLS_AT_ONCE // len(group))
+        for start in range(0, self.totals.shape[1], step):
+            values = self.totals[:, start : start + step]
+            totals.append(members @ (_whole(values, value_range) if value_range else values))
+        sizes = members @ self.sizes
+        return _GroupSums(keys, self.strata[first], np.hstack(totals), sizes, first_rows)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +99,21 @@ class _Pending:
 
 
 def _sum_block(block: Block, layout: Layout, value_range: tuple[float, float] | None) -> _Pending:
-    check_values(block, layout, value_range)
+    block = in_range(block, layout, value_range)
     assert block.groups is not None
-    n = len(block.values)
-    rows = np.arange(block.start, block.start + n)
-    origin = value_range[0] if value_range else 0
-    values = np.subtract(block.values, origin, dtype=np.float64) if origin else block.values
-    return _Pending((_GroupSums(block.groups, values, np.ones(n), rows).collapsed(),))
+    rows = np.arange(block.start, block.start + len(block))
+    strata = np.zeros_like(block.groups) if block.strata is None else block.strata
+    values = block.values if value_range else np.asarray(block.values, dtype=np.float64)
+    each = _GroupSums(block.groups, strata, values, np.ones_like(rows), rows)
+    return _Pending((each.collapsed(value_range),))
+
+
+def _unit(value_range: tuple[float, float]) -> float:
+    # A power of two, so that whole values stay exact.
+    return math.ldexp(1.0, math.frexp(value_range[1] - value_range[0])[1] - _BITS)
+
+
+def _whole(values: NDArray[Any], value_range: tuple[float, float]) -> NDArray[np.int64]:
+    steps = np.subtract(values, value_range[0], dtype=np.float64)
+    steps /= _unit(value_range)
+    return np.rint(steps, out=steps).astype(np.int64)

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._sample.cells import label_keys
-from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, Sample, map_blocks
+from rademacher._tables.align import aligned
 from rademacher._tables.convert import as_table
-from rademacher._tables.native import is_pandas, vector_of
+from rademacher._tables.native import name_of
 
 
 def with_baseline(table: Sample, data: Any, baseline: Any) -> tuple[Sample, int | None]:
@@ -24,77 +23,49 @@ def with_baseline(table: Sample, data: Any, baseline: Any) -> tuple[Sample, int 
     """
     if baseline is None:
         return table, None
+    if isinstance(baseline, tuple) and (name := name_of(baseline)) in table.layout.names:
+        baseline = name
     if isinstance(baseline, str | Number):
-        return table, _column_named(baseline, table.layout)
-    values = _in_row_order(baseline, data, table)
+        column = column_named(baseline, table.layout)
+        if len(table.layout.names) == 1:
+            raise InputError(
+                f"The baseline is the only column of {table.layout.source}. Add a candidate."
+            )
+        return table, column
+    values = as_table(aligned(baseline, "baseline", data, table), "baseline").load().X
+    return _with_column(table, values)
+
+
+def with_constant(table: Sample, value: float) -> tuple[Sample, int]:
+    """Return the table with a last column that is always `value`, and where that is."""
+    return _with_column(table, value)
+
+
+def _with_column(table: Sample, values: Any) -> tuple[Sample, int]:
     names = (*table.layout.names, "baseline")
     return map_blocks(table, partial(_append, values=values), names=names), len(names) - 1
 
 
-def _column_named(name: Any, layout: Layout) -> int:
+def column_named(name: Any, layout: Layout) -> int:
     texts = [str(column) for column in layout.names]
     for spelling in (str, lambda text: str(text).strip().casefold()):
         matches = [column for column, text in enumerate(texts) if spelling(text) == spelling(name)]
         if len(matches) == 1:
             return matches[0]
     close = get_close_matches(str(name), texts[:10_000], n=5) or texts[:5]
-    constant = "" if isinstance(name, str) else " For a constant, pass a vector of it."
+    numeral = str(name).lstrip("-").replace(".", "", 1).isdecimal()
+    constant = " For a constant, use --baseline-value, or baseline_value=." if numeral else ""
     raise InputError(
         f"The baseline {name!r} is not a candidate in {layout.source}. Name one of its "
         f"{len(texts):,} columns, such as {', '.join(map(repr, close))}.{constant}"
     )
 
 
-def _in_row_order(baseline: Any, data: Any, table: Sample) -> NDArray[Any]:
-    if hasattr(baseline, "compute"):
-        baseline = baseline.compute()
-    values = as_table(vector_of(baseline, "baseline"), "baseline").load().block.values
-    parts = sorted(table.reduce(_ids_of), key=lambda part: part[0])
-    n = sum(length for _, length, _ in parts)
-    if len(values) != n:
-        raise InputError(
-            f"The baseline has {len(values):,} values, and {table.layout.source} has {n:,} rows. "
-            "Give one value for each row."
-        )
-    if not is_pandas(baseline):
-        return values
-    ids = [keys for _, _, keys in parts if keys is not None]
-    return values[_matched(baseline.index, data, np.concatenate(ids) if ids else None)]
-
-
-def _matched(index: Any, data: Any, ids: Keys | None) -> Any:
-    """Return where in the baseline's `index` each row of the table is."""
-    import pandas as pd
-
-    def keys(labels: Any) -> Any:
-        return pd.Index(label_keys(vector_of(labels, "the index"))[0])
-
-    numbered = index.equals(pd.RangeIndex(len(index)))
-    if index.equals(data.index) if is_pandas(data) else (numbered and ids is None):
-        return slice(None)
-    # The rows may be named by the table's index, or by its column of ids.
-    namings = [keys(data.index)] if is_pandas(data) else []
-    namings += [] if ids is None else [pd.Index(ids)]
-    own = keys(index)
-    for names in namings:
-        if own.equals(names):
-            return slice(None)
-        # A default index may number the rows as they came, and not by their ids.
-        doubtful = numbered and index.name is None and not is_pandas(data)
-        if own.is_unique and names.is_unique and not doubtful and names.isin(own).all():
-            return own.get_indexer(names)
-    raise InputError(
-        "The baseline's index does not match the table's rows one to one. Give both the same "
-        "index. Or, if their rows are in the same order, pass baseline.to_numpy()."
-    )
-
-
-def _ids_of(block: Block) -> list[tuple[int, int, Keys | None]]:
-    return [(block.start, len(block.values), block.ids)]
-
-
-def _append(block: Block, values: NDArray[Any]) -> Block:
-    column = values[block.start :][: len(block.values)]
+def _append(block: Block, values: NDArray[Any] | float) -> Block:
+    if isinstance(values, float):
+        column = np.full((len(block), 1), values)
+    else:
+        column = values[block.start :][: len(block)]
     # Keep a compact table compact wherever that changes no value.
     with np.errstate(invalid="ignore", over="ignore"):
         narrowed = column.astype(block.values.dtype)

@@ -1,26 +1,32 @@
-"""Which candidates really differ."""
+"""Which candidates really differ, and whether a challenger may replace the baseline."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from rademacher._arguments import check_count, check_delta, check_option, check_range
-from rademacher._audit.audit import audit
-from rademacher._certificate.premises import SETTINGS_FIXED, declared
+import numpy as np
+
+from rademacher._arguments import check_count, check_option, is_number
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.premises import SETTINGS_FIXED
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._kernels.fixed_point import Scale
-from rademacher._sample.groups import average_groups
-from rademacher._sample.randomness import Rng, seed_from
-from rademacher._selection.baseline import with_baseline
+from rademacher._jobs.compare import CompareSettings
+from rademacher._sample.randomness import Rng
+from rademacher._sample.sample import Sample
+from rademacher._selection.arguments import shared_settings
+from rademacher._selection.baseline import with_baseline, with_constant
 from rademacher._selection.bootstrap.evidence import by_bootstrap
+from rademacher._selection.bootstrap.question import Question
 from rademacher._selection.comparison import Comparison
-from rademacher._selection.evidence import Findings, Question
-from rademacher._selection.guaranteed import with_guarantee
-from rademacher._selection.losses import candidates_premise, count_tried
+from rademacher._selection.designs import Strata
+from rademacher._selection.gold import Gold
+from rademacher._selection.guaranteed import BASELINE_FIXED, Guaranteed
+from rademacher._selection.premises import candidates_premise, count_tried
+from rademacher._selection.study import measure
 from rademacher._tables.results import Results, directed_table
 
 __all__ = ["Comparison", "compare"]
 
 _MOST_DRAWS = 100_000
-_BASELINE_FIXED = declared("baseline", "The baseline was chosen before seeing these rows.")
 
 
 def compare(
@@ -28,10 +34,16 @@ def compare(
     losses: Any = None,
     scores: Any = None,
     baseline: Any = None,
+    baseline_value: float | None = None,
+    margin: float = 0.0,
     value_range: tuple[float, float] = (0, 1),
     delta: float = 0.05,
     method: Literal["guaranteed", "bootstrap"] = "guaranteed",
     groups: Any = None,
+    strata: Any = None,
+    weights: str | Mapping[Any, float] | None = None,
+    gold: Any = None,
+    anytime: bool = False,
     tried: int | None = None,
     binary: bool | None = None,
     independent: bool = False,
@@ -39,7 +51,7 @@ def compare(
     draws: int = 1000,
     rng: Rng = 0,
 ) -> Comparison:
-    """Find the candidates that could be best, and those that beat a baseline, by paired tests.
+    """Judge each challenger against a baseline, and rank the candidates, by paired tests.
 
     Parameters
     ----------
@@ -48,6 +60,11 @@ def compare(
     baseline : a column's name, or a vector
         Chosen beforehand. A column is a candidate too, and a vector is not. A pandas series is
         matched to the table by its index.
+    baseline_value : float
+        A constant as the baseline, such as 0.5 for a win rate.
+    margin : float
+        By how much a challenger may trail the baseline and still be "no worse", in the table's
+        units. Fix it beforehand.
     value_range : (float, float)
         The lowest and highest value that can ever occur. The bootstrap ignores it.
     delta : float
@@ -55,44 +72,136 @@ def compare(
     method : {"guaranteed", "bootstrap"}
         "guaranteed" holds for any number of independent rows. "bootstrap" is approximate, and
         serves unbounded values and time series. It refuses rare events and too few blocks.
-    groups : labels, or a column's name
-        Rows that share a source. Each group is averaged, and counts as one example.
+    groups, strata, weights, gold, anytime, binary, independent
+        As in `select`. The bootstrap takes `groups` and `independent`.
     tried : int
         How many columns there were, a baseline's among them, if some were dropped. Only the
         guaranteed method can allow for those.
-    binary : bool
-        Whether only the two ends of the range can occur. By default it is inferred from the
-        table, and listed as a premise. The bootstrap ignores it.
-    independent : bool
-        Declares that rows indexed by time are independent draws.
     block : int or "auto"
         How many consecutive rows share a sign in the bootstrap. By default rows are independent,
         and those indexed by time get "auto".
     draws : int
         Sign vectors for the bootstrap. No p-value is below ``1 / (1 + draws)``.
     rng : seed or generator
-        Seeds those signs. The guaranteed method uses no randomness.
+        Seeds those signs, and the deal of rows for `strata` and `gold`.
+
+    Returns
+    -------
+    Comparison
+
+    References
+    ----------
+    Each difference gets Gaffke's bound, which Vlassis and Thomas proved: arXiv:2607.08415. On 0/1
+    values its test is McNemar's exact test.
 
     Examples
     --------
     >>> ranking = compare(scores=[[1, 0]] * 8 + [[1, 1]] * 192, baseline=1)
-    >>> ranking.better_than_baseline, round(ranking.p_value, 4)  # 2 ** -8
-    ((0,), 0.0039)
+    >>> ranking.verdicts, round(ranking.p_value, 4)  # 2 ** -8
+    ({0: 'better'}, 0.0039)
     """
-    delta, seed = check_delta(delta), seed_from(rng)
     approximate = check_option("method", method, ("guaranteed", "bootstrap")) == "bootstrap"
+    shared = shared_settings(
+        value_range=(0, 1) if approximate else value_range,
+        delta=delta,
+        binary=binary,
+        independent=independent,
+        rng=rng,
+        weights=weights,
+        anytime=anytime,
+    )
     draws = check_count("draws", draws, maximum=_MOST_DRAWS)
     length = _check_block(block, approximate=approximate)
-    declared_range = None if approximate else check_range(value_range)
-    question = _ask(losses, scores, baseline, groups, declared_range, tried, delta)
-    layout = question.results.table.layout
-    if declared_range is None:
+    _check_gate(baseline, baseline_value, margin, None if approximate else shared["value_range"])
+    table, higher_is_better = directed_table(losses, scores, groups=groups, strata=strata)
+    names, count = table.layout.names, count_tried(tried, table.layout)
+    data = scores if higher_is_better else losses
+    table, column = with_baseline(table, data, baseline)
+    settings = CompareSettings(
+        **shared,
+        tried=None if tried is None else count,
+        baseline=names[column] if column is not None and column < len(names) else None,
+        baseline_value=None if baseline_value is None else float(baseline_value),
+        margin=float(margin),
+    )
+    if approximate:
+        _refuse_for_the_bootstrap(table, settings, gold)
+        if settings.baseline_value is not None:
+            table, column = with_constant(table, settings.baseline_value)
+        sign, layout = 1.0 if higher_is_better else -1.0, table.layout
+        question = Question(layout, sign, len(names), count, column, settings.delta)
+        results = Results.of(table, None, higher_is_better=higher_is_better)
         by_default = "auto" if layout.timed and not independent else 1
-        findings = by_bootstrap(question, length or by_default, draws, seed)
+        found = by_bootstrap(question, results, length or by_default, draws, settings.rng)
+        found["premises"].append(SETTINGS_FIXED)
     else:
-        audit(question.results.table, independent=independent)
-        findings = with_guarantee(question, Scale(*declared_range), binary)
-    return _conclude(question, findings, method)
+        if gold is not None and column == len(names):
+            raise InputError("With gold labels the baseline needs them too. Make it a column.")
+        labels = None if gold is None else Gold.of(gold, data, table, settings.value_range)
+        shape = {"higher_is_better": higher_is_better, "shown": len(names), "tried": count}
+        found = _with_guarantee(table, settings, column, labels, shape)
+    observed, tied = found.pop("observed").tolist(), tuple(names[at] for at in found.pop("leaders"))
+    gated = column is not None or baseline_value is not None
+    premises = [candidates_premise(len(names), count), *found.pop("premises")]
+    return Comparison(
+        **found,
+        method=method,
+        delta=settings.delta,
+        unit=table.unit,
+        direction="at least" if higher_is_better else "at most",
+        tried=count,
+        observed=dict(zip(names, observed, strict=False)),
+        best=tied[0],
+        tied=tied,
+        baseline="baseline" if gated and settings.baseline is None else settings.baseline,
+        baseline_observed=settings.baseline_value if baseline is None else observed[column],
+        baseline_value=settings.baseline_value,
+        challengers=tuple(name for at, name in enumerate(names) if at != column) if gated else (),
+        margin=settings.margin,
+        premises=(*premises, BASELINE_FIXED) if gated else tuple(premises),
+        names={"data": table.layout.title} if table.layout.title else {},
+    )
+
+
+def _with_guarantee(
+    table: Sample, settings: CompareSettings, column: int | None, gold: Gold | None, shape: Any
+) -> dict[str, Any]:
+    """Return the fields of a `Comparison` that rest on the rows."""
+    study = measure(
+        Derivation(settings.delta),
+        table,
+        settings,
+        **shape,
+        gold=gold,
+        reference=column,
+        against="a value" if settings.baseline_value is not None else "a column",
+    )
+    return {
+        "n": study.design.n,
+        "observed": study.observed,
+        "leaders": study.leaders,
+        "condition": study.design.condition,
+        "premises": study.premises,
+        "overrides": tuple(study.overrides),
+        "notes": tuple(study.notes),
+        "warnings": tuple(study.warnings),
+        "_evidence": Guaranteed(study, settings, column),
+    }
+
+
+def _check_gate(baseline: Any, value: Any, margin: Any, within: tuple[float, float] | None) -> None:
+    low, high = within or (-np.inf, np.inf)
+    if baseline is not None and value is not None:
+        raise InputError("Got both a baseline and a baseline value. Give one of them.")
+    if value is not None and not (is_number(value) and low <= value <= high):
+        raise InputError(f"Got baseline_value={value!r}; pass a number from {low:g} to {high:g}.")
+    if not (is_number(margin) and 0 <= margin < high - low):
+        raise InputError(
+            f"Got margin={margin!r}; pass a number from 0 to less than {high - low:g}, in the "
+            "table's units. Two points on a scale from 0 to 1 are 0.02."
+        )
+    if margin and baseline is None and value is None:
+        raise InputError("A margin needs a baseline. Name its column (--baseline, or baseline=).")
 
 
 def _check_block(block: Any, *, approximate: bool) -> int | str | None:
@@ -109,57 +218,22 @@ def _check_block(block: Any, *, approximate: bool) -> int | str | None:
     return length
 
 
-def _ask(
-    losses: Any,
-    scores: Any,
-    baseline: Any,
-    groups: Any,
-    value_range: tuple[float, float] | None,
-    tried: int | None,
-    delta: float,
-) -> Question:
-    table, higher_is_better = directed_table(losses, scores, groups=groups)
-    shown, count = len(table.layout.names), count_tried(tried, table.layout)
-    table, column = with_baseline(table, scores if higher_is_better else losses, baseline)
-    if column is not None and len(table.layout.names) == 1:
-        raise InputError(
-            f"The baseline is the only column of {table.layout.source}. Add a candidate."
-        )
-    grouped = table.layout.group_column is not None
-    results = Results(average_groups(table, value_range), higher_is_better, grouped)
-    return Question(results, shown, count, column, delta)
+def _refuse_for_the_bootstrap(table: Sample, settings: CompareSettings, gold: Any) -> None:
+    asked = {"a margin": settings.margin, "gold labels": gold is not None}
+    asked |= {
+        "looking at any time": settings.anytime,
+        "weighted strata": _weighted(table, settings),
+    }
+    for what, given in asked.items():
+        if given:
+            raise NotCertifiableError(
+                f"The bootstrap does not cover {what}. Use the guaranteed method, which does."
+            )
 
 
-def _conclude(question: Question, findings: Findings, method: Any) -> Comparison:
-    results, layout, baseline = question.results, question.results.table.layout, question.baseline
-    names, observed = layout.names[: question.shown], findings.observed.tolist()
-    tied = tuple(names[column] for column in findings.leaders)
-    p_values = findings.baseline_p_values
-    return Comparison(
-        method=method,
-        delta=question.delta,
-        n=findings.n,
-        unit="groups" if results.grouped else "rows",
-        direction="at least" if results.higher_is_better else "at most",
-        tried=question.tried,
-        observed=dict(zip(names, observed, strict=False)),
-        best=tied[0],
-        tied=tied,
-        baseline=None if baseline is None else layout.names[baseline],
-        baseline_observed=None if baseline is None else observed[baseline],
-        p_values={}
-        if p_values is None
-        else {names[column]: float(p_values[column]) for column in question.challengers.tolist()},
-        reality_check=findings.reality_check,
-        block=findings.block,
-        premises=(
-            candidates_premise(question.shown, question.tried),
-            *findings.premises,
-            *(() if baseline is None else (_BASELINE_FIXED,)),
-            SETTINGS_FIXED,
-        ),
-        notes=layout.notes,
-        warnings=tuple(findings.warnings),
-        _evidence=findings.evidence,
-        _reference=question.reference(findings.leaders[0]),
-    )
+def _weighted(table: Sample, settings: CompareSettings) -> bool:
+    """Say whether the strata's weights make some examples count for more than others."""
+    if len(table.layout.strata or ()) < 2:
+        return False
+    units = Results.of(table, None, higher_is_better=True).table.load()
+    return not Strata.of(units, settings.weights).pooled

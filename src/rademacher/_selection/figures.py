@@ -9,8 +9,8 @@ import numpy as np
 from rademacher._arguments import check_non_negative, is_number
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP, Scale
-from rademacher._selection.contenders import Pairs
-from rademacher._selection.losses import Losses
+from rademacher._selection.series import Series
+from rademacher._selection.study import Study
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,8 +46,10 @@ def stated_figures(
             "Give disagreement for values that are only ever 0 or 1, and std for any others."
         )
     means = (0.5, 0.5) if mean is None else (mean, mean + (gap or 0))
-    if means[1] > 1:
-        raise InputError("That gap would put the runner-up outside the range. Give a smaller one.")
+    if not 0 <= means[1] <= 1:
+        raise InputError(
+            "That gap would put the second candidate outside the range. Give a smaller one."
+        )
     first, second = (loss * (1 - loss) for loss in means)
     if std is not None:
         largest = math.sqrt(first) * scale.width
@@ -61,7 +63,7 @@ def stated_figures(
         shared = _within("correlation", 0 if correlation is None else correlation, -1, 1)
         spread = max(first + second - 2 * shared * math.sqrt(first * second), 0)
     elif correlation is None:
-        spread = _within("disagreement", disagreement, gap or 0, 1) - (gap or 0) ** 2
+        spread = _within("disagreement", disagreement, abs(gap or 0), 1) - (gap or 0) ** 2
     else:
         raise InputError("Give one of disagreement and correlation: each fixes the other.")
     return Figures(
@@ -69,35 +71,34 @@ def stated_figures(
     )
 
 
-def pilot_figures(pairs: Pairs, best: int, runner_up: int, gap: float | None) -> Figures:
-    """Measure the figures. A stated `gap` stands in for the pilot's."""
-    losses = pairs.losses
-    n, means = losses.sums.n, losses.means
-    mean = min(means[best] + _luck_of_the_best(losses), 1)
-    variance = float(losses.sums.variances()[best]) * n / (n - 1)
-    if losses.binary:
+def pilot_figures(study: Study, pair: tuple[int, int], gap: float | None, binary: bool) -> Figures:
+    """Measure the figures of two candidates. A stated `gap` stands in for the pilot's."""
+    moments, n, (first, second) = study.design.moments, study.design.n, pair
+    mean = min(study.losses[first] + _luck_of_the_best(study), 1)
+    variance = float(moments.variances(Series.of(first))[0]) * n / (n - 1)
+    if binary:
         # Half an error more, so that a faultless pilot does not plan for a faultless candidate.
         mean = (mean * n + 0.5) / (n + 1)
         variance = mean * (1 - mean)
-    seen = 0.0 if runner_up in losses.leaders() else float(means[runner_up] - means[best])
-    squares = float(pairs.against(best).squares[runner_up])
-    spread = max(squares / n - seen**2, 0) * n / (n - 1)
+    seen = float(study.losses[second] - study.losses[first])
+    spread = 4 * float(moments.variances(Series.of(first, second))[0]) * n / (n - 1)
     return Figures(
-        binary=losses.binary,
+        binary=binary,
         mean=float(mean),
         variance=variance,
-        gap=seen if gap is None else gap,
+        gap=(0.0 if second in study.leaders else seen) if gap is None else gap,
         difference_variance=spread,
         mean_error=math.sqrt(variance / n),
         gap_error=math.sqrt(spread / n) if gap is None else 0.0,
     )
 
 
-def _luck_of_the_best(losses: Losses) -> float:
+def _luck_of_the_best(study: Study) -> float:
     """Estimate by how much picking flatters the best mean, by picking again under sign noise."""
-    noise = losses.sums.signed / (TOP * losses.sums.n)
+    sums = study.design.moments.sums
+    noise = sums.first_draws / (TOP * sums.n)
     draws = np.arange(len(noise))
-    gains = [-side * noise[draws, (losses.means + side * noise).argmin(axis=1)] for side in (-1, 1)]
+    gains = [-side * noise[draws, (study.losses + side * noise).argmin(axis=1)] for side in (-1, 1)]
     return float(np.mean(gains))
 
 

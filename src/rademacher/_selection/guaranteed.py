@@ -1,83 +1,144 @@
-"""`compare` with a guarantee, in one pass over the rows. Proofs: docs/rules/paired-tests.md."""
+"""`compare` with a guarantee. Each statement has a derivation, and so a delta, of its own.
+
+Proofs: docs/rules/paired-tests.md.
+"""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rademacher._kernels.fixed_point import FINE_ROUNDING, Scale
-from rademacher._selection.contenders import Pairs, measure_pairs
-from rademacher._selection.evidence import Findings, Limits, Question
-from rademacher._selection.losses import Losses
-from rademacher.bounds._numbers import MARGIN, Floats
-from rademacher.bounds._paired import holm
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.premises import declared
+from rademacher._certificate.record import Certificate
+from rademacher._jobs.compare import CompareSettings
+from rademacher._selection.comparison import Limits, Verdict
+from rademacher._selection.contenders import beaten_p_values, contender_p_values, rank_limits
+from rademacher._selection.estimand import Estimand
+from rademacher._selection.study import Study
+from rademacher.bounds._numbers import Floats, round_up
 
-
-def with_guarantee(question: Question, scale: Scale, binary: bool | None) -> Findings:
-    also = () if question.baseline is None else (question.baseline,)
-    pairs = measure_pairs(question.results, scale, binary, also=also)
-    losses = pairs.losses
-    leaders = _leaders(losses, question.shown)
-    evidence = _Guaranteed(question, pairs, question.reference(leaders[0]))
-    return Findings(
-        n=losses.sums.n,
-        observed=losses.observed,
-        leaders=leaders,
-        baseline_p_values=None if question.baseline is None else evidence.baseline_p_values(),
-        evidence=evidence,
-        premises=losses.premises(),
-    )
+BASELINE_FIXED = declared(
+    "baseline", "The baseline and the margin were chosen before seeing these rows."
+)
+# Beyond this many challengers, only the best and the weakest are claims. The leaderboard has all.
+_MOST_CLAIMS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class _Guaranteed:
-    question: Question
-    pairs: Pairs
-    reference: int
+@dataclass(frozen=True, eq=False)
+class Guaranteed:
+    study: Study
+    settings: CompareSettings
+    # The baseline's column, unless there is none or it is a constant.
+    baseline: int | None
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.baseline is not None or self.settings.baseline_value is not None
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        """Of the challengers' differences from the baseline, or without one of the means."""
+        derivation = self._derivation()
+        derivation.tuned("histograms", self.study.budgets)
+        return self._certify_gate(derivation) if self.has_baseline else self._certify(derivation)
 
     def baseline_p_values(self) -> Floats:
-        question, count = self.question, self._comparisons()
-        p_values = self.pairs.against(self.reference).p_values(question.delta / count)
-        p_values[question.challengers] = holm(p_values[question.challengers], count)
-        return p_values
+        return self._differences.p_values(self._derivation(), self.study.design.share)
+
+    def verdicts(self) -> list[Verdict]:
+        leads, board = self._differences, self.certificate.leaderboard
+        assert board is not None
+        good = self._good_verdicts(board.bounds)
+        if "undecided" in good:
+            most = -leads.sign * leads.opposite().bounds(self._derivation(), Fraction(1))
+            good[(good == "undecided") & (most < -self.settings.margin)] = "worse"
+        return good.tolist()
 
     def best_p_values(self) -> Floats:
-        question = self.question
-        return self.pairs.best_p_values(
-            delta=question.delta, tried=question.tried, candidates=question.shown
-        )
+        return contender_p_values(self._beaten, self.study.tried)
+
+    def worse_p_values(self) -> Floats:
+        return round_up(self._beaten * float(max(self.study.tried * (self.study.tried - 1), 1)), 1)
+
+    def ranks(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        study = self.study
+        losses, delta = study.losses[: study.shown], self.settings.delta
+        return rank_limits(self._derivation(), study.design, losses, study.tried, delta)
 
     def mean_limits(self) -> Limits:
-        question, losses = self.question, self.pairs.losses
-        scale, level = losses.sums.scale, question.delta / (2 * question.tried)
-        # With the direction turned, a limit on the loss is a limit on its other side.
-        worst, best = (
-            replace(losses, higher_is_better=higher).lone_limits(level)[: question.shown]
-            for higher in (losses.higher_is_better, not losses.higher_is_better)
-        )
-        bottom, top = sorted((question.sign * scale.low, question.sign * scale.high))
-        rounding = 4 * FINE_ROUNDING * max(abs(bottom), abs(top))
-        lower, upper = top - scale.width * worst, bottom + scale.width * best
-        return np.maximum(lower - rounding, bottom), np.minimum(upper + rounding, top)
+        return Estimand.of_means(self.study).intervals(self._derivation())
 
-    def lead_limits(self) -> Limits:
-        duels, width = self.pairs.against(self.reference), self.pairs.losses.sums.scale.width
-        level = self.question.delta / (2 * self._comparisons())
-        lower, upper = (
-            width * np.maximum(side.least_lead(level)[: self.question.shown] - MARGIN, -1)
-            for side in (duels, duels.reversed())
-        )
-        return lower, -upper
+    def difference_limits(self) -> Limits:
+        leads, limits = self._differences, np.zeros((2, self.study.shown))
+        if len(leads.columns):
+            limits[:, leads.columns] = leads.intervals(self._derivation())
+        return limits[0], limits[1]
 
-    def _comparisons(self) -> int:
-        """Count the pairs that could have been reported."""
-        question, tried = self.question, self.question.tried
-        if question.baseline is None:
+    def _derivation(self) -> Derivation:
+        return Derivation(self.settings.delta)
+
+    @cached_property
+    def _beaten(self) -> Floats:
+        study = self.study
+        return beaten_p_values(self._derivation(), study.design, study.losses[: study.shown])
+
+    @cached_property
+    def _differences(self) -> Estimand:
+        study, value = self.study, self.settings.baseline_value
+        means, tried = Estimand.of_means(study), study.tried
+        if value is not None:
+            return replace(means.less_value(value), condition=f"compared with {value:g}")
+        if self.baseline is None:
             # The observed best was picked on these rows, so every pair has to be covered.
-            return max(1, tried * (tried - 1) // 2)
-        return tried - (question.baseline < question.shown)
+            pairs = max(1, tried * (tried - 1) // 2)
+            return means.less_column(self._derivation(), study.leaders[0], pairs)
+        is_candidate = self.baseline < study.shown
+        name = study.layout.names[self.baseline] if is_candidate else "the baseline"
+        leads = means.less_column(self._derivation(), self.baseline, tried - is_candidate)
+        label = name if isinstance(name, str) else f"candidate {name}"
+        return replace(leads, condition=f"compared with {label}")
 
+    def _good_verdicts(self, bounds: Any) -> NDArray[Any]:
+        least = -self._differences.sign * np.array(bounds)
+        passed = [least > 0, least > -self.settings.margin]
+        return np.select(passed, ["better", "no worse"], "undecided")
 
-def _leaders(losses: Losses, shown: int) -> list[int]:
-    sums = losses.sums
-    candidates = replace(sums, levels=sums.levels[:shown], remainders=sums.remainders[:shown])
-    return replace(losses, sums=candidates).leaders()
+    def _certify_gate(self, derivation: Derivation) -> Certificate:
+        leads = self._differences
+        limits = leads.limits(derivation, self.study.design.share)
+        bounds = leads.in_units(derivation, limits)
+        good, best = self._good_verdicts(bounds.value), int(np.argmin(leads.sign * leads.observed))
+
+        def details(index: int) -> dict[str, str]:
+            return {} if good[index] == "undecided" else {"verdict": str(good[index])}
+
+        weakest = np.argsort(-leads.sign * np.array(bounds.value), kind="stable")[:_MOST_CLAIMS]
+        others = sorted(set(weakest.tolist()) - {best})
+        return leads.certify(
+            derivation,
+            self.settings,
+            bounds,
+            best,
+            leads.slack_terms(derivation, limits, best),
+            details(best),
+            claims=[leads.pick(derivation, bounds, at, details=details(at)) for at in others],
+            premises=[BASELINE_FIXED],
+        )
+
+    def _certify(self, derivation: Derivation) -> Certificate:
+        """Certify the cautious ends of `mean_limits`."""
+        means, best = Estimand.of_means(self.study), self.study.leaders[0]
+        limits = means.limits(derivation, Fraction(1, 2))
+        kept = np.flatnonzero(self.best_p_values() > self.settings.delta).tolist()
+        return means.certify(
+            derivation,
+            self.settings,
+            means.in_units(derivation, limits),
+            best,
+            means.slack_terms(derivation, limits, best),
+            contenders=tuple(self.study.layout.names[column] for column in kept),
+        )

@@ -1,4 +1,4 @@
-"""How many examples it takes to certify a target, or to tell the top two apart."""
+"""How many examples it takes to certify a target, tell the top two apart, or pass a gate."""
 
 import math
 from collections.abc import Mapping
@@ -7,21 +7,25 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from rademacher._arguments import check_count, check_delta, check_range, is_number
-from rademacher._audit.audit import audit
+from rademacher._arguments import check_count, is_number
+from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.record import Direction
 from rademacher._errors import InputError
+from rademacher._jobs.results import ResultsSettings
 from rademacher._kernels.fixed_point import Scale
-from rademacher._sample.randomness import Rng, seed_from
-from rademacher._sample.sample import Name
-from rademacher._selection.contenders import measure_pairs
+from rademacher._sample.randomness import Rng
+from rademacher._sample.sample import Name, Sample
+from rademacher._selection.arguments import shared_settings
+from rademacher._selection.baseline import column_named
 from rademacher._selection.figures import Figures, pilot_figures, stated_figures
-from rademacher._selection.losses import count_tried
 from rademacher._selection.power import MOST_EXAMPLES, Certifying, Separating, examples_needed
-from rademacher._tables.results import Results, as_results
+from rademacher._selection.premises import count_tried
+from rademacher._selection.series import Series
+from rademacher._selection.study import measure
+from rademacher._tables.results import directed_table
 
-_PILOT_DRAWS = 128
+_PILOT_DRAWS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,36 +36,59 @@ class Pilot:
     unit: Literal["rows", "groups"]
     best: Name
     observed: float
+    # For a gate, the challenger that differs most from the baseline.
     runner_up: Name | None
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Plan(Displayable):
-    """The result of `plan`: an estimate that holds if its figures are true, and no guarantee."""
+    """The result of `plan`: an estimate that holds if its figures are true, and no guarantee.
+
+    Attributes
+    ----------
+    goal : {"certify", "separate", "gate"}
+    n : int
+        How many new examples it takes: groups, if the pilot has groups.
+    cautious_n : int or None
+        The same if the pilot is off by one standard error. None if no size would then do.
+    power : float
+        The chance that `n` examples reach the goal: at least the one that was asked for.
+    delta, candidates, binary, direction, target, margin
+        What was planned for.
+    expected : float or None
+        The best candidate's true mean, as planned for.
+    gap : float or None
+        How far the runner-up truly is behind the best, or the challenger behind the baseline.
+    std : float
+        Of the best candidate's values, or for two candidates, of their difference on a row.
+    disagreement : float or None
+        For two binary candidates, the share of rows on which they differ.
+    pilot : Pilot or None
+
+    Examples
+    --------
+    >>> planned = plan(expected_score=1, target=0.99)
+    >>> planned.n, planned.power_at(298)
+    (299, 0.0)
+    """
 
     presenter: ClassVar[str] = "plan"
 
-    goal: Literal["certify", "separate"]
+    goal: Literal["certify", "separate", "gate"]
     n: int
-    """How many new examples it takes: groups, if the pilot has groups."""
     cautious_n: int | None
-    """The same if the pilot is off by one standard error. None if no size would then do."""
     power: float
-    """The chance that `n` examples reach the goal: at least the one that was asked for."""
     delta: float
     candidates: int
     binary: bool
     direction: Direction | None
-    target: float | None
-    expected: float | None
-    """The best candidate's true mean, as planned for."""
-    gap: float | None
-    """How far the runner-up truly is behind, as planned for."""
+    target: float | None = None
+    margin: float | None = None
+    expected: float | None = None
+    gap: float | None = None
     std: float
-    """Of the best candidate's values, or to tell two apart, of their difference on a row."""
-    disagreement: float | None
-    """To tell two binary candidates apart: the share of rows on which they differ."""
+    disagreement: float | None = None
     pilot: Pilot | None
     _goal: Certifying | Separating = field(compare=False)
 
@@ -85,6 +112,8 @@ def plan(
     scores: Any = None,
     target: float | None = None,
     gap: float | None = None,
+    margin: float | None = None,
+    baseline: Name | None = None,
     expected_loss: float | None = None,
     expected_score: float | None = None,
     candidates: int | None = None,
@@ -99,10 +128,11 @@ def plan(
     independent: bool = False,
     rng: Rng = 0,
 ) -> Plan:
-    """Work out how many new examples it takes to certify a target, or to tell the top two apart.
+    """Work out how many new examples it takes to reach a goal with a stated power.
 
-    With a `target`, the goal is that `select` certifies it. Without one, the goal is that `compare`
-    rules out the runner-up. The figures come from a pilot table, or are stated.
+    With a `target`, the goal is that `select` certifies it. With a `margin`, it is that `compare`
+    finds a challenger no worse than the baseline. With neither, it is that `compare` rules out the
+    runner-up. The figures come from a pilot table, or are stated.
 
     Parameters
     ----------
@@ -111,11 +141,17 @@ def plan(
     target : float
         The bound to certify: at most this loss, or at least this score.
     gap : float
-        How far the runner-up truly is behind. By default, as far as in the pilot.
+        How far the runner-up truly is behind. By default, as far as in the pilot. With a `margin`,
+        how far the challenger truly is behind the baseline: by default 0, and negative if ahead.
+    margin : float
+        That of the regression gate, as in `compare`.
+    baseline : a column's name
+        With a `margin` and a pilot of more than two columns.
     expected_loss, expected_score : float
         Without a pilot: the best candidate's true mean.
     candidates : int
-        How many there will be. By default as many as in the pilot, or else as few as can be.
+        How many there will be, a baseline among them. By default as many as in the pilot, or
+        else as few as can be.
     power : float
         The chance of reaching the goal.
     delta, value_range, binary, groups, independent, rng
@@ -127,35 +163,44 @@ def plan(
         Without a pilot: the correlation of the top two, by default 0, or for binary values the
         share of rows on which they differ.
 
+    Returns
+    -------
+    Plan
+
     Examples
     --------
     >>> plan(expected_score=1, target=0.99).n  # 0.99 ** 299 < 0.05
     299
     """
-    delta, scale = check_delta(delta), Scale(*check_range(value_range))
+    shared = shared_settings(
+        value_range=value_range, delta=delta, binary=binary, independent=independent, rng=rng
+    )
+    settings, scale = ResultsSettings(**shared), Scale(*shared["value_range"])
     if not (is_number(power) and 0 < power <= 0.9999):
         raise InputError(f"Got power={power!r}; pass a chance from 0 to 0.9999, such as 0.8.")
     spread = {"std": std, "correlation": correlation, "disagreement": disagreement}
     stated = {"expected_loss": expected_loss, "expected_score": expected_score, **spread}
-    unit_gap = _check_gap(gap, target, scale)
+    unit_gap, gated = _check_gap(gap, target, margin, scale), margin is not None
+    if baseline is not None and not gated:
+        raise InputError("A baseline is for planning a gate. Give its margin (--margin, margin=).")
     fewest = count = 1 if target is not None else 2
     pilot, higher = None, None
     if losses is None and scores is None:
-        higher, mean = _stated_mean(expected_loss, expected_score, target, gap, scale)
+        higher, mean = _stated_mean(expected_loss, expected_score, target, unit_gap, scale)
         figures = stated_figures(mean, unit_gap, scale, binary=binary, **spread)
     else:
         if given := [name for name, value in stated.items() if value is not None]:
             raise InputError(f"The pilot supplies {given[0]}. Give a pilot, or state the figures.")
-        results = as_results(losses, scores, groups=groups, value_range=(scale.low, scale.high))
-        audit(results.table, independent=independent)
-        higher, count = results.higher_is_better, count_tried(None, results.table.layout)
-        pilot, figures = _measure(results, scale, binary, unit_gap, seed_from(rng))
+        table, higher = directed_table(losses, scores, groups=groups)
+        count = count_tried(None, table.layout)
+        reference = _baseline_of(table, baseline) if gated else None
+        pilot, figures = _measure(table, settings, higher, reference, unit_gap)
     if candidates is not None:
         count = check_count("candidates", candidates, minimum=fewest, maximum=10**18)
-    request = _Request(scale, higher, count, float(power), delta, pilot)
-    return (
-        _to_separate(request, figures) if target is None else _to_certify(request, figures, target)
-    )
+    request = _Request(scale, higher, count, float(power), settings.delta, pilot)
+    if target is not None:
+        return _to_certify(request, figures, target)
+    return _to_separate(request, figures) if margin is None else _to_pass(request, figures, margin)
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,8 +263,6 @@ def _to_certify(request: _Request, figures: Figures, target: float) -> Plan:
         goal="certify",
         target=float(target),
         expected=request.in_units(mean),
-        gap=None,
-        disagreement=None,
     )
 
 
@@ -239,43 +282,86 @@ def _to_separate(request: _Request, figures: Figures) -> Plan:
     narrower = gap - figures.gap_error
     return request.answer(
         goal,
-        replace(goal, gap=narrower) if narrower > 0 else None,
+        replace(goal, lead=narrower) if narrower > 0 else None,
         goal="separate",
-        target=None,
-        expected=None,
         gap=gap * request.scale.width,
         disagreement=goal.disagreement if goal.binary else None,
     )
 
 
-def _measure(
-    results: Results, scale: Scale, binary: bool | None, gap: float | None, seed: int
-) -> tuple[Pilot, Figures]:
-    pairs = measure_pairs(results, scale, binary, seed=seed, draws=_PILOT_DRAWS)
-    losses, layout = pairs.losses, results.table.layout
-    best = losses.leaders()[0]
-    # A copy of the best is no rival to tell apart, so it comes last.
-    copies = pairs.against(best).squares == 0
-    runner_up = int(np.lexsort((losses.means, copies))[0])
-    pilot = Pilot(
-        n=losses.sums.n,
-        unit="groups" if results.grouped else "rows",
-        best=layout.names[best],
-        observed=float(losses.observed[best]),
-        runner_up=None if copies.all() else layout.names[runner_up],
-        notes=layout.notes,
+def _to_pass(request: _Request, figures: Figures, margin: float) -> Plan:
+    width, gap = request.scale.width, figures.gap or 0.0
+    spread, candidates = figures.difference_variance, request.candidates
+    goal = Separating(-gap, spread, figures.binary, candidates, request.delta, margin / width)
+    return request.answer(
+        goal,
+        goal,
+        goal="gate",
+        margin=float(margin),
+        gap=gap * width,
+        disagreement=goal.disagreement if goal.binary else None,
     )
-    return pilot, pilot_figures(pairs, best, runner_up, gap)
 
 
-def _check_gap(gap: Any, target: Any, scale: Scale) -> float | None:
-    if gap is None:
-        return None
-    if target is not None:
-        raise InputError("Give a target to certify, or a gap to detect: one plan has one goal.")
-    if not (is_number(gap) and 0 < gap <= scale.width):
-        raise InputError(f"Got gap={gap!r}; pass a number above 0 and at most {scale.width:g}.")
-    return float(gap) / scale.width
+def _baseline_of(table: Sample, baseline: Name | None) -> int:
+    if baseline is not None and len(table.layout.names) > 1:
+        return column_named(baseline, table.layout)
+    if len(table.layout.names) != 2:
+        raise InputError(
+            "A pilot for a gate needs a baseline and a challenger. Give two columns, or more and "
+            "the baseline's name (--baseline, or baseline=)."
+        )
+    return 0
+
+
+def _measure(
+    table: Sample, settings: ResultsSettings, higher: bool, baseline: int | None, gap: float | None
+) -> tuple[Pilot, Figures]:
+    names = table.layout.names
+    study = measure(
+        Derivation(settings.delta),
+        table,
+        settings,
+        higher_is_better=higher,
+        shown=len(names),
+        tried=len(names),
+        draws=_PILOT_DRAWS,
+        reference=baseline,
+    )
+    moments, best = study.design.moments, study.leaders[0]
+    first = best if baseline is None else baseline
+    squares = moments.squares_of(Series.of(np.arange(len(names)), first))
+    # A copy of the best is no rival to tell apart, so it comes last.
+    second = int(np.lexsort((study.losses if baseline is None else -squares, squares == 0))[0])
+    pilot = Pilot(
+        n=study.design.n,
+        unit=study.unit,
+        best=names[best],
+        observed=float(study.observed[best]),
+        runner_up=names[second] if squares.any() else None,
+        notes=tuple(table.layout.notes),
+    )
+    stated = table.layout.binary if settings.binary is None else settings.binary
+    binary = moments.sums.two_valued and not table.grouped and stated is not False
+    return pilot, pilot_figures(study, (first, second), gap, binary)
+
+
+def _check_gap(gap: Any, target: Any, margin: Any, scale: Scale) -> float | None:
+    if target is not None and not (gap is None and margin is None):
+        raise InputError("Give a target to certify, or a gap or a margin: one plan has one goal.")
+    width = scale.width
+    if margin is not None:
+        if not (is_number(margin) and 0 <= margin < width):
+            raise InputError(f"Got margin={margin!r}; pass a number from 0 to less than {width:g}.")
+        gap = 0 if gap is None else gap
+        if not (is_number(gap) and -width <= gap < margin):
+            raise InputError(
+                f"A challenger that is behind by {gap!r} cannot pass a margin of {margin:g}. Give "
+                "a larger margin, or a smaller gap, which is negative for a challenger ahead."
+            )
+    elif gap is not None and not (is_number(gap) and 0 < gap <= width):
+        raise InputError(f"Got gap={gap!r}; pass a number above 0 and at most {width:g}.")
+    return None if gap is None else float(gap) / width
 
 
 def _stated_mean(
@@ -285,9 +371,9 @@ def _stated_mean(
     given = (loss is not None) + (score is not None)
     if given == 2 or (gap is None and (target is None or given == 0)):
         raise InputError(
-            "Give a pilot table, or a gap to detect (--gap, or gap=), or a target with the mean "
-            "that you expect (--target and --expected, or target= and one of expected_score= and "
-            "expected_loss=)."
+            "Give a pilot table, a gap to detect (--gap, or gap=), a gate's margin (--margin, or "
+            "margin=), or a target with the mean that you expect (--target and --expected, or "
+            "target= and one of expected_score= and expected_loss=)."
         )
     if given == 0:
         return None, None

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincc, ndtr
 
-from rademacher.bounds._betting import betting_p_value
-from rademacher.bounds._contenders_first import near_best_level
+from rademacher._selection.methods import StepDown
+from rademacher.bounds._columns import two_point_sample
+from rademacher.bounds._gaffke import Histograms
 from rademacher.bounds._paired import sign_test
 
 MOST_EXAMPLES = 10**10
@@ -19,7 +20,7 @@ _PROBES = 64
 
 @dataclass(frozen=True, slots=True)
 class Certifying:
-    """`select` bounds the best candidate's loss by `target`, when its true loss is `mean`."""
+    """`select` bounds some candidate's loss by `target`, when the best true loss is `mean`."""
 
     mean: float
     variance: float
@@ -29,49 +30,59 @@ class Certifying:
     delta: float
 
     def power(self, n: int) -> float:
-        # Whatever the other candidates do, the best one gets this much of delta.
-        level = self.delta if self.candidates == 1 else near_best_level(self.delta, self.candidates)
+        level, rule = self.delta / self.candidates, StepDown()
+        if self.candidates > 1:
+            # On 0/1 values the winner has no more errors than the truly best. On others a noisy
+            # rival may win with a weak bound, and leave the truly best a trailing one's level.
+            level *= 1 - 2 * rule.screening if self.binary else rule.trailing
         if not self.binary:
-            usual = self.delta / self.candidates
-            return _betting_power(self.mean, self.variance, n, self.target, level, usual)
+            return _graded_power(self.mean, self.variance, n, self.target, level)
         too_many = _first(lambda errors: _at_most(errors, n, self.target) > level, -1, n)
         return float(_at_most(too_many - 1, n, self.mean))
 
 
 @dataclass(frozen=True, slots=True)
 class Separating:
-    """`compare` rules out the runner-up, whose true loss is higher by `gap`."""
+    """`compare` shows that one candidate trails another by less than `margin`, or leads it."""
 
-    gap: float
+    # By how much its true loss is lower.
+    lead: float
     # Of the difference between the two on one row.
     variance: float
     binary: bool
     candidates: int
     delta: float
+    margin: float = 0.0
 
     @property
     def disagreement(self) -> float:
         """The share of rows on which two binary candidates differ."""
-        return min(max(self.variance + self.gap**2, self.gap), 1)
+        return min(max(self.variance + self.lead**2, abs(self.lead)), 1)
 
     def power(self, n: int) -> float:
-        level = self.delta / (self.candidates - 1)
-        if not self.binary:
-            return _betting_power((1 - self.gap) / 2, self.variance / 4, n, 0.5, level, level)
+        level, null = self.delta / (self.candidates - 1), (1 + self.margin) / 2
         rate = self.disagreement
+        if not (self.binary and rate):
+            return _graded_power((1 - self.lead) / 2, self.variance / 4, n, null, level)
         reach = 6 * math.sqrt(n * rate * (1 - rate)) + 6
         ends = max(n * rate - reach, 0), min(n * rate + reach, n)
         # Every likely number of differing rows, or where those are many, the least of each range.
         differing = np.unique(np.linspace(*ends, 128).round())
         chances = np.diff(_at_most(differing - 1, n, rate), append=1)
-        # By Hoeffding's inequality, this many wins are enough, if there are so many rows.
-        enough = np.ceil(differing / 2 + np.sqrt(differing * math.log(1 / level) / 2))
-        wins = _first(
-            lambda wins: sign_test(wins, np.maximum(differing - wins, 0)) <= level,
-            differing // 2,
-            np.minimum(enough, differing) + 1,
-        )
-        return float(chances @ (1 - _at_most(wins - 1, differing, (1 + self.gap / rate) / 2)))
+
+        def passes(wins: Any) -> Any:
+            wins = np.clip(wins, 0, differing)
+            if not self.margin:
+                return sign_test(wins, differing - wins) <= level
+            counts = np.column_stack([wins, n - differing, differing - wins])
+            return Histograms([0, 0.5, 1], counts).p_values(null) <= level
+
+        # The least number of wins lies between a tie with the margin and Hoeffding's limit.
+        tie = np.floor((differing - n * self.margin) / 2)
+        enough = tie + 2 + np.ceil(np.sqrt(n * math.log(1 / level) / 2))
+        bracket = np.clip([tie - 1, enough], -1, differing + 1)
+        wins = _first(passes, bracket[0], np.maximum(bracket[1], 0))
+        return float(chances @ (1 - _at_most(wins - 1, differing, (1 + self.lead / rate) / 2)))
 
 
 def examples_needed(goal: Certifying | Separating, power: float) -> int | None:
@@ -93,14 +104,15 @@ def examples_needed(goal: Certifying | Separating, power: float) -> int | None:
             short, enough = enough, 2 * enough - dips[-1]
 
 
-def _betting_power(
-    mean: float, variance: float, n: int, null: float, level: float, tuned_for: float
-) -> float:
+def _graded_power(mean: float, variance: float, n: int, null: float, level: float) -> float:
     """Take the sample mean as normal, and let an unlucky sample have a larger variance too."""
     means = np.clip(mean + _DEVIATIONS * math.sqrt(variance / n), 0, 1)
     room = means * (1 - means) / (mean * (1 - mean)) if 0 < mean < 1 else 1
     variances = variance * np.maximum(room, 1 + np.maximum(_DEVIATIONS, 0) * math.sqrt(2 / n))
-    reached = betting_p_value(means, variances, n, null=null, tuned_for=tuned_for) <= level
+    # Gaffke's p-value on the most lopsided sample with those moments is a binomial tail.
+    low, at_one = two_point_sample(means, variances)
+    share = np.clip((null - low) / np.maximum(1 - low, 1e-300), 0, 1)
+    reached = (means < null) & (betaincc(n * at_one + 1, n * (1 - at_one), share) <= level)
     return float(ndtr(_DEVIATIONS[reached].max())) if reached.any() else 0.0
 
 

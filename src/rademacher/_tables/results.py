@@ -1,7 +1,10 @@
 """Per-example results of candidates: the input that `select`, `compare` and `plan` share."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rademacher._errors import InputError
 from rademacher._sample.groups import average_groups
@@ -9,26 +12,31 @@ from rademacher._sample.sample import Layout, Sample
 from rademacher._tables.convert import as_table
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Results:
     """A table whose rows are the units of a claim, with the direction in which values are good."""
 
     table: Sample
     higher_is_better: bool
-    # Whether each row is the mean of a group.
-    grouped: bool
+    # How many rows were averaged into each row, where each is the mean of a group.
+    group_sizes: NDArray[np.int64] | None = None
+
+    @classmethod
+    def of(
+        cls, table: Sample, value_range: tuple[float, float] | None, *, higher_is_better: bool
+    ) -> Self:
+        """Average the table's groups, if it has any."""
+        units, sizes = average_groups(table, value_range) if table.grouped else (table, None)
+        return cls(units, higher_is_better, sizes)
+
+    @property
+    def grouped(self) -> bool:
+        return self.group_sizes is not None
 
 
-def as_results(
-    losses: Any, scores: Any, *, groups: Any, value_range: tuple[float, float] | None
-) -> Results:
-    """Take whichever of `losses` and `scores` was given, and average its groups."""
-    table, higher_is_better = directed_table(losses, scores, groups=groups)
-    grouped = table.layout.group_column is not None
-    return Results(average_groups(table, value_range), higher_is_better, grouped)
-
-
-def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Sample, bool]:
+def directed_table(
+    losses: Any, scores: Any, *, groups: Any, strata: Any = None
+) -> tuple[Sample, bool]:
     """Return the table that was given, and whether its higher values are the better ones."""
     if (losses is None) == (scores is None):
         raise InputError(
@@ -37,7 +45,7 @@ def directed_table(losses: Any, scores: Any, *, groups: Any) -> tuple[Sample, bo
         )
     higher_is_better = losses is None
     data, source = (scores, "scores") if higher_is_better else (losses, "losses")
-    table = as_table(data, source, groups=groups)
+    table = as_table(data, source, groups=groups, strata=strata)
     if table.layout.higher_is_better not in (None, higher_is_better):
         right = "losses" if higher_is_better else "scores"
         raise InputError(

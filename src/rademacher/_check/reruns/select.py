@@ -1,5 +1,7 @@
 """`select` again."""
 
+import os
+from dataclasses import replace
 from typing import Any
 
 from rademacher._certificate.record import Certificate
@@ -9,9 +11,21 @@ from rademacher._selection.select import select
 
 
 def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
-    table = results_of(certificate, given)
-    keywords["losses" if certificate.direction == "at most" else "scores"] = table
-    return lambda: select(**keywords, **given.inputs).certificate
+    inputs = inputs_of(certificate, given, "groups", "strata", "gold")
+    return lambda: select(**keywords, **inputs).certificate
+
+
+def inputs_of(certificate: Certificate, given: Given, *allowed: str) -> dict[str, Any]:
+    """Return the table and the `allowed` further inputs, as keywords of the job."""
+    inputs = dict(given.inputs)
+    if unknown := inputs.keys() - {*allowed}:
+        raise InputError(f"This certificate's job takes no {min(unknown)}. Leave it out.")
+    if "gold" in certificate.fingerprints and "gold" not in inputs:
+        raise InputError("The certificate rests on gold labels. Give them too (--gold, or gold=).")
+    if isinstance(gold := inputs.get("gold"), str | os.PathLike):
+        inputs["gold"] = results_of(certificate, replace(given, data=[gold]))
+    kind = "losses" if certificate.direction == "at most" else "scores"
+    return inputs | {kind: results_of(certificate, given)}
 
 
 def results_of(certificate: Certificate, given: Given) -> Any:

@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 
 from rademacher._plurals import counted
-from rademacher._report.leaderboard import COLOURS, contenders_clause
+from rademacher._report.leaderboard import COLOURS, contenders_clause, labels_of
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     bound_text,
     confidence_text,
+    distinct_short,
     listed,
     number_text,
     places_for,
@@ -31,38 +32,42 @@ _MOST_NAMED = 25
 
 
 def view(ranking: Comparison) -> View:
-    places = _places(ranking)
+    words = _Words(ranking)
     prominent = [premise.statement for premise in ranking.premises if premise.prominent]
     premises = [Item(premise.status, premise.statement) for premise in ranking.premises]
     sections = [
-        Section("The best", list(_best(ranking, places))),
-        Section("Against the baseline", list(_baseline(ranking))),
-        Section("Candidates", [_legend(ranking)], _grid(ranking, places), plot=True),
-        Section("How to read this", list(_notes(ranking))),
+        Section("The best", list(words.best())),
+        Section("Candidates", [words.legend()], words.candidates(), plot=True),
+        Section("How to read this", list(words.notes())),
         Section("Premises", items=premises),
     ]
-    if ranking.baseline is None:
-        del sections[1]
+    if ranking.challengers:
+        sections.insert(0, Section("Verdicts", list(words.baseline()), words.verdicts()))
+    caveats = [*prominent, *(f"Override: {text}" for text in ranking.overrides), *ranking.warnings]
+    if ranking.approximate:
+        caveats.insert(0, _APPROXIMATE)
+    facts = [(role.capitalize(), short(name)) for role, name in ranking.names.items()]
+    facts.append((ranking.unit.capitalize(), f"{ranking.n:,}"))
+    title = f"Comparison with {words.reference}" if ranking.challengers else "Comparison"
     standing: Any = "approximate" if ranking.approximate else "guaranteed"
-    caveats = [*[_APPROXIMATE] * ranking.approximate, *prominent, *ranking.warnings]
-    return View("Comparison", standing, _claim(ranking), caveats, sections)
+    return View(title, standing, words.claim(), caveats, sections, facts)
 
 
 def record(ranking: Comparison) -> dict[str, Any]:
     names = (
         *("method", "approximate", "bound", "direction", "delta", "n", "unit", "tried", "best"),
         *("tied", "contenders", "worse_than_best", "baseline", "baseline_observed", "p_value"),
-        *("better_than_baseline", "reality_check", "block", "premises", "notes", "warnings"),
+        *("better_than_baseline", "margin", "verdicts", "ranks", "reality_check", "block"),
+        *("condition", "premises", "overrides", "notes", "warnings"),
     )
     fields = {name: msgspec.to_builtins(getattr(ranking, name)) for name in names}
-    return fields | {"observed": ranking.observed[ranking.best], "candidates": _entries(ranking)}
+    table = columns(ranking)
+    entries = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return fields | {"observed": ranking.observed[ranking.best], "candidates": entries}
 
 
 def columns(ranking: Comparison) -> dict[str, Sequence[Any]]:
-    names = _ranked(ranking)
-    contenders, better = set(ranking.contenders), set(ranking.better_than_baseline)
-    best, baseline = ranking.observed[ranking.best], ranking.baseline_observed
-    reference = best if baseline is None else baseline
+    names, contenders = _ranked(ranking), set(ranking.contenders)
     table: dict[str, Sequence[Any]] = {
         "candidate": names,
         "observed": [ranking.observed[name] for name in names],
@@ -70,18 +75,21 @@ def columns(ranking: Comparison) -> dict[str, Sequence[Any]]:
         "upper": [ranking.intervals[name][1] for name in names],
         "contender": [name in contenders for name in names],
         "contender_p_value": [ranking.contender_p_values[name] for name in names],
-        "difference": [ranking.observed[name] - reference for name in names],
+        "best_rank": [ranking.ranks[name][0] for name in names],
+        "worst_rank": [ranking.ranks[name][1] for name in names],
+        "difference": [_difference(ranking, name) for name in names],
         "difference_lower": [ranking.differences[name][0] for name in names],
         "difference_upper": [ranking.differences[name][1] for name in names],
     }
-    if ranking.baseline is not None:
-        table["better_than_baseline"] = [name in better for name in names]
+    if ranking.challengers:
+        table["verdict"] = [ranking.verdicts.get(name) for name in names]
+        table["better_than_baseline"] = [verdict == "better" for verdict in table["verdict"]]
         table["p_value"] = [ranking.p_values.get(name) for name in names]
     return table | {"approximate": [ranking.approximate] * len(names)}
 
 
 def draw(ranking: Comparison, ax: Any) -> None:
-    table = columns(ranking)
+    table, words = columns(ranking), _Words(ranking)
     ranks = np.arange(1, len(ranking.observed) + 1)
     # Thousands of lines would only hide one another.
     shown = slice(None, None, 1 + len(ranks) // 500)
@@ -98,123 +106,194 @@ def draw(ranking: Comparison, ax: Any) -> None:
             ax.hlines(rows, lower[chosen], upper[chosen], colors=colour, linewidth=1)
             ax.plot(centre[chosen], rows, ".", color=colour, label=label)
     ax.axvline(0, color=COLOURS["cost"], linewidth=1)
+    if ranking.margin:
+        edge = ranking.margin if ranking.direction == "at most" else -ranking.margin
+        ax.axvline(edge, color=COLOURS["cost"], linewidth=1, linestyle=":", label="Margin")
     ax.set_ylim(len(ranks) + 0.5, 0.5)
     if len(ranks) <= _MOST_NAMED:
-        ax.set_yticks(ranks, [short(_label(name), 32) for name in table["candidate"]])
+        ax.set_yticks(ranks, distinct_short(list(words.labels.values()), 32))
     else:
         ax.set_ylabel("Rank")
-    ax.set_xlabel(
-        f"{_quantity(ranking).capitalize()} less that of {_reference(ranking)} "
-        f"({_confidence(ranking)})"
-    )
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    ax.set_xlabel(f"Difference from {words.reference} ({words.confidence})")
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
 
 
-def _claim(ranking: Comparison) -> str:
-    opening = f"With {_confidence(ranking)},"
-    if ranking.baseline is None:
-        return f"{opening} {_contenders(ranking)}."
-    better = set(ranking.better_than_baseline)
-    names = [_label(name) for name in _ranked(ranking) if name in better]
-    count, baseline = len(ranking.p_values), _reference(ranking)
-    p_value = f"p = {_p_text(ranking.p_value or 1)}"
-    if not names:
-        subject = f"None of the {count:,} candidates is" if count > 1 else "The candidate is not"
-        return f"{subject} shown to beat {baseline} with {_confidence(ranking)} ({p_value})."
-    if len(names) == 1:
-        return f"{opening} {names[0]} beats {baseline} ({p_value})."
-    return (
-        f"{opening} {len(names):,} of the {count:,} candidates beat {baseline} ({p_value}): "
-        f"{listed(names, 5)}."
-    )
+class _Words:
+    """The sentences and tables of one comparison."""
 
+    def __init__(self, ranking: Comparison) -> None:
+        self.ranking, names = ranking, _ranked(ranking)
+        # Best first.
+        self.labels = dict(zip(names, labels_of(names), strict=True))
+        self.quantity = "mean score" if ranking.direction == "at least" else "mean loss"
+        if ranking.unit == "groups":
+            self.quantity += " per group"
+        self.confidence = f"{confidence_text(ranking.delta)} confidence"
+        if ranking.approximate:
+            self.confidence = f"approximately {self.confidence}"
+        if ranking.baseline_value is not None:
+            self.reference = f"{ranking.baseline_value:g}"
+        elif len(ranking.challengers) == len(names):
+            self.reference = "the baseline"
+        else:
+            self.reference = self.labels[
+                ranking.best if ranking.baseline is None else ranking.baseline
+            ]
+        lower, upper = ranking.intervals[ranking.best]
+        width = upper - lower if 0 < upper - lower < math.inf else ranking.observed[ranking.best]
+        self.places = places_for(abs(width)) - 2
 
-def _contenders(ranking: Comparison) -> str:
-    contenders, count = set(ranking.contenders), len(ranking.observed)
-    names = [_label(name) for name in _ranked(ranking) if name in contenders]
-    return contenders_clause(names, count)
-
-
-def _best(ranking: Comparison, places: int) -> Iterator[str]:
-    better = "Higher" if ranking.direction == "at least" else "Lower"
-    bound = bound_text(ranking.bound, ranking.direction, places)
-    promise = f" With {_confidence(ranking)}, its true mean is {ranking.direction} {bound}."
-    if not math.isfinite(ranking.bound):
-        promise = " Its values are too lopsided or too autocorrelated for an interval."
-    yield (
-        f"{better} is better, and {_label(ranking.best)} has the best {_quantity(ranking)} on "
-        f"{ranking.n:,} {ranking.unit}: {number_text(ranking.observed[ranking.best], places)}."
-        + promise
-    )
-    if len(ranking.tied) > 1:
-        tied = listed([_label(name) for name in ranking.tied], 5)
-        yield f"{len(ranking.tied):,} candidates tie for that mean ({tied}). The first is quoted."
-    if ranking.baseline is not None and len(ranking.observed) > 1:
-        yield f"With {_confidence(ranking)}, {_contenders(ranking)}."
-    if ranking.tried > len(ranking.observed):
-        hidden = counted(ranking.tried - len(ranking.observed), "candidate")
-        yield f"Nothing here rules out the {hidden} that the table lacks."
-
-
-def _baseline(ranking: Comparison) -> Iterator[str]:
-    observed = number_text(ranking.baseline_observed or 0.0, _places(ranking))
-    yield f"The baseline's {_quantity(ranking)} is {observed}."
-    if check := ranking.reality_check:
-        forms = ", ".join(f"{form} {_p_text(p_value)}" for form, p_value in check.items())
-        yield f"Reality check, by Hansen's p-values: {forms}. The consistent one is quoted."
-    yield "A candidate that is not shown to be better may still be: more rows would tell."
-
-
-def _legend(ranking: Comparison) -> str:
-    return (
-        f"Difference is the {_quantity(ranking)} less that of {_reference(ranking)}. The true "
-        f"differences are all within their limits at once, with {_confidence(ranking)}."
-    )
-
-
-def _notes(ranking: Comparison) -> Iterator[str]:
-    kept = "every truly best candidate" if ranking.approximate else "any one truly best candidate"
-    yield (
-        f"Each statement has its own {_confidence(ranking)}, after allowing for "
-        f"{counted(ranking.tried, 'candidate')}. That of the contenders is for keeping {kept}."
-    )
-    if ranking.block is not None:
-        yield (
-            f"The {ranking.unit} were taken as independent."
-            if ranking.block == 1
-            else f"The series was cut into blocks of about {ranking.block:,} {ranking.unit}."
+    def claim(self) -> str:
+        ranking = self.ranking
+        terms = [f"in {self.quantity}"] if ranking.unit == "groups" else []
+        condition = "".join(f", {term}" for term in (*terms, ranking.condition) if term)
+        if not ranking.challengers:
+            return f"With {self.confidence}, {self._contenders()}{condition}."
+        margin, reference = f"{ranking.margin:g}", self.reference
+        beyond = f" by more than {margin}" if ranking.margin else ""
+        p_value = f" (p = {_p_text(ranking.p_value or 1)})"
+        good = self._clauses("better", "beats", "beat", f"{reference}{p_value}")
+        good += self._clauses(
+            "no worse", "is", "are", f"no worse than {reference} (margin {margin})"
         )
-    yield from ranking.notes
-
-
-def _grid(ranking: Comparison, places: int) -> Grid:
-    entries = _entries(ranking)
-    header = ["#", "Candidate", "Observed", "Difference", "At least", "At most", "Contender"]
-    rows, bars = [], []
-    for rank, entry in enumerate(entries[:MOST_ROWS], 1):
-        lower, upper = entry["difference_lower"], entry["difference_upper"]
-        row = [
-            f"{rank:,}",
-            _label(entry["candidate"]),
-            number_text(entry["observed"], places),
-            number_text(entry["difference"], places),
-            bound_text(lower, "at least", places) if math.isfinite(lower) else "",
-            bound_text(upper, "at most", places) if math.isfinite(upper) else "",
-            "yes" if entry["contender"] else "no",
+        worse = self._clauses("worse", "is", "are", f"worse than {reference}{beyond}")
+        sentences = [
+            f"With {self.confidence}, {', and '.join(c)}{condition}." for c in (good, worse) if c
         ]
-        if ranking.baseline is not None:
-            row.append("" if entry["p_value"] is None else _p_text(entry["p_value"]))
-        rows.append(row)
-        ends = (lower, upper) if math.isfinite(upper - lower) else (entry["difference"],) * 2
-        bars.append(Bar(*ends, "strong" if entry["contender"] else "faint", entry["difference"]))
-    header += ["p (baseline)"] * (ranking.baseline is not None)
-    brief = None if len(rows) <= 12 else 10
-    return Grid(header, rows, brief, bars, omitted=len(entries) - len(rows))
+        if sentences:
+            open_cases = self._clauses("undecided", "is", "are", "undecided")
+            return " ".join([*sentences, *(f"{clause}." for clause in open_cases)])
+        count = len(ranking.challengers)
+        subject = f"None of the {count:,} challengers is" if count > 1 else "The challenger is not"
+        if ranking.margin:
+            goal = f"be no worse than {reference} (margin {margin}) with {self.confidence}"
+        else:
+            goal = f"beat {reference} with {self.confidence}{p_value}"
+        return f"{subject} shown to {goal}{condition}."
+
+    def baseline(self) -> Iterator[str]:
+        ranking = self.ranking
+        better = "Higher" if ranking.direction == "at least" else "Lower"
+        observed = number_text(ranking.baseline_observed or 0.0, self.places)
+        level = "" if ranking.baseline_value is not None else f", and the baseline's is {observed}"
+        yield f"{better} {self.quantity} is better{level}."
+        if check := ranking.reality_check:
+            forms = ", ".join(f"{form} {_p_text(p_value)}" for form, p_value in check.items())
+            yield f"Reality check, by Hansen's p-values: {forms}. The consistent one is quoted."
+        if "undecided" in ranking.verdicts.values():
+            yield "An undecided challenger may be better or worse: these rows do not tell."
+
+    def verdicts(self) -> Grid:
+        ranking, certificate = self.ranking, self.ranking.certificate
+        board = certificate and certificate.leaderboard
+        bounds = dict(zip(board.names, board.bounds, strict=True)) if board else {}
+        names = [name for name in self.labels if name in ranking.verdicts]
+        # A gate fails on its weakest challengers, so a short table must not hide them.
+        if ranking.margin:
+            names.sort(key=lambda name: ranking.verdicts[name] in ("better", "no worse"))
+        rows = [
+            (
+                self.labels[name],
+                ranking.verdicts[name],
+                number_text(_difference(ranking, name), self.places),
+                *([bound_text(bounds[name], ranking.direction, self.places)] if board else []),
+                _p_text(ranking.p_values[name]),
+            )
+            for name in names[:MOST_ROWS]
+        ]
+        bound = [ranking.direction.capitalize()] if board else []
+        header = ["Challenger", "Verdict", "Difference", *bound, "p (better)"]
+        return Grid(header, rows, None if len(rows) <= 12 else 10, omitted=len(names) - len(rows))
+
+    def best(self) -> Iterator[str]:
+        ranking, best = self.ranking, self.ranking.best
+        better = "Higher" if ranking.direction == "at least" else "Lower"
+        bound = bound_text(ranking.bound, ranking.direction, self.places)
+        promise = f" With {self.confidence}, its true mean is {ranking.direction} {bound}."
+        if not math.isfinite(ranking.bound):
+            promise = " Its values are too lopsided or too autocorrelated for an interval."
+        yield (
+            f"{better} is better, and {self.labels[best]} has the best {self.quantity} on "
+            f"{ranking.n:,} {ranking.unit}: {number_text(ranking.observed[best], self.places)}."
+            + promise
+        )
+        if len(ranking.tied) > 1:
+            tied = listed([self.labels[name] for name in ranking.tied], 5)
+            yield f"{len(ranking.tied):,} candidates tie for it ({tied}). The first is quoted."
+        if ranking.challengers and len(ranking.observed) > 1:
+            yield f"With {self.confidence}, {self._contenders()}."
+        if ranking.tried > len(ranking.observed):
+            hidden = counted(ranking.tried - len(ranking.observed), "candidate")
+            yield f"Nothing here rules out the {hidden} that the table lacks."
+
+    def legend(self) -> str:
+        return (
+            f"Differences are from {self.reference}. The true ones all lie in their two-sided "
+            f"intervals at once, with {self.confidence}, and so do the true ranks in theirs."
+        )
+
+    def candidates(self) -> Grid:
+        ranking, contenders = self.ranking, set(self.ranking.contenders)
+        header = ["Rank", "Candidate", "Observed", "Difference", "Contender"]
+        rows, bars = [], []
+        for name in list(self.labels)[:MOST_ROWS]:
+            (lower, upper), difference = ranking.differences[name], _difference(ranking, name)
+            known = math.isfinite(upper - lower)
+            ends = (
+                bound_text(lower, "at least", self.places),
+                bound_text(upper, "at most", self.places),
+            )
+            rows.append(
+                (
+                    " to ".join(dict.fromkeys(f"{rank:,}" for rank in ranking.ranks[name])),
+                    self.labels[name],
+                    number_text(ranking.observed[name], self.places),
+                    " to ".join(dict.fromkeys(ends)) if known else "",
+                    "yes" if name in contenders else "no",
+                )
+            )
+            span = (lower, upper) if known else (difference, difference)
+            bars.append(Bar(*span, "strong" if name in contenders else "faint", difference))
+        brief = None if len(rows) <= 12 else 10
+        return Grid(header, rows, brief, bars, omitted=len(self.labels) - len(rows))
+
+    def notes(self) -> Iterator[str]:
+        ranking = self.ranking
+        kept = (
+            "every truly best candidate" if ranking.approximate else "any one truly best candidate"
+        )
+        yield (
+            f"Each statement has its own {self.confidence}, allowing for multiple comparisons "
+            f"among {counted(ranking.tried, 'candidate')}. That of the contenders is for keeping "
+            f"{kept}."
+        )
+        if ranking.block is not None:
+            yield (
+                f"The {ranking.unit} were taken as independent."
+                if ranking.block == 1
+                else f"The series was cut into blocks of about {ranking.block:,} {ranking.unit}."
+            )
+        yield from ranking.notes
+
+    def _clauses(self, verdict: str, one: str, many: str, rest: str) -> list[str]:
+        """Return a clause on the challengers with this verdict, if there are any."""
+        verdicts = self.ranking.verdicts
+        names = [label for name, label in self.labels.items() if verdicts.get(name) == verdict]
+        if len(names) > 3:
+            return [f"{len(names):,} of the {len(verdicts):,} challengers {many} {rest}"]
+        return [f"{listed(names)} {one if len(names) == 1 else many} {rest}"] if names else []
+
+    def _contenders(self) -> str:
+        contenders = set(self.ranking.contenders)
+        names = [label for name, label in self.labels.items() if name in contenders]
+        return contenders_clause(names, len(self.labels))
 
 
-def _entries(ranking: Comparison) -> list[dict[str, Any]]:
-    table = columns(ranking)
-    return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+def _difference(ranking: Comparison, name: Name) -> float:
+    reference = ranking.baseline_observed
+    return ranking.observed[name] - (
+        ranking.observed[ranking.best] if reference is None else reference
+    )
 
 
 def _ranked(ranking: Comparison) -> list[Name]:
@@ -224,31 +303,7 @@ def _ranked(ranking: Comparison) -> list[Name]:
     )
 
 
-def _places(ranking: Comparison) -> int:
-    lower, upper = ranking.intervals[ranking.best]
-    width = upper - lower if 0 < upper - lower < math.inf else abs(ranking.observed[ranking.best])
-    return places_for(width) - 2
-
-
 def _p_text(p_value: float) -> str:
     """Round up to two digits, after taking off the margin for rounding error."""
     places = 1 - math.floor(math.log10(p_value))
     return f"{float(rounded(p_value * (1 - 1e-8), places, 'at most')):.2g}"
-
-
-def _label(name: Name) -> str:
-    return short(name) if isinstance(name, str) else f"candidate {name}"
-
-
-def _reference(ranking: Comparison) -> str:
-    if ranking.baseline is None:
-        return _label(ranking.best)
-    return "the baseline" if ranking.baseline == "baseline" else _label(ranking.baseline)
-
-
-def _quantity(ranking: Comparison) -> str:
-    return "mean score" if ranking.direction == "at least" else "mean loss"
-
-
-def _confidence(ranking: Comparison) -> str:
-    return f"{'approximately ' * ranking.approximate}{confidence_text(ranking.delta)} confidence"

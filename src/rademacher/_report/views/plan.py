@@ -59,6 +59,9 @@ def draw(plan: Plan, ax: Any) -> None:
 def _goal(plan: Plan) -> str:
     if plan.goal == "separate":
         return f"tell the top two of {plan.candidates:,} candidates apart"
+    if plan.goal == "gate":
+        among = f", among {plan.candidates - 1:,}," if plan.candidates > 2 else ""
+        return f"show that a challenger{among} is no worse than the baseline by {plan.margin:g}"
     kind = "score" if plan.direction == "at least" else "loss"
     among = f" for the best of {plan.candidates:,} candidates" if plan.candidates > 1 else ""
     return f"certify a mean {kind} of {plan.direction} {plan.target:g}{among}"
@@ -82,16 +85,25 @@ def _figures(plan: Plan) -> Iterator[str]:
     pilot = plan.pilot
     if pilot:
         better = "higher" if plan.direction == "at least" else "lower"
-        rival = f", and the runner-up is {short(pilot.runner_up)}" * (plan.goal == "separate")
+        rival = (
+            f", and the runner-up is {short(pilot.runner_up)}" if plan.goal == "separate" else ""
+        )
         yield (
             f"On the pilot's {pilot.n:,} {pilot.unit}, where {better} is better, the best is "
             f"{short(pilot.best)} at {pilot.observed:.4g}{rival}."
         )
     if plan.goal == "certify":
-        luck = ", after an allowance for the luck of being picked" if pilot else ""
+        luck = ", after an allowance for the winner's curse" if pilot else ""
         yield f"The best candidate's true mean is {plan.expected:.4g}{luck}."
-    else:
+        if plan.candidates > 1 and not plan.binary:
+            yield "A noisier rival may win the sample. Then quote the one with the best bound."
+    elif plan.goal == "separate":
         yield f"The runner-up is truly behind by {plan.gap:.4g}."
+    elif plan.gap:
+        side = "behind" if plan.gap > 0 else "ahead of"
+        yield f"The challenger is truly {side} the baseline by {abs(plan.gap):.4g}."
+    else:
+        yield "The challenger is truly as good as the baseline."
     if plan.disagreement is not None:
         yield f"The two differ on {plan.disagreement:.1%} of the examples."
     if plan.binary:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -18,30 +19,33 @@ from rademacher._selection.bootstrap.moments import (
     pair_moments,
     rare_columns,
 )
+from rademacher._selection.bootstrap.question import Question
 from rademacher._selection.bootstrap.units import USE_GUARANTEED, Units, refuse_few_blocks
-from rademacher._selection.contenders import LEADING_RIVALS
-from rademacher._selection.evidence import Findings, Limits, Question
-from rademacher._tables.results import refuse_single_row
+from rademacher._selection.comparison import Limits, Verdict
+from rademacher._selection.premises import group_remarks
+from rademacher._selection.series import LEADING_RIVALS
+from rademacher._tables.results import Results, refuse_single_row
 from rademacher.bounds._numbers import Floats
 
 # Up to this many candidates, the draws visit every pair. Beyond it a union bound stands in.
 ALL_PAIRS_LIMIT = 2500
 
 
-def by_bootstrap(question: Question, block: int | str, draws: int, seed: int) -> Findings:
-    """`block` is a length or "auto"."""
+def by_bootstrap(
+    question: Question, results: Results, block: int | str, draws: int, seed: int
+) -> dict[str, Any]:
+    """Return the fields of a `Comparison` that rest on the rows. `block` is a length or "auto"."""
     _refuse_settings(question, draws)
-    results, layout = question.results, question.results.table.layout
+    layout = question.layout
     survey = Survey.of(results.table)
     refuse_single_row(layout, survey.n, grouped=results.grouped)
     units = cut(results.table, survey.n, question.sign, block)
     means = units.means[: question.shown]
     leaders = np.flatnonzero(means >= means.max() - 1e-13 * abs(means.max())).tolist()
-    reference = question.reference(leaders[0])
+    reference = leaders[0] if question.baseline is None else question.baseline
     alone = len(layout.names) == 1
     if block == "auto":
         units = lengthen(units, None if alone else reference)
-    evidence = _Bootstrap(question, units, reference, draws, seed)
     differences = units if alone else units.less(reference)
     moments = column_moments(differences)
     warnings = [*_rare_events(question, units, moments), *_persistence(question, moments)]
@@ -50,18 +54,37 @@ def by_bootstrap(question: Question, block: int | str, draws: int, seed: int) ->
             f"The rows were taken as independent, but each is correlated with the next "
             f'({correlation:.2f}). For a time series use --block auto, or block="auto".'
         )
-    check = None if question.baseline is None else evidence.reality_check(moments)
-    return Findings(
-        n=units.n,
-        observed=question.sign * units.means + 0.0,
-        leaders=leaders,
-        baseline_p_values=check.adjusted if check else None,
-        evidence=evidence,
-        premises=_premises(question, block),
-        warnings=warnings,
-        block=1 if block == 1 else units.n // units.count,
-        reality_check=check.p_values if check else None,
-    )
+    signs = Signs(units, seed, draws)
+    check = None
+    if question.baseline is not None:
+        blocks, statistics = moments.units.blocks, moments.statistics()
+        check = maxima.reality_check(blocks, moments.weights(), statistics, signs.matrix, units.n)
+    notes, on_groups = group_remarks(results, leaders[0])
+    return {
+        "n": units.n,
+        "observed": question.sign * units.means + 0.0,
+        "leaders": leaders,
+        "premises": _premises(block, grouped=results.grouped),
+        "overrides": layout.overrides,
+        "notes": (*layout.notes, *notes),
+        "warnings": (*warnings, *on_groups),
+        "block": 1 if block == 1 else units.n // units.count,
+        "reality_check": check.p_values if check else None,
+        "_evidence": _Bootstrap(question, units, reference, signs, check),
+    }
+
+
+@dataclass(frozen=True)
+class Signs:
+    """One sign for each block and draw, made when they are first needed."""
+
+    units: Units
+    seed: int
+    draws: int
+
+    @cached_property
+    def matrix(self) -> maxima.Singles:
+        return self.units.signs(self.seed, self.draws)
 
 
 @dataclass(frozen=True)
@@ -71,20 +94,43 @@ class _Bootstrap:
     question: Question
     units: Units
     reference: int
-    draws: int
-    seed: int
+    signs: Signs
+    check: maxima.RealityCheck | None
+    certificate: None = None
 
-    @cached_property
-    def signs(self) -> maxima.Singles:
-        return self.units.signs(self.seed, self.draws)
+    def baseline_p_values(self) -> Floats:
+        assert self.check is not None
+        return self.check.adjusted[self.question.challengers]
 
-    def reality_check(self, differences: Moments) -> maxima.RealityCheck:
-        blocks, weights = differences.units.blocks, differences.weights()
-        return maxima.reality_check(
-            blocks, weights, differences.statistics(), self.signs, self.units.n
-        )
+    def verdicts(self) -> list[Verdict]:
+        most = self._lead_limits[1][self.question.challengers]
+        found = [self.baseline_p_values() <= self.question.delta, most < 0]
+        return np.select(found, ["better", "worse"], "undecided").tolist()
+
+    def worse_p_values(self) -> Floats:
+        return self._best_p_values
+
+    def ranks(self) -> tuple[Any, Any]:
+        """Count the candidates whose confidence intervals lie wholly above, and wholly below."""
+        (lower, upper), count = self._mean_limits, self.question.shown
+        above = count - np.searchsorted(np.sort(lower), upper, side="right")
+        return 1 + above, count - np.searchsorted(np.sort(upper), lower)
 
     def best_p_values(self) -> Floats:
+        return self._best_p_values
+
+    def mean_limits(self) -> Limits:
+        return self._in_units(*self._mean_limits)
+
+    def difference_limits(self) -> Limits:
+        itself = np.arange(self.question.shown) == self.reference
+        return self._in_units(*(np.where(itself, 0.0, end) for end in self._lead_limits))
+
+    def _in_units(self, lower: Floats, upper: Floats) -> Limits:
+        return (lower, upper) if self.question.sign > 0 else (0 - upper, 0 - lower)
+
+    @cached_property
+    def _best_p_values(self) -> Floats:
         units, count = self._about_a_candidate(), self.question.shown
         if count > ALL_PAIRS_LIMIT:
             leading = np.argsort(-units.means, kind="stable")[:LEADING_RIVALS]
@@ -93,13 +139,15 @@ class _Bootstrap:
         pairs = pair_moments(units, np.arange(count))
         statistics, weights = pairs.statistics(), pairs.weights()
         del pairs
-        return maxima.confidence_set(statistics, weights, units.blocks.T @ self.signs)
+        return maxima.confidence_set(statistics, weights, units.blocks.T @ self.signs.matrix)
 
-    def mean_limits(self) -> Limits:
+    @cached_property
+    def _mean_limits(self) -> Limits:
         units = self.units.columns(self.question.shown)
         return self._limits(units, self._critical_for_columns(units))
 
-    def lead_limits(self) -> Limits:
+    @cached_property
+    def _lead_limits(self) -> Limits:
         leads = self.units.less(self.reference).columns(self.question.shown)
         # The observed best was picked on these rows, so every pair has to be covered.
         picked = self.question.baseline is None
@@ -116,7 +164,7 @@ class _Bootstrap:
     def _critical_for_columns(self, units: Units) -> float:
         residuals = units.centred()
         weights = column_moments(residuals).weights()
-        largest = maxima.largest_over_columns(residuals.blocks, weights, self.signs)
+        largest = maxima.largest_over_columns(residuals.blocks, weights, self.signs.matrix)
         return maxima.critical_value(largest, self.question.delta)
 
     def _critical_for_pairs(self) -> float:
@@ -127,7 +175,7 @@ class _Bootstrap:
             return -float(ndtri(delta / (count * (count - 1))))
         residuals = self._about_a_candidate().centred()
         weights = pair_moments(residuals, np.arange(count)).weights()
-        *_, largest = maxima.largest_over_pairs(residuals.blocks.T @ self.signs, weights)
+        *_, largest = maxima.largest_over_pairs(residuals.blocks.T @ self.signs.matrix, weights)
         return maxima.critical_value(largest, delta)
 
     def _about_a_candidate(self) -> Units:
@@ -161,7 +209,7 @@ def _rare_events(question: Question, units: Units, differences: Moments) -> list
     else:
         return [f"No interval for {question.name_some(rare)}: {what}."] if rare.any() else []
     raise NotCertifiableError(
-        f"In {question.results.table.layout.source}, {found}. On such rare events the bootstrap "
+        f"In {question.layout.source}, {found}. On such rare events the bootstrap "
         f"is wrong far more often than delta. {USE_GUARANTEED}"
     )
 
@@ -172,7 +220,7 @@ def _persistence(question: Question, differences: Moments) -> list[str]:
     varying = differences.scatter[question.challengers] > 0
     if 2 * stuck.sum() > varying.sum():
         refuse_few_blocks(
-            question.results.table.layout,
+            question.layout,
             f"values that stay correlated from block to block, in {question.name_some(stuck)}",
             'Give changes, such as returns, and not levels. Or try longer blocks, or "auto".',
         )
@@ -180,14 +228,14 @@ def _persistence(question: Question, differences: Moments) -> list[str]:
     return [untested] if stuck.any() else []
 
 
-def _premises(question: Question, block: int | str) -> list[Premise]:
+def _premises(block: int | str, *, grouped: bool) -> list[Premise]:
     stationary = declared(
         "stationarity",
         "The rows are in time order, their distribution does not drift, and rows much more than "
         "a block apart are nearly independent.",
     )
     return [
-        independent_sample(grouped=question.results.grouped) if block == 1 else stationary,
+        independent_sample(grouped=grouped) if block == 1 else stationary,
         checked("values", "Every value given is a finite number."),
         declared(
             "variance", "The values have a finite variance, and the sample shows their large ones."

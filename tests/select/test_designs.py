@@ -1,0 +1,178 @@
+"""Strata, gold labels and repeated looks, through `select` and `compare` alike."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import beta, norm
+from support import most_failures
+
+import rademacher as rd
+
+QUICK = {"draws": 1, "contenders": False}
+
+
+def tasks(rng, sizes=(300, 40), rates=(0.9, 0.3), columns=2):
+    strata = np.repeat([f"task {at}" for at in range(len(sizes))], sizes)
+    values = rng.random((len(strata), columns)) < np.repeat(rates, sizes)[:, None]
+    return pd.DataFrame(values.astype(int)).add_prefix("m"), strata
+
+
+def judged(rng, n=1500, labels=200, rates=(0.7, 0.7)):
+    truth = pd.DataFrame(rng.random((n, len(rates))) < rates).astype(int).add_prefix("m")
+    truth.index = pd.Index([f"q{row}" for row in range(n)], name="id")
+    lenient = truth.mask(rng.random(truth.shape) < 0.3, 1)
+    return lenient, truth.iloc[rng.choice(n, labels, replace=False)]
+
+
+@pytest.mark.parametrize(
+    ("weights", "shares"),
+    [(None, [1, 1]), ("size", [300, 40]), ({"task 0": 1, "task 1": 3}, [1, 3])],
+)
+def test_the_claim_is_about_the_weighted_mean_of_the_strata(weights, shares):
+    table, strata = tasks(np.random.default_rng(0))
+    expected = np.average(table.groupby(strata).mean(), axis=0, weights=shares)
+    for job in (rd.select, rd.compare):
+        result = job(scores=table, strata=strata, weights=weights)
+        assert list(result.observed.values()) == pytest.approx(expected)
+
+
+def test_each_task_s_bound_pays_for_every_task_and_candidate():
+    table, strata = tasks(np.random.default_rng(1))
+    picked = rd.select(scores=table, strata=strata)
+    for name, column in table[picked.best].groupby(strata):
+        claim, right = picked.certificate.claim("mean", subgroup=("stratum", name)), column.sum()
+        assert claim.bound == pytest.approx(beta.ppf(0.05 / 20 / 4, right, len(column) - right + 1))
+
+
+@pytest.mark.parametrize("count", [2, 57])
+def test_slack_on_strata_beside_the_normal_limit(count):
+    rng = np.random.default_rng(2)
+    sizes, rates = rng.integers(100, 400, count), rng.uniform(0.3, 0.9, count)
+    table, strata = tasks(rng, sizes, rates, columns=1)
+    certificate = rd.select(scores=table, strata=strata, **QUICK).certificate
+    normal = norm.isf(0.05) * np.sqrt(np.sum(rates * (1 - rates) / sizes)) / count
+    assert 0.8 < (certificate.observed - certificate.bound) / normal <= 1.7
+
+
+def test_gold_labels_correct_a_lenient_judge_and_beat_the_labels_alone():
+    rng, slacks = np.random.default_rng(3), []
+    for _ in range(5):
+        table, gold = judged(rng, 4000, rates=[0.7])
+        pair = rd.select(scores=table, gold=gold, **QUICK), rd.select(scores=gold, **QUICK)
+        slacks.append([one.certificate.observed - one.certificate.bound for one in pair])
+    assert rd.select(scores=table).certificate.bound > 0.75 > pair[0].certificate.bound
+    assert np.divide(*np.mean(slacks, axis=0)) < 0.85
+    assert "at random" in "".join(str(pair[0]).splitlines()[:4])
+
+
+@pytest.mark.parametrize("design", ["strata", "gold", "anytime"])
+def test_bounds_and_verdicts_among_equals_fail_at_most_delta_of_the_time(design):
+    rng, trials, delta, failures = np.random.default_rng(4), 40, 0.3, np.zeros(3)
+    for _ in range(trials):
+        if design == "strata":
+            table, strata = tasks(rng, (100, 20), (0.9, 0.5))
+            looks = [{"scores": table, "strata": strata}]
+        elif design == "gold":
+            table, gold = judged(rng, 300, 60)
+            looks = [{"scores": table, "gold": gold}]
+        else:
+            table = rng.random((810, 2)) < 0.7
+            looks = [{"scores": table[:n], "anytime": True} for n in (10, 30, 90, 270, 810)]
+        bounds = [rd.select(**look, delta=delta, **QUICK).certificate.bound for look in looks]
+        gates = [rd.compare(**look, delta=delta, baseline_value=0.7) for look in looks]
+        ranks = [gate.ranks[gate.best] for gate in gates]
+        passed = any(gate.better_than_baseline for gate in gates)
+        failures += (max(bounds) > 0.7, passed, (1, 1) in ranks)
+    assert failures.max() <= most_failures(trials, delta)
+
+
+@pytest.mark.parametrize("n", [100, 100_000])
+def test_looking_at_any_time_costs_at_most_twice_the_slack(n):
+    scores = np.arange(n) % 10 < 7
+    once, anytime = (rd.select(scores=scores, anytime=flag, **QUICK) for flag in (False, True))
+    assert 1.3 < (0.7 - anytime.certificate.bound) / (0.7 - once.certificate.bound) <= 2
+
+
+def given_for(design):
+    rng = np.random.default_rng(5)
+    table, gold = judged(rng, 400, 80, rates=(0.4, 0.8))
+    if design == "strata":
+        return table, {
+            "strata": pd.Series(rng.choice(["a", "b", "c"], 400), table.index, name="task")
+        }
+    return table, {"gold": gold} if design == "gold" else {}
+
+
+@pytest.mark.parametrize("design", ["strata", "gold", "anytime"])
+@pytest.mark.parametrize("job", ["select", "compare"])
+def test_python_and_the_command_agree_in_any_order_and_their_certificates_check(
+    design, job, command, tmp_path
+):
+    table, inputs = given_for(design)
+    keywords = {"anytime": design == "anytime"} | ({"baseline": "m0"} if job == "compare" else {})
+    certificate = getattr(rd, job)(scores=table, **inputs, **keywords).certificate
+    assert rd.check(certificate)
+    assert rd.check(certificate, table, **inputs)
+    shuffled = {name: given[::-1] for name, given in {"scores": table, **inputs}.items()}
+    assert getattr(rd, job)(**shuffled, **keywords).certificate == certificate
+    assert certificate.best == "m1"
+
+    data, gold, saved = (tmp_path / name for name in ("t.csv", "gold.csv", "saved.json"))
+    (table.join(inputs["strata"]) if design == "strata" else table).to_csv(data)
+    inputs.get("gold", table).to_csv(gold)
+    options = {"strata": ["--strata", "task"], "gold": ["--gold", gold], "anytime": ["--anytime"]}
+    baseline = ["--baseline", "m0", "--require-better"] if job == "compare" else []
+    assert command(job, data, "--scores", *options[design], *baseline, "--out", saved).status == 0
+    assert rd.Certificate.load(saved).steps == certificate.steps
+    assert command("check", saved, data, *(options["gold"] if design == "gold" else [])).status == 0
+
+
+def test_other_gold_labels_or_strata_fail_the_check():
+    table, inputs = given_for("gold")
+    assert not rd.check(
+        rd.select(scores=table, **inputs).certificate, table, gold=1 - inputs["gold"]
+    )
+    table, inputs = given_for("strata")
+    other = inputs["strata"].to_numpy()[::-1]
+    assert not rd.check(rd.select(scores=table, **inputs).certificate, table, strata=other)
+
+
+TABLE, GOLD = judged(np.random.default_rng(6), 600, 100)
+HALVES = np.arange(600) % 2
+
+
+@pytest.mark.parametrize("job", [rd.select, rd.compare])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"anytime": True, "strata": HALVES}, "covers strata"),
+        ({"anytime": True, "gold": GOLD}, "covers gold"),
+        ({"anytime": True, "groups": np.arange(600) // 2}, "finished group"),
+        ({"gold": GOLD, "strata": HALVES}, "each stratum"),
+        ({"gold": GOLD, "groups": np.arange(600) // 2}, "one row for each group"),
+        ({"gold": TABLE[TABLE["m0"] == 0][:80]}, "random"),
+        ({"gold": GOLD[["m0"]]}, "no column 'm1'"),
+        ({"gold": GOLD.add_suffix("x", axis=0)}, "same index"),
+        ({"gold": 2 * GOLD}, "outside the declared range"),
+        ({"strata": HALVES, "groups": np.arange(600) // 2}, "several strata"),
+        ({"strata": HALVES, "weights": "macro"}, "equal"),
+        ({"strata": HALVES, "weights": {0: 1}}, "weight"),
+        ({"weights": "size"}, "Weights are for strata"),
+    ],
+)
+def test_what_no_rule_covers_is_refused(job, arguments, message):
+    with pytest.raises(rd.InputError, match=message):
+        job(scores=TABLE, **arguments)
+
+
+def test_other_methods_take_strata_only_where_every_row_weighs_the_same():
+    table, strata = tasks(np.random.default_rng(7))
+    for job, method in (
+        (rd.select, "massart"),
+        (rd.select, "rademacher"),
+        (rd.compare, "bootstrap"),
+    ):
+        pooled = job(scores=table, strata=strata, weights="size", method=method)
+        assert pooled.observed == pytest.approx(dict(table.mean()))
+        with pytest.raises(rd.NotCertifiableError, match="weighted strata"):
+            job(scores=table, strata=strata, method=method)

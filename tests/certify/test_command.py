@@ -202,7 +202,8 @@ def test_a_certificate_is_checked_against_its_rows_alone_or_its_model_alone(comm
         statuses = {finding["topic"]: finding["status"] for finding in printed["findings"]}
         assert (printed["passed"], printed["recomputed"]) == (True, False)
         assert (statuses[given], statuses[lacking]) == ("verified", "declared")
-        assert command("check", "c.json", *wrong).status == 1
+        # Another model might still predict the same on the rows, so it is only not verified.
+        assert command("check", "c.json", *wrong).status == (1 if given == "data" else 2)
 
 
 def test_one_row_is_not_called_rows():

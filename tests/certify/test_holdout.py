@@ -97,7 +97,7 @@ def test_groups_are_averaged_and_count_once(model):
     certificate = holdout(model, X, y, groups="patient", per_class=True)
     means = pd.Series(model.predict(X[list("abc")]) != y).groupby(X["patient"]).mean()
     assert (certificate.n, certificate.observed) == (50, pytest.approx(means.mean()))
-    assert {step.rule for step in certificate.steps} == {"betting", "claim"}
+    assert {step.rule for step in certificate.steps} == {"gaffke", "claim"}
     assert max(claim.n for claim in certificate.claims) < 50
 
 
@@ -193,10 +193,10 @@ def test_rows_indexed_by_time_must_be_declared_independent(model):
     [
         (lambda X, y: (X.rename(columns={"a": "z"}), y), "lack 'a' and add 'z'"),
         (lambda X, y: (X.to_numpy()[:, :2], y), "fitted on 3 features"),
-        (lambda X, y: (X, y[1:]), "one value per row"),
+        (lambda X, y: (X, y[1:]), "but y has 299"),
         (lambda X, y: (X[:0], y[:0]), "no rows"),
         (lambda X, y: (X, np.where(np.arange(300) == 4, np.nan, y)), "data row 5: .* missing"),
-        (lambda X, y: (X, pd.Series(y)[::-1]), "another order"),
+        (lambda X, y: (X, pd.Series(y)[::-1]), "index of y does not match"),
         (lambda X, y: (X, np.array(list("xyz"))[y]), "None of the labels"),
         (lambda X, y: (X.assign(b=np.inf), y), "Data row 1, column 'b'"),
         (lambda X, y: (X.set_axis(pd.Index(np.arange(300) // 2, name="id")), y), "same id"),
@@ -215,3 +215,15 @@ def test_the_sample_must_be_named_and_the_model_fitted(model):
         holdout(LogisticRegression(), *rows(1))
     with pytest.raises(rd.InputError, match="something with a predict method"):
         holdout("model.skops", *rows(1))
+
+
+def test_check_looks_for_leakage_in_training_rows_that_the_maker_did_not_give(model):
+    (train, _), (X, y) = rows(0), rows(1)
+    X.iloc[:3] = train.iloc[:3]
+    plain, compared = holdout(model, X, y), holdout(model, X, y, training_rows=train)
+    for certificate in (plain, compared):
+        assert rd.check(certificate, X, y, model=model, training_rows=train).recomputed
+        assert rd.check(certificate, X, y, model=model).recomputed
+        assert rd.check(
+            certificate, X, y, model=model, training_rows=pd.concat([train, X])
+        ).failures

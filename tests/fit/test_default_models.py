@@ -11,7 +11,8 @@ from rademacher._metrics.loss import Loss
 from rademacher._models.default_features import Features
 from rademacher._models.default_models import default_candidates
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.holdout import ERROR_RATE
+from rademacher._models.reference import ERROR_RATE
+from rademacher._models.search_split import Shuffle
 from rademacher._models.storage import load_model, save_model
 from rademacher._tables.labelled import labelled_sample
 
@@ -89,15 +90,27 @@ def test_a_table_of_two_rows_gets_an_honest_bound():
     assert (certificate.n, certificate.is_vacuous) == (1, True)
 
 
+@pytest.mark.usefixtures("linear_defaults")
 def test_a_class_seen_only_in_the_holdout_counts_as_an_error():
-    X = np.random.default_rng(1).random((60, 1))
     y = np.arange(60) % 2
-    X += 5 * y[:, None]
-    search = CertifiedSearch(cv=2)
-    y[search.fit(X, y).holdout_indices_[0]] = 2
-    certificate = search.fit(X, y).certificate_
+    X = np.random.default_rng(1).random((60, 1)) + 5 * y[:, None]
+    y[0] = 2
+    rows = labelled_sample(X, y)
+    seed = next(seed for seed in range(99) if 0 in Shuffle.of(rows, seed).after(40))
+    search = CertifiedSearch(cv=2, holdout=20, random_state=seed).fit(X, y)
     assert search.classes_.tolist() == [0, 1]
-    assert certificate.observed == pytest.approx(1 / certificate.n)
+    assert search.certificate_.observed == pytest.approx(1 / 20)
+
+
+@pytest.mark.parametrize(
+    ("letters", "gap"), [("这个东西很好差不错坏买用快慢新旧", ""), ("абвгдежзиклмнопр", "о ")]
+)
+def test_text_in_any_script_is_learnt_from(letters, gap):
+    draw = np.random.default_rng(0)
+    X = pd.DataFrame({"text": [gap.join(draw.choice(list(letters), 8)) + gap for _ in range(600)]})
+    y = X["text"].str.contains(letters[5]).to_numpy()
+    linear = default_candidates(labelled_sample(X, y), ERROR_RATE)[3].estimator
+    assert linear.fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.95
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 """`rademacher fit`, from a file to a model and a certificate that others can use."""
 
 import json
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +25,7 @@ def labelled_rows(seed):
 
 
 @pytest.fixture
-def rows(tmp_path, monkeypatch):
+def rows(tmp_path, monkeypatch, linear_defaults):
     monkeypatch.chdir(tmp_path)
     labelled_rows(seed=0).to_csv("rows.csv")
     return pd.read_csv("rows.csv")
@@ -65,6 +68,8 @@ def test_a_regression_prints_one_object_and_fails_a_requirement_that_it_misses(c
         ((), "--label"),
         (("--label", "label", "--loss", "absolute"), "--range"),
         (("--label", "label", "--jobs", 0), "jobs"),
+        (("--label", "label", "--holdout", 1.5), "holdout"),
+        (("--label", "label", "--metric", "recall"), "--positive"),
         (("--label", "label", "--out-model", "rows.csv"), "already an input"),
         (("--label", "label", "--out", "absent/c.json"), "no folder"),
     ],
@@ -79,9 +84,64 @@ def test_bad_options_are_refused_and_nothing_is_written(command, rows, options, 
 def test_an_earlier_result_is_overwritten_only_when_it_is_named(rows):
     Path("rows.cert.json").touch()
     table = Path("data/rows.csv.gz")
-    assert _destinations(table, None, None) == (Path("rows-2.skops"), Path("rows-2.cert.json"))
     named = Path("rows.cert.json")
+    assert _destinations(table, None, None) == (Path("rows-2.skops"), Path("rows-2.cert.json"))
     assert _destinations(table, None, named) == (Path("rows.skops"), named)
+
+
+def test_two_runs_that_have_written_nothing_yet_get_different_names(rows):
+    first, second = (_destinations(Path("rows.csv"), None, None) for _ in range(2))
+    assert len({*first, *second}) == 4
+
+
+@pytest.mark.parametrize(
+    "options", ["--require 20", "--require recall=0.9", "--metric f1 --require f1=-1"]
+)
+def test_an_idle_requirement_is_refused_before_the_rows_are_read(command, tmp_path, options):
+    (earlier := tmp_path / "c.json").write_text("kept")
+    outcome = command("fit", "absent.csv", "--label", "label", "--out", earlier, *options.split())
+    assert (outcome.status, "--require" in outcome.err, earlier.read_text()) == (2, True, "kept")
+
+
+def test_labels_that_only_look_like_the_same_number_are_distinct_classes(command, rows):
+    rows.assign(label=np.resize(["010", "0010", "1.1", "1.10"], 120)).to_csv(
+        "rows.csv", index=False
+    )
+    printed = json.loads(command("fit", "rows.csv", "--label", "label", "--json").out)
+    assert load_model("rows.skops").classes_.tolist() == ["0010", "010", "1.1", "1.10"]
+    assert printed["bound"] > 0.7
+
+
+def test_any_order_and_format_give_the_same_model_and_certificate(command, rows):
+    shuffled = rows.drop(columns="row").sample(frac=1, random_state=0)
+    shuffled.to_csv("first.csv", index=False)
+    shuffled[::-1].to_parquet("second.parquet", index=False)
+    first, second = (
+        json.loads(command("fit", name, "--label", "label", "--json").out)
+        for name in ("first.csv", "second.parquet")
+    )
+    assert (first["fingerprints"], first["steps"]) == (second["fingerprints"], second["steps"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
+def test_workers_end_with_a_run_that_is_terminated(rows):
+    def alive():
+        stats = (path.read_text() for path in map(Path, watched) if path.exists())
+        return any(stat.rpartition(") ")[2][0] != "Z" for stat in stats)
+
+    arguments = [sys.executable, "-m", "rademacher", "fit", "rows.csv", "--label", "label"]
+    with subprocess.Popen([*arguments, "--jobs", "2"], stderr=subprocess.DEVNULL) as run:
+        children = Path(f"/proc/{run.pid}/task/{run.pid}/children")
+        while len(children.read_text().split()) < 4 and run.poll() is None:
+            time.sleep(0.02)
+        watched = [f"/proc/{pid}/stat" for pid in children.read_text().split()]
+        run.terminate()
+    deadline = time.monotonic() + 30
+    while alive() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(watched) >= 4
+    assert not alive()
+    assert [path.name for path in Path().iterdir()] == ["rows.csv"]
 
 
 def test_a_model_is_not_saved_under_the_name_of_another_format(command):

@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from support import most_failures
 
 from rademacher import CertifiedSearch, InputError, NotCertifiableError, check
-from rademacher._models.search_split import searched_units, trained_units
+from rademacher._models.search_split import LearningCurve, Shuffle, searched_units
+from rademacher._tables.labelled import labelled_sample
 
 
 class Memoriser(ClassifierMixin, BaseEstimator):
@@ -102,10 +103,12 @@ def test_rows_that_a_failed_final_fit_saw_are_not_held_out(calls):
     assert all(held.isdisjoint(rows) for _, rows in calls[:-1])
 
 
-def test_nothing_in_the_held_out_rows_changes_the_split_or_the_model():
+def test_given_the_shuffle_nothing_in_the_held_out_rows_changes_the_model(monkeypatch):
     X, noise = coin_flips(500, 3, 3)
     y = (X[:, 0] * X[:, 1] + 0.3 * noise > 0).astype(int)
     search = CertifiedSearch(DecisionTreeClassifier(), {"max_depth": [1, 4, None]})
+    shuffle = Shuffle.of(labelled_sample(X, y), 0)
+    monkeypatch.setattr(Shuffle, "of", lambda *_: shuffle)
     first, held = search.fit(X, y).certificate_, search.holdout_indices_
     X[held], y[held] = 100 * X[held], 1 - y[held]
     second = search.fit(X, y).certificate_
@@ -140,14 +143,14 @@ def test_a_best_cross_validation_score_on_coin_flips_is_not_what_is_certified():
         assert "commonest class" in search.certificate_.warnings[0]
 
 
-def test_a_table_sorted_by_class_is_covered_over_the_seeds():
-    rng, trials, delta, failures = np.random.default_rng(4), 100, 0.2, 0
-    for seed in range(trials):
-        y = np.sort(rng.random(60) < 0.3).astype(int)
+def test_tables_sorted_by_class_are_covered_with_one_seed():
+    rng, trials, delta, failures = np.random.default_rng(4), 150, 0.2, 0
+    for _ in range(trials):
+        y = np.sort(rng.random(200) < 0.3).astype(int)
         # No feature is positive, so the model says 0, and errs with probability 0.3.
-        search = CertifiedSearch(Memoriser(), delta=delta, cv=2, random_state=seed)
-        failures += search.fit(-rng.random((60, 1)), y).certificate_.bound < 0.3
-    assert 0 < failures <= most_failures(trials, delta)
+        search = CertifiedSearch(Memoriser(), delta=delta, cv=2)
+        failures += search.fit(-rng.random((200, 1)), y).certificate_.bound < 0.3
+    assert 10 < failures <= most_failures(trials, delta)
 
 
 def test_rare_large_losses_of_a_regressor_are_covered():
@@ -170,7 +173,7 @@ def test_copied_rows_are_refused_and_count_once_as_groups():
     certificate = search.fit(X, y, groups=np.arange(400) // 2).certificate_
     assert (certificate.unit, 2 * certificate.n) == ("groups", len(search.holdout_indices_))
     assert certificate.bound > 0.5
-    assert certificate.steps[0].rule == "betting"
+    assert certificate.steps[0].rule == "gaffke"
 
 
 def with_copies(X, y, count):
@@ -215,9 +218,9 @@ def test_a_row_number_that_gives_the_class_away_is_refused():
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-def test_reordering_rows_that_have_ids_changes_nothing(grouped):
+def test_reordering_rows_changes_nothing(grouped):
     X, y = coin_flips(120, 3, 8)
-    frame = pd.DataFrame(X, [f"id{row}" for row in range(120)]).assign(y=y, g=np.arange(120) // 4)
+    frame = pd.DataFrame(X).assign(y=y, g=np.arange(120) // 4)
     search = CertifiedSearch(ExtraTreesClassifier(3, bootstrap=True), cv=2)
     first, second = (
         search.fit(rows[[0, 1, 2]], rows.y, groups=rows.g if grouped else None).certificate_
@@ -235,11 +238,12 @@ def test_weights_follow_their_rows():
 def test_a_loss_outside_the_range_is_refused_wherever_its_row_falls():
     X, y = np.random.default_rng(10).random((80, 1)), np.ones(80)
     search = CertifiedSearch(Mean(0.0), loss="absolute", value_range=(0, 2))
-    row = search.fit(X, y).holdout_indices_[-1]
-    with pytest.raises(InputError, match=f"data row {row + 1} is 7"):
-        search.fit(X, np.where(np.arange(80) == row, 7, y))
-    with pytest.raises(InputError, match="In cross-validation a loss was 7"):
-        search.fit(X, np.where(np.isin(np.arange(80), search.holdout_indices_), y, 7))
+    places = set()
+    for row in range(8):
+        with pytest.raises(InputError, match=f"data row {row + 1} is 7|a loss was 7") as refusal:
+            search.fit(X, np.where(np.arange(80) == row, 7, y))
+        places.add("cross-validation" in str(refusal.value))
+    assert places == {False, True}
 
 
 def test_each_class_gets_bounds_within_the_same_delta():
@@ -258,10 +262,19 @@ def test_the_search_grows_with_the_candidates_and_always_leaves_a_holdout(n):
 
 
 def test_a_model_that_is_still_learning_gets_more_rows_than_one_that_is_not():
-    losses = (np.arange(4000) % 10 == 0).astype(float)
     flat, steep = (
-        trained_units(10_000, 4000, fitted_on=3200, losses=losses, thinned_mean=thinned)
-        for thinned in (0.1, 0.17)
+        LearningCurve(0.1, 0.09, 3200, thinned).best_size(4000, 10_000) for thinned in (0.1, 0.17)
     )
     assert flat < 5000
     assert 7500 < steep <= 9500
+
+
+def test_equal_rows_in_different_subgroups_give_one_certificate_in_any_order():
+    rng = np.random.default_rng(15)
+    X, y, site = rng.integers(3, size=(300, 1)), rng.integers(2, size=300), np.arange(300) % 3
+    search = CertifiedSearch(DecisionTreeClassifier(), independent=True)
+    first, second = (
+        search.fit(X[order], y[order], by={"site": site[order]}).certificate_
+        for order in (np.arange(300), rng.permutation(300))
+    )
+    assert first == second

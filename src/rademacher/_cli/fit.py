@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from rademacher._cli.certify import NOTHING_WANTED, Wanted
 from rademacher._cli.inputs import NO_EXAMPLES_OPTIONS, ExamplesInput
 from rademacher._cli.outputs import DEFAULTS, Common, Out, Require, deliver
 from rademacher._errors import InputError
@@ -24,8 +25,9 @@ def fit(
     *,
     source: ExamplesInput = NO_EXAMPLES_OPTIONS,
     loss: Literal["error", "absolute", "squared", "capped-absolute", "capped-squared"] = "error",
-    value_range: Annotated[tuple[float, float] | None, Parameter(name="--range")] = None,
-    per_class: bool = False,
+    wanted: Wanted = NOTHING_WANTED,
+    holdout: float | None = None,
+    unlabeled: Path | None = None,
     jobs: int | None = None,
     out_model: Annotated[Path | None, Parameter(group="Confidence and output")] = None,
     options: Common = DEFAULTS,
@@ -44,7 +46,8 @@ def fit(
     ```
     rademacher fit rows.csv --label label
     rademacher fit rows.csv --label label --out-model model.skops --out model.cert.json
-    rademacher fit visits.xlsx --label outcome --group patient --per-class
+    rademacher fit visits.xlsx --label outcome --group patient --metric recall --by site
+    rademacher fit few.csv --label label --unlabeled many.csv
     rademacher fit wine.csv --label grade --loss absolute --range 0 10 --require 0.6
     ```
 
@@ -54,10 +57,10 @@ def fit(
         A table with one row per example.
     loss
         What to bound. Any loss but the error rate makes it a regression, and needs --range.
-    value_range
-        The lowest and the highest loss that can ever occur.
-    per_class
-        Also bound each class's recall and precision.
+    holdout
+        The share of the rows to hold out. By default, what promises the smallest bound.
+    unlabeled
+        Further rows with no labels. The model is then fitted on all the labelled rows.
     jobs
         Models to fit side by side. By default one per core. It does not change the result.
     out_model
@@ -68,16 +71,20 @@ def fit(
             f"The model is saved as a skops file, and the name {out_model} would say otherwise. "
             f"Name it {out_model.with_suffix(_MODEL_SUFFIX)}, and load it with skops.io.load."
         )
-    out_model, out = _destinations(rows, out_model, out)
-    options.check([rows], out_model, out)
+    options.check(filter(None, (rows, unlabeled)), out_model, out)
+    wanted.refuse_idle_gate(require, loss)
 
+    from rademacher._files.model_inputs import read_inputs
     from rademacher._kernels.threads import thread_count
-    from rademacher._models.search import CertifiedSearch, fit_sample
+    from rademacher._models.search import CertifiedSearch
+    from rademacher._models.search_fit import fit_sample
     from rademacher._models.storage import save_model
     from rademacher._report.wording import plain
     from rademacher._sample.sample import MemorySample
 
-    read = source.read(rows)
+    reading = source.options() | {"by": wanted.by, "regression": loss != "error" or None}
+    inputs = read_inputs(None, rows, reading, unlabeled=unlabeled)
+    read = inputs["rows"]
     notes = list(read.layout.notes)
     if loss == "error" and read.y.dtype.kind in "iuf" and (values := len(set(read.y))) > 2:
         notes.append(
@@ -90,13 +97,14 @@ def fit(
     search = CertifiedSearch(
         delta=options.delta,
         loss=loss,
-        value_range=value_range,
-        per_class=per_class,
+        holdout=int(holdout) if holdout and holdout.is_integer() else holdout,
         independent=source.independent,
         n_jobs=jobs,
         random_state=options.seed,
+        **wanted.keywords(),
     )
-    fit_sample(search, sample, {})
+    fit_sample(search, sample, inputs["by"], inputs["unlabeled"], {})
+    out_model, out = _destinations(rows, out_model, out)
     save_model(search.best_estimator_, out_model)
     status = deliver(search.certificate_, options, out, require)
     saved = plain(f"Saved the model as {out_model} and its certificate as {out}.")
@@ -105,7 +113,7 @@ def fit(
 
 
 def _destinations(rows: Path, model: Path | None, certificate: Path | None) -> tuple[Path, Path]:
-    """Name what the user left unnamed after what they named, and never after a file that exists."""
+    """Name what the user left unnamed after what they named, and reserve those names."""
     named = model or certificate
     stem = (named or rows).name.partition(".")[0].lstrip("-") or "model"
     folder = named.parent if named else Path()
@@ -115,6 +123,20 @@ def _destinations(rows: Path, model: Path | None, certificate: Path | None) -> t
             model or folder / (base + _MODEL_SUFFIX),
             certificate or folder / (base + _CERTIFICATE_SUFFIX),
         )
-        if not any(path.exists() for path in pair if path not in (model, certificate)):
+        if _reserve([path for path in pair if path not in (model, certificate)]):
             break
     return pair
+
+
+def _reserve(paths: list[Path]) -> bool:
+    """Create all of the files, or none if one exists. Creating is atomic, and looking is not."""
+    for made, path in enumerate(paths):
+        try:
+            path.touch(exist_ok=False)
+        except OSError as error:
+            for own in paths[:made]:
+                own.unlink()
+            if isinstance(error, FileExistsError):
+                return False
+            raise InputError(f"Cannot write {path}: {error.strerror}. Use --out-model.") from None
+    return True

@@ -1,7 +1,6 @@
-"""A file's cells, spelt as the categories that a fitted model knows."""
+"""A file's cells, spelt as the categories and the texts that a fitted model knows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,64 +10,67 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from rademacher._models.default_features import EMPTY_TO_PANDAS
-from rademacher._models.fitted import feature_names
+from rademacher._models.fitted import feature_names, own_names, pandas_categories, takes_documents
 from rademacher._sample.cells import listed, shown, tidy
-from rademacher._sample.sample import MemorySample
+
+# Where an estimator keeps the one that first meets its rows. The last is boosted trees' encoder.
+_INNER = ("best_estimator_", "regressor_", "estimator_", "_preprocessor")
 
 
-def expected_columns(model: Any) -> dict[str, Any]:
-    """Return the reader's options that give a model its columns, with text kept as written."""
-    return {"features": feature_names(model), "text": list(_text_categories(model))}
+def text_columns(model: Any) -> dict[str, list[Any] | None]:
+    """Return the known categories of each column that the model takes as text. None is any text."""
+    encoded = [*_encoded(model, feature_names(model)), *pandas_categories(model).items()]
+    return {
+        name: known
+        for name, known in encoded
+        if known is None or any(isinstance(cell, str) for cell in known)
+    }
 
 
-def match_categories(model: Any, examples: MemorySample) -> MemorySample:
-    """Return a file's examples as `pandas.read_csv` gave them to the model, and say what changed.
-
-    Our reader strips spaces and keeps words such as None, and pandas does neither.
-    """
-    X, notes = examples.X, list(examples.layout.notes)
-    for name, known in _text_categories(model).items():
+def match_categories(model: Any, X: Any) -> tuple[Any, list[str]]:
+    """Return a file's features as `pandas.read_csv` gave them to the model, and what changed."""
+    notes, columns = [], text_columns(model)
+    for name, known in zip(own_names(list(columns), X.columns), columns.values(), strict=True):
         if name not in X.columns:
+            continue
+        if known is None:
+            X = X.assign(**{name: X[name].fillna("")})
             continue
         words = {word for word in known if isinstance(word, str)}
         spelling: dict[str, Any] = {tidy(word): word for word in sorted(words)}
         if any(map(pd.isna, known)):
             spelling = dict.fromkeys(EMPTY_TO_PANDAS, np.nan) | spelling
         strange = [cell for cell in X[name].dropna().unique() if cell not in words]
-        changes = {cell: spelling[cell] for cell in strange if cell in spelling}
+        changes = {cell: spelling[tidy(cell)] for cell in strange if tidy(cell) in spelling}
         if changes:
             X = X.assign(**{name: X[name].astype(object).replace(changes)})
             notes.append(
                 f"In column {shown(name)}, {listed(changes)} stood for the model's "
                 f"{listed(changes.values())}."
             )
-        if unknown := [cell for cell in strange if cell not in spelling]:
+        if unknown := [cell for cell in strange if cell not in changes]:
             notes.append(f"In column {shown(name)}, the model does not know {listed(unknown)}.")
-    return MemorySample(
-        replace(examples.layout, notes=tuple(notes)), replace(examples.block, values=X)
-    )
+    return X, notes
 
 
-def _text_categories(model: Any) -> dict[str, list[Any]]:
-    encoded = _encoded(model, feature_names(model))
-    return {name: known for name, known in encoded if any(isinstance(c, str) for c in known)}
-
-
-def _encoded(step: Any, names: list[str] | None) -> Iterator[tuple[str, list[Any]]]:
+def _encoded(step: Any, names: list[str] | None) -> Iterator[tuple[str, list[Any] | None]]:
     """Yield each column that reaches an encoder, with the cells that the model knows there."""
-    inner = getattr(step, "best_estimator_", getattr(step, "regressor_", None))
+    inner = next(filter(feature_names, (getattr(step, name, None) for name in _INNER)), None)
     if names is None:
         return
     if inner is not None:
         yield from _encoded(inner, names)
     elif isinstance(step, ColumnTransformer):
-        for _, part, _ in step.transformers_:
+        for _, part, columns in step.transformers_:
+            if isinstance(columns, str) and takes_documents(part):
+                yield columns, None
             yield from _encoded(part, feature_names(part))
     elif isinstance(step, Pipeline):
         blanks: list[Any] = []
         for _, part in step.steps:
             if not isinstance(part, SimpleImputer):
-                yield from ((name, [*known, *blanks]) for name, known in _encoded(part, names))
+                for name, known in _encoded(part, names):
+                    yield name, known and [*known, *blanks]
                 break
             blanks.append(part.missing_values)
     elif len(getattr(step, "categories_", ())) == len(names):

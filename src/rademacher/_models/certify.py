@@ -1,32 +1,38 @@
 """A bound on the true error of a model that is already fitted."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
+from msgspec.structs import replace as with_fields
+
 from rademacher._audit.audit import audit
-from rademacher._certificate.derivation import Derivation
-from rademacher._certificate.premises import SETTINGS_FIXED
+from rademacher._certificate.premises import declared
 from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._errors import InputError
+from rademacher._evaluation.remarks import usefulness_warnings
+from rademacher._evaluation.subgroups import subgroup_columns
 from rademacher._jobs.certify import CertifySettings
 from rademacher._metrics.loss import Loss, LossFunction
 from rademacher._models import fitted
-from rademacher._models.categories import match_categories
+from rademacher._models.arguments import checked_settings
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.fresh_rows import digests_in_training, on_fresh_rows
-from rademacher._models.holdout import (
-    UnitLosses,
-    usefulness_warnings,
-)
-from rademacher._models.outcome import Measure
-from rademacher._models.request import Request, as_request
+from rademacher._models.holdout import Context, holdout_certificate
+from rademacher._models.kinds import Adapter
+from rademacher._models.rows import beside, for_model, sample_of
 from rademacher._sample.randomness import Rng
 from rademacher._sample.sample import MemorySample
-from rademacher._tables.labelled import as_rows, is_timed, labelled_sample, one_per_row
+from rademacher._tables.labelled import as_rows, one_per_row
 
-_REMEDIES = {
-    "holdout": "More rows, or a better model, would help.",
-    "train": 'Fresh rows with sample="holdout", or CertifiedSearch (rademacher fit), would help.',
-}
+_UNSEEN = declared(
+    "unseen",
+    "Neither the model nor its features were fitted, tuned or picked by looking at these rows.",
+    prominent=True,
+)
+_REMEDY = (
+    'Fresh rows with sample="holdout", unlabeled rows, or CertifiedSearch (rademacher fit), would '
+    "help."
+)
 
 
 def certify(
@@ -35,6 +41,7 @@ def certify(
     y: Any,
     *,
     sample: Literal["train", "holdout"] | None = None,
+    unlabeled: Any = None,
     delta: float = 0.05,
     method: str = "auto",
     groups: Any = None,
@@ -42,6 +49,12 @@ def certify(
     loss: str | LossFunction | None = None,
     value_range: tuple[float, float] | None = None,
     per_class: bool = False,
+    metrics: Any = None,
+    by: Any = None,
+    positive: Any = None,
+    threshold: float | None = None,
+    levels: Any = None,
+    quantile: float | None = None,
     training_rows: Any = None,
     training_digests: str | None = None,
     weight_radius: float | None = None,
@@ -52,15 +65,20 @@ def certify(
 
     Parameters
     ----------
-    model : fitted scikit-learn estimator, pipeline or search
+    model : fitted estimator, pipeline, search, booster or function
+        Anything with `predict`, an XGBoost or LightGBM booster, or a function from rows to
+        predictions. With `unlabeled` it may be just the predictions for those rows.
     X, y : rows and their labels
         An array, a sparse matrix, a data frame or documents, as the model takes them. A frame's
-        columns are matched by name, and its index serves as the rows' ids.
+        columns are matched by name.
     sample : {"train", "holdout"}
         Required, because a wrong guess would give a false guarantee. "holdout" says that nothing
         about the model was chosen by looking at these rows, and serves any model. "train" allows
         the model to have been fitted and tuned on them, and serves linear classifiers, SVC, NuSVC
-        and AdaBoost on stumps.
+        and AdaBoost on stumps, or with `unlabeled` any classifier.
+    unlabeled : like X
+        With sample="train": further rows from the same source, which the model has never seen.
+        The bound is a reference model's error, plus how often the two differ on these rows.
     delta : float
         The probability that any bound in the certificate fails.
     method : {"auto", "margin", "logistic", "soft-margin", "hard-margin"}
@@ -75,14 +93,17 @@ def certify(
     loss : str or callable
         For a regressor: "absolute", "squared", "capped-absolute", "capped-squared" (which stop at
         the top of `value_range`), or a function from the true and the predicted values to one
-        loss per row. For "soft-margin": "ramp" (the default) or "hinge".
+        loss per row. For a classifier, "squared" is the Brier score. For "soft-margin":
+        "ramp" (the default) or "hinge".
     value_range : (float, float)
         The lowest and highest loss that can ever occur. A loss outside it is refused.
     per_class : bool
         On a holdout, also bound each class's recall and precision, with half of `delta`.
+    metrics, by, positive, threshold, levels, quantile
+        On a holdout, what to bound in place of the loss, and in which subgroups, as in `evaluate`.
+        `by` may name columns of `X`, whether or not they are features.
     training_rows : like X
-        On a holdout, count the rows that repeat one of these, and refuse more than a quarter.
-        The bound is then no better than the other rows give alone.
+        On a holdout, look for leakage: rows or groups that are also among these.
     training_digests : str
         What a certificate's settings record in place of `training_rows`, to make it again.
     weight_radius, feature_radius : float
@@ -91,10 +112,18 @@ def certify(
     rng : seed or generator
         Seeds the split of training rows.
 
+    Returns
+    -------
+    Certificate
+
     Raises
     ------
     NotCertifiableError
         If no theorem covers this model on these rows. The message says what would work.
+
+    References
+    ----------
+    Clopper and Pearson (1934), Biometrika 26, 404-413.
 
     Examples
     --------
@@ -104,8 +133,11 @@ def certify(
     >>> round(certify(always_a, fresh, ["a"] * 100, sample="holdout").bound, 4)  # 1 - 0.05 ** 0.01
     0.0295
     """
-    request = as_request(
-        model,
+    inputs = in_memory(
+        model, X, y, groups=groups, by=by, training_rows=training_rows, unlabeled=unlabeled
+    )
+    return certify_samples(
+        **inputs,
         sample=sample,
         delta=delta,
         method=method,
@@ -113,91 +145,116 @@ def certify(
         loss=loss,
         value_range=value_range,
         per_class=per_class,
+        metrics=metrics,
+        positive=positive,
+        threshold=threshold,
+        levels=levels,
+        quantile=quantile,
         training_digests=training_digests,
         weight_radius=weight_radius,
         feature_radius=feature_radius,
         rng=rng,
     )
-    rows = _sample(request, X, y, groups=groups)
-    if isinstance(groups, str) and groups in getattr(training_rows, "columns", ()):
-        training_rows, _ = fitted.match_rows(model, as_rows(training_rows), groups)
-    return _certify(request, rows, training_rows)
 
 
-def certify_examples(
-    model: Any, examples: Any, *, training_rows: Any = None, **settings: Any
-) -> Certificate:
-    """`certify`, on what a file's reader returned."""
-    request = as_request(model, **settings)
-    matched = match_categories(model, examples)
-    found = {name: getattr(matched.layout, name) for name in ("timed", "notes", "reading")}
-    rows = _sample(request, matched.X, matched.y, groups=matched.block.groups, **found)
-    if len(rows.layout.notes) == len(examples.layout.notes):
-        return _certify(request, rows, training_rows)
-    # Labels or categories were respelt, which a check without the model could not do again.
-    return _certify(request, rows, training_rows, examples)
-
-
-def _sample(request: Request, X: Any, y: Any, *, groups: Any, **found: Any) -> MemorySample:
-    X, groups = fitted.match_rows(request.model, as_rows(X), groups)
-    labels = one_per_row(y, "y", X)
-    respelt, notes = fitted.match_labels(request.model, labels)
-    found["notes"] = [*found.get("notes", ()), *notes]
-    found["timed"] = found.get("timed", False) or is_timed(y)
-    return labelled_sample(X, respelt, groups=groups, **found)
-
-
-def _fingerprints(model: Any, sample: MemorySample, given: MemorySample | None) -> dict[str, str]:
-    fingerprints = {"data": str(sample.fingerprint), "model": model_fingerprint(model)}
-    if given is not None and str(given.fingerprint) != fingerprints["data"]:
-        fingerprints[AS_GIVEN] = str(given.fingerprint)
-    return fingerprints
-
-
-def _certify(
-    request: Request, sample: MemorySample, training_rows: Any, given: MemorySample | None = None
-) -> Certificate:
-    model, loss, settings = request.model, request.loss, request.settings
-    audited = audit(sample, independent=settings["independent"])
-    derivation, holdout = Derivation(settings["delta"]), settings["sample"] == "holdout"
-    if training_rows is not None and not holdout:
-        raise InputError('Training rows go beside a holdout. With sample="train", leave them out.')
-    if training_rows is not None:
-        settings["training_digests"] = digests_in_training(model, sample, training_rows)
-    predicted = fitted.predictions(model, sample.X)
-    losses = UnitLosses.of(sample, loss.of(sample.y, predicted), loss)
-    if holdout:
-        outcome = on_fresh_rows(
-            derivation, request, sample, predicted, losses, compared=training_rows is not None
+def in_memory(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    by: Any = None,
+    training_rows: Any = None,
+    unlabeled: Any = None,
+) -> dict[str, Any]:
+    """Return the model and the samples that `certify_samples` takes."""
+    if y is None:
+        raise InputError(
+            "Got y=None. Give a label for each row, and rows without any as unlabeled=."
         )
-    else:
-        from rademacher._models.training.methods import on_training_rows
+    if unlabeled is not None and not callable(model) and _is_vector(model):
+        model = as_predictions(one_per_row(model, "predictions", as_rows(unlabeled)))
+    model, by = fitted.as_model(model), subgroup_columns(by, as_rows(X))
+    return {
+        "model": model,
+        "rows": sample_of(model, X, y, groups, by),
+        "by": by,
+        "training_rows": beside(model, training_rows, groups, by, "training_rows"),
+        "unlabeled": beside(model, unlabeled, groups, by, "unlabeled"),
+    }
 
-        outcome = on_training_rows(derivation, model, sample, predicted, losses.observed, settings)
-    stated = outcome.measure or Measure(loss.quantity, losses.observed, loss.value_range)
-    headline = derivation.state(
-        outcome.limit,
-        subject=f"this {fitted.model_name(model)}",
-        metric="error" if stated.quantity == "error rate" else "mean",
-        quantity=stated.quantity,
-        observed=stated.observed,
-        n=sample.n,
-        value_range=stated.value_range,
-        rescaled=holdout,
+
+def _is_vector(given: Any) -> bool:
+    return isinstance(given, list | tuple) or hasattr(given, "__array__")
+
+
+def as_predictions(predicted: Any) -> Adapter:
+    """Return what stands for a classifier that is known only by these predictions."""
+    return Adapter(None, "classifier", lambda _: predicted)
+
+
+def certify_samples(
+    model: Any,
+    rows: MemorySample,
+    *,
+    by: Mapping[str, Any],
+    training_rows: MemorySample | None = None,
+    unlabeled: MemorySample | None = None,
+    name: str | None = None,
+    **keywords: Any,
+) -> Certificate:
+    """`certify`, on samples from memory or from files. `name` overrides the model's own."""
+    settings, request = checked_settings(
+        model,
+        by=by,
+        unlabeled=unlabeled is not None,
+        compared=training_rows is not None,
+        **keywords,
     )
-    bound = headline.bound
-    judged = Loss(stated.quantity, stated.value_range) if outcome.measure else loss
-    remedy = _REMEDIES[settings["sample"]]
+    sample, holdout = for_model(model, rows), settings.sample == "holdout"
+    training = for_model(model, training_rows) if training_rows else settings.training_digests
+    audited = audit(
+        sample,
+        independent=settings.independent,
+        model=model if holdout else None,
+        training=training,
+    )
+    is_model = getattr(model, "inner", model) is not None
+    fingerprints = {"model": model_fingerprint(model)} if is_model else {}
+    if rows.layout.title is not None and rows.fingerprint != sample.fingerprint:
+        # Labels or categories were respelt, which a check without the model could not do again.
+        fingerprints[AS_GIVEN] = str(rows.fingerprint)
+    name = name or fitted.model_name(model)
+    context = Context(
+        settings=with_fields(settings, training_digests=audited.training_digests),
+        sample=sample,
+        audited=audited,
+        name=name,
+        subject=f"this {name}",
+        fingerprints=fingerprints,
+    )
+    if holdout:
+        return holdout_certificate(model, replace(context, premises=[_UNSEEN]), request, by)
+    if unlabeled is None:
+        return _from_training_rows(model, context, settings)
+    from rademacher._models.unlabeled import through_default_reference
+
+    context = replace(context, seed=settings.rng)
+    return through_default_reference(model, context, for_model(model, unlabeled))
+
+
+def _from_training_rows(model: Any, context: Context, settings: CertifySettings) -> Certificate:
+    from rademacher._models.training.methods import claim_from_training_rows
+
+    sample = context.sample
+    predicted = fitted.predictions(model, sample.X)
+    derivation, headline, outcome = claim_from_training_rows(
+        model, sample, predicted, settings, context.audited, subject=context.subject
+    )
+    judged = Loss("error" if headline.metric == "error" else "mean", headline.value_range)
     return derivation.conclude(
         headline,
-        CertifySettings(**settings),
-        unit=sample.unit,
         parts=outcome.parts,
-        premises=[*outcome.premises, *audited.premises, *loss.premises(), SETTINGS_FIXED],
-        claims=outcome.claims,
-        notes=[*sample.layout.notes, *outcome.notes],
-        warnings=[*outcome.warnings, *usefulness_warnings(bound, sample, judged, remedy)],
-        fingerprints=_fingerprints(model, sample, given),
-        overrides=audited.overrides,
-        reading=sample.layout.reading,
+        warnings=[*outcome.warnings, *usefulness_warnings(headline.bound, sample, judged, _REMEDY)],
+        **context.fields(outcome.premises, outcome.notes, {}),
     )

@@ -1,5 +1,6 @@
 """Turning any table into numbers, with plain scikit-learn steps that travel with the model."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -27,6 +28,9 @@ _NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-in
 # The one-hot columns, and the chosen words, each fill no more cells than this.
 _MOST_CELLS = 2 * 10**7
 _MOST_TARGET_ENCODED_CLASSES = 20
+_WORD = re.compile(r"\w\w+")
+# Thai, Lao, Burmese, Khmer, kana and Han characters.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 EMPTY_TO_PANDAS = {"#N/A", "#NA", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 
 
@@ -62,6 +66,8 @@ class Features:
     # Each with its number of distinct values.
     categories: dict[Any, int]
     prose: list[Any]
+    # Those of them in a script with no spaces between words.
+    unspaced: list[Any]
     # The categories that `pandas.read_csv` takes for an empty cell.
     blank_words: list[str]
 
@@ -69,10 +75,10 @@ class Features:
     def of(cls, X: Any, classes: int) -> "Features":
         frame = pd.DataFrame(X)
         named = all(isinstance(name, str) for name in frame.columns)
+        keys = list(frame.columns if named else range(frame.shape[1]))
         numbers, categories, prose = [], {}, []
         blank_words: set[str] = set()
-        for position, (name, column) in enumerate(frame.items()):
-            key = name if named else position
+        for key, (_, column) in zip(keys, frame.items(), strict=True):
             if _kind(column) != "string":
                 numbers.append(key)
             elif _is_prose(column):
@@ -86,6 +92,9 @@ class Features:
             numbers=numbers,
             categories=categories,
             prose=prose,
+            unspaced=[
+                key for key in prose if _count(_UNSPACED, frame.iloc[:, keys.index(key)]) >= 3
+            ],
             blank_words=sorted(blank_words),
         )
 
@@ -120,11 +129,13 @@ class Features:
             means = TargetEncoder(target_type="binary" if self.classes == 2 else target, cv=KFold())
             steps.append(("many categories", make_pipeline(*blanks, means, _scaler(scale)), many))
         for count, key in enumerate(self.prose, 1):
-            steps.append((f"prose {count}", self._word_steps(all_words), [key]))
+            steps.append((f"prose {count}", self._word_steps(key, all_words), [key]))
         return ColumnTransformer(steps, sparse_threshold=float(all_words))
 
-    def _word_steps(self, all_words: bool) -> Any:
+    def _word_steps(self, key: Any, all_words: bool) -> Any:
         counts = TfidfVectorizer(max_features=30_000, sublinear_tf=True)
+        if key in self.unspaced:
+            counts.set_params(analyzer="char", ngram_range=(1, 2))
         # The vectoriser takes a vector, which a column named by itself provides.
         steps = [_blank(np.nan), ColumnTransformer([("words", counts, 0)], sparse_threshold=1.0)]
         if not all_words:
@@ -151,8 +162,15 @@ def _kind(column: Any) -> str:
 
 
 def _is_prose(column: Any) -> bool:
-    texts = column.dropna().astype(str).iloc[:2000]
-    return bool(texts.str.count(r"\w\w+").mean() >= 3 and texts.nunique() > len(texts) / 4)
+    texts = column.dropna().iloc[:2000]
+    words = max(_count(_WORD, texts), _count(_UNSPACED, texts))
+    return bool(words >= 3 and texts.nunique() > len(texts) / 4)
+
+
+def _count(pattern: re.Pattern[str], column: Any) -> float:
+    # Not pandas' own count, whose engine may know no letters beyond ASCII.
+    texts = column.dropna().iloc[:2000]
+    return sum(len(pattern.findall(text)) for text in texts) / len(texts)
 
 
 def _blank(spelling: Any) -> Any:

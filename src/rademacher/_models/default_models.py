@@ -31,7 +31,9 @@ _FOREST_BYTES = 10**8
 _Recipes: TypeAlias = Iterator[tuple[str, Any, Any]]
 
 
-def default_candidates(searched: MemorySample, loss: Loss) -> list[Candidate]:
+def default_candidates(
+    searched: MemorySample, loss: Loss, *, probabilities: bool = False
+) -> list[Candidate]:
     """Return the candidates for a table, judging from the rows of the search alone."""
     classes = len(pd.unique(searched.y)) if loss.is_error_rate else 0
     if classes > min(_MOST_CLASSES, max(len(searched.y) // 2, 20)):
@@ -58,6 +60,7 @@ def default_candidates(searched: MemorySample, loss: Loss) -> list[Candidate]:
             Pipeline([("prepare", prepare), ("model", model if classes else _bounded(model))]),
         )
         for name, prepare, model in recipes
+        if hasattr(model, "predict_proba") or not probabilities
     ]
 
 

@@ -1,67 +1,139 @@
-"""A digest of a fitted model that saving and loading leave unchanged."""
+"""Digests of a fitted model and of its predictions, which saving and loading leave unchanged."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import inspect
+import sys
+import sysconfig
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
+from rademacher._models.kinds import kind_of, unwrapped
+from rademacher._sample.digests import joint_digests, row_digests
+from rademacher._sample.fingerprint import Fingerprint
+from rademacher._sample.sample import MemorySample
 from rademacher._sample.sparse import is_sparse
 
-# Where a search leaves, on the model that it returns, the digests of the rows that it learnt from.
-TRAINED_ON = "_rademacher_trained_on"
-# These change on saving or on use, and bear on no prediction: the version says who saved the model,
-# a neighbour tree counts its queries (its rows are held beside it), and a seed has been spent.
-# An unseeded model holds the global generator, which moves whenever anything draws from it.
-_IGNORED_FIELDS = {"_sklearn_version", TRAINED_ON}
-_IGNORED_TYPES = {"KDTree", "BallTree", "SeedSequence", "RandomState"}
+# What no prediction depends on: how the work is done, and what an estimator notes on being used.
+_IDLE = {"n_jobs", "n_threads", "verbose", "memory", "copy", "copy_X", "cache_size", "warm_start"}
+_IDLE |= {"_sklearn_version", "_stop_words_id", "_metadata_request"}
+# Spent once a predictor of scikit-learn's is fitted. Some transformers go on using them.
+_SPENT = {"C", "alpha", "class_weight", "criterion", "cv", "l1_ratio", "max_depth", "max_iter"}
+_SPENT |= {"min_samples_leaf", "min_samples_split", "penalty", "random_state", "tol"}
+# A neighbour tree counts its queries, and its rows are held beside it. An unseeded model holds the
+# global generator, which moves whenever anything draws from it.
+_IGNORED_TYPES = {"KDTree", "BallTree", "SeedSequence", "RandomState", "Logger"}
+_INSTALLED = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]),
+)
 
 
 def model_fingerprint(model: Any) -> str:
-    """Digest the model's type, its settings and all that it has learnt."""
-    digest = hashlib.sha256()
-    for piece in _pieces(model, ()):
-        content = piece.encode("utf-8", "surrogatepass") if isinstance(piece, str) else piece
-        digest.update(len(content).to_bytes(8, "little"))
-        digest.update(content)
-    return digest.hexdigest()[:32]
+    """Digest the model's type, all that it has learnt, and the settings that bear on predicting."""
+    return _digest(unwrapped(model), {}, 0).hex()[:32]
 
 
-def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[str | bytes]:
+def predictions_fingerprint(sample: MemorySample, predicted: NDArray[Any]) -> str:
+    """Digest which row got which prediction, in any order."""
+    # Threads reorder a regressor's sums, which moves the last digits.
+    rounded = predicted.astype(np.float32) if predicted.dtype.kind == "f" else predicted
+    return str(Fingerprint.of(joint_digests(sample.value_digests, row_digests(rounded))))
+
+
+def _digest(value: Any, met: dict[int, tuple[Any, bytes]], depth: int) -> bytes:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, int | float | str | bytes | slice | range | np.dtype):
-        yield repr(value)
-    elif hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
-        yield value.__name__
-    elif type(value) is np.ndarray and value.dtype.kind in "biufc":
-        yield f"{value.dtype.name}{value.shape}"
-        yield value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
-    elif id(value) not in parents and type(value).__name__ not in _IGNORED_TYPES:
-        parts = _parts(value)
-        yield f"{len(parts)} parts"
-        for part in parts:
-            yield from _pieces(part, (*parents, id(value)))
+        return hashlib.sha256(ascii(value).encode()).digest()
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        cells = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+        return hashlib.sha256(f"{value.dtype.name}{value.shape}".encode() + cells).digest()
+    if type(value).__name__ in _IGNORED_TYPES or depth > sys.getrecursionlimit() // 5:
+        return b""
+    if id(value) not in met:
+        # The empty digest stands in wherever the value holds itself.
+        met[id(value)] = value, b""
+        parts = [_digest(part, met, depth + 1) for part in _parts(value)]
+        met[id(value)] = value, hashlib.sha256(b"parts" + b"".join(parts)).digest()
+    return met[id(value)][1]
 
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, Mapping):
-        names = sorted((name for name in value if name not in _IGNORED_FIELDS), key=str)
-        return [part for name in names for part in (name, value[name])]
+        return [part for name in sorted(value, key=str) for part in (name, value[name])]
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, np.ndarray):
         # Field by field, as the padding between fields holds arbitrary bytes.
-        fields = value.dtype.names
-        return [np.asarray(value[name]) for name in fields] if fields else value.ravel().tolist()
+        fields, cells = value.dtype.names, np.asarray(value)
+        return [cells[name] for name in fields] if fields else cells.ravel().tolist()
     if is_sparse(value):
         rows = value.tocsr().sorted_indices()
         return [rows.shape, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data]
+    if isinstance(value, FunctionType | MethodType | CodeType):
+        return _function_parts(value)
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, type | ModuleType | np.ufunc):
+        return [value.__name__]
+    return _object_parts(value)
+
+
+def _function_parts(value: FunctionType | MethodType | CodeType) -> list[Any]:
+    """A library's function is known by its name, and any other by what it does and refers to."""
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    code = value.__code__
+    written = getattr(inspect.unwrap(value), "__code__", code)
+    if written.co_filename.startswith(_INSTALLED) and "<" not in written.co_qualname:
+        return [value.__qualname__]
+    used = {name: value.__globals__[name] for name in _names(code) & value.__globals__.keys()}
+    enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+    return [code, value.__defaults__, value.__kwdefaults__, enclosed, used]
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _object_parts(value: Any) -> list[Any]:
+    if kind := kind_of(value):
+        # A meta-estimator also holds an unfitted copy, which has learnt nothing.
+        fitted = getattr(value, "__sklearn_is_fitted__", lambda: True)()
+        return [kind.learnt(value)] if fitted else []
+    if hasattr(value, "detach") and hasattr(value, "cpu"):
+        # A PyTorch tensor pickles with its address.
+        return [value.detach().cpu().double().numpy()]
+    if isinstance(value, BaseEstimator):
+        return _estimator_parts(value)
     try:
         recipe = value.__reduce_ex__(4)
-    except TypeError:
+    except Exception:
         # Such an object, a lock or an open file, cannot be saved with a model either.
         recipe = ()
-    return [type(value).__name__, *recipe[1:3]]
+    return [type(value).__name__, *([recipe] if isinstance(recipe, str) else recipe[1:3])]
+
+
+def _estimator_parts(model: Any) -> list[Any]:
+    if hasattr(model, "best_estimator_"):
+        return _object_parts(model.best_estimator_)
+    if hasattr(model, "fit_resample") and not hasattr(model, "steps"):
+        # A pipeline skips its samplers when it predicts.
+        return []
+    stock = type(model).__module__.startswith("sklearn.") and not hasattr(model, "transform")
+    idle = _IDLE | _SPENT if stock else _IDLE
+    kept = {name for name in vars(model).keys() - idle if not name.startswith("_rademacher")}
+    own_code = None if stock else getattr(type(model), "predict", None)
+    return [type(model).__name__, {name: vars(model)[name] for name in kept}, own_code]

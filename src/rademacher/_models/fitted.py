@@ -1,33 +1,50 @@
 """Putting rows and labels to a fitted model in the form that it was fitted on."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
+from rademacher._metrics.outcomes import class_positions as class_positions
+from rademacher._models.kinds import Adapter, Booster, kind_of, unwrapped
 from rademacher._plurals import counted
 from rademacher._sample.cells import listed
-from rademacher._tables.labelled import split_off_groups
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_ONE_OUTPUT = "A certificate needs one output: certify each output by itself."
 
 
-def check_model(model: Any) -> None:
-    """Refuse anything but a fitted model that predicts."""
-    if isinstance(model, type) or not hasattr(model, "predict"):
+class _WrongTypeError(InputError, TypeError):
+    """scikit-learn's conventions ask for a TypeError where a cell is of the wrong type."""
+
+
+def as_model(model: Any) -> Any:
+    """Return a fitted model, a booster or a function with scikit-learn's interface."""
+    if isinstance(model, Path):
         raise InputError(
-            f"Got a {type(model).__name__} as the model. Pass a fitted scikit-learn classifier "
-            "or regressor: something with a predict method."
+            f"{model} is named as a table, where a model is due. The model comes first in "
+            "rademacher certify MODEL ROWS, and after --model in rademacher check. A table of "
+            "predictions serves only with --unlabeled. For labelled rows, see rademacher evaluate."
         )
+    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+        raise InputError(
+            f"Got a {type(model).__name__} as the model. Pass a fitted classifier or regressor: "
+            "something with a predict method, or a function from rows to predictions."
+        )
+    if not hasattr(model, "predict"):
+        name = getattr(model, "__name__", type(model).__name__)
+        return Adapter(model, "function" if name == "<lambda>" else f"function {name}", model)
     try:
         if hasattr(model, "__sklearn_tags__"):
             check_is_fitted(model)
@@ -36,6 +53,17 @@ def check_model(model: Any) -> None:
             f"This {model_name(model)} is not fitted. Call its fit method first, or let "
             "CertifiedSearch (rademacher fit) tune and certify it in one go."
         ) from None
+    if np.ndim(next(iter(getattr(model, "classes_", ())), 0)):
+        raise InputError(
+            f"This {model_name(model)} predicts several labels for a row. {_ONE_OUTPUT}"
+        )
+    kind = kind_of(model)
+    return kind.adapt(model) if kind else model
+
+
+def is_opaque(model: Any) -> bool:
+    """Say whether only its predictions can show what kind of model this is."""
+    return not (hasattr(model, "__sklearn_tags__") or isinstance(model, Booster))
 
 
 def model_name(model: Any) -> str:
@@ -43,35 +71,37 @@ def model_name(model: Any) -> str:
     inner = getattr(model, "best_estimator_", getattr(model, "regressor_", None))
     if inner is not None:
         return model_name(inner)
+    if isinstance(model, Adapter):
+        return model.name
     return model_name(model[-1]) if isinstance(model, Pipeline) else type(model).__name__
 
 
 def feature_names(model: Any) -> list[str] | None:
     """Return the columns of the frame that the model was fitted on, if it was."""
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else list(names)
+    names = getattr(getattr(model, "best_estimator_", model), "feature_names_in_", None)
+    return None if names is None else list(map(str, names))
 
 
-def match_rows(model: Any, X: Any, groups: Any) -> tuple[Any, Any]:
-    """Return `match_columns` and the groups. A column of groups stays only if the model uses it."""
-    others, labels = split_off_groups(X, groups)
-    used = isinstance(groups, str) and groups in (feature_names(model) or ())
-    return match_columns(model, X if used else others), labels
+def takes_documents(model: Any) -> bool:
+    """Say whether the model takes a vector of texts, and not a table."""
+    first = getattr(model, "best_estimator_", model)
+    while isinstance(first, Pipeline | FeatureUnion):
+        first = first[0] if isinstance(first, Pipeline) else first.transformer_list[0][1]
+    return isinstance(first, CountVectorizer | HashingVectorizer)
 
 
 def match_columns(model: Any, X: Any) -> Any:
     """Return `X` with a frame's columns in the model's order, or refuse columns that differ."""
+    if takes_documents(model) and getattr(X, "ndim", 1) == 2:
+        if X.shape[1] != 1:
+            raise InputError(
+                f"The model takes one column of text, but the rows have {X.shape[1]:,}. Leave the "
+                "others out (--ignore COLUMN)."
+            )
+        return pd.DataFrame(X).iloc[:, 0].fillna("")
     names = feature_names(model)
     if names is not None and isinstance(X, pd.DataFrame):
-        lacking, extra = pd.Index(names).difference(X.columns), X.columns.difference(names)
-        if len(lacking) or len(extra) or not X.columns.is_unique:
-            found = {"lack": lacking, "add": extra, "repeat": X.columns[X.columns.duplicated()]}
-            faults = [f"{verb} {listed(some)}" for verb, some in found.items() if len(some)]
-            raise InputError(
-                f"The rows' columns differ from the model's: they {' and '.join(faults)}. Give "
-                "exactly the columns that it was fitted on (--ignore COLUMN leaves one out)."
-            )
-        return X[names]
+        return _match_names(model, X, names)
     expected = getattr(model, "n_features_in_", None)
     if expected is not None and getattr(X, "ndim", 0) == 2 and X.shape[1] != expected:
         raise InputError(
@@ -81,11 +111,41 @@ def match_columns(model: Any, X: Any) -> Any:
     return X
 
 
-def match_labels(model: Any, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+def own_names(names: Sequence[str], columns: Any) -> list[Any]:
+    """Return a model's features as the table names them. LightGBM writes a space as `_`."""
+    spelt = {str(column).replace(" ", "_"): column for column in columns}
+    return [name if name in columns else spelt.get(name, name) for name in names]
+
+
+def _match_names(model: Any, X: Any, names: list[str]) -> Any:
+    own = own_names(names, X.columns)
+    lacking, extra = pd.Index(own).difference(X.columns), X.columns.difference(own)
+    if len(lacking) or len(extra) or not X.columns.is_unique:
+        found = {"lack": lacking, "add": extra, "repeat": X.columns[X.columns.duplicated()]}
+        faults = [f"{verb} {listed(some)}" for verb, some in found.items() if len(some)]
+        raise InputError(
+            f"The rows' columns differ from the model's: they {' and '.join(faults)}. Give "
+            "exactly the columns that it was fitted on (--ignore COLUMN leaves one out)."
+        )
+    X, categorical = X[own], pandas_categories(model)
+    for name, column in zip(names, own, strict=True):
+        if name in categorical and X[column].dtype != "category":
+            cells = pd.Categorical(X[column])
+            # An empty cell makes floats of whole numbers, and XGBoost refuses those as categories.
+            whole = cells.categories.dtype.kind == "f" and not (cells.categories % 1).any()
+            X[column] = cells.rename_categories(int) if whole else cells
+    return X
+
+
+def pandas_categories(model: Any) -> dict[str, list[Any]]:
+    """Return the known values of each column that the model takes as a pandas category."""
+    inner = unwrapped(getattr(model, "best_estimator_", model))
+    return kind.categories(inner) if (kind := kind_of(inner)) else {}
+
+
+def match_labels(y: NDArray[Any], classes: Any) -> tuple[NDArray[Any], list[str]]:
     """Respell labels whose type alone differs from a class's, as 1 and "1" do, and say so."""
-    if not hasattr(model, "classes_"):
-        return y, []
-    classes = np.asarray(model.classes_).tolist()
+    classes = np.asarray(classes).tolist()
     codes, distinct = pd.factorize(y)
     labels, known = distinct.tolist(), set(classes)
     spelt: dict[tuple[bool, float | str], list[Any]] = {}
@@ -115,14 +175,21 @@ def match_labels(model: Any, y: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
     # Quoted as Python would, since their types are what differs.
     old, new = (", ".join(map(repr, [*side][:8])) for side in (changes, changes.values()))
     note = f"The labels {old} were read as the classes {new}."
-    return np.array(matched, dtype=object)[codes], [note] * bool(changes)
+    return (np.array(matched, dtype=object)[codes], [note]) if changes else (y, [])
 
 
-def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:
-    """Return each label's position among `classes`, or -1 for a label that is not there."""
-    position = {label: at for at, label in enumerate(np.asarray(classes).tolist())}
-    codes, distinct = pd.factorize(np.asarray(labels))
-    return np.array([position.get(label, -1) for label in distinct.tolist()] + [-1])[codes]
+def as_labels(predicted: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+    """Return the predictions of a model that lists no classes, spelt as the labels `y` are."""
+    try:
+        if predicted.dtype.kind != "f" or np.isin(predicted[predicted % 1 != 0], y).all():
+            return match_labels(predicted, pd.unique(y))[0]
+    except InputError:
+        pass
+    raise InputError(
+        f"The predictions ({listed(pd.unique(predicted), 4)}) are not labels like the rows' "
+        f"({listed(pd.unique(y), 4)}). Turn scores into labels, as by argmax or a threshold. For "
+        "regression, give the loss and its range."
+    )
 
 
 @contextmanager
@@ -136,21 +203,41 @@ def ignoring_feature_names() -> Iterator[None]:
 def predictions(model: Any, X: Any) -> NDArray[Any]:
     """Return the model's prediction for each row."""
     rows = len(X) if isinstance(X, list) else X.shape[0]
-    try:
-        with ignoring_feature_names():
-            predicted = np.asarray(model.predict(X))
-    except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
-        reason = str(error).strip().split("\n")[0]
-        raise InputError(
-            f"The model cannot predict these rows: {reason:.300}{_first_gap(X)} Give the rows in "
-            "the form that it was fitted on."
-        ) from error
+    predicted = _outputs(model.predict, X)
     if predicted.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"The model's predictions for {counted(rows, 'row')} have the shape {predicted.shape}. "
-            "A certificate needs one output: certify each output by itself."
+            f"{_ONE_OUTPUT} Turn scores for each class into one label, as by argmax."
         )
     return predicted.reshape(rows)
+
+
+def scores(model: Any, X: Any, *, probabilities: bool) -> NDArray[Any]:
+    """Return each class's probability, or where any score will do, its decision function."""
+    if hasattr(model, "predict_proba"):
+        return _outputs(model.predict_proba, X)
+    if probabilities or not hasattr(model, "decision_function"):
+        raise InputError(
+            f"These metrics need probabilities, and this {model_name(model)} has no predict_proba. "
+            "Calibrate it, or give its scores to evaluate (rademacher evaluate)."
+        )
+    decided = _outputs(model.decision_function, X)
+    return decided if decided.ndim == 2 else np.c_[-decided, decided]
+
+
+def _outputs(method: Callable[[Any], Any], X: Any) -> NDArray[Any]:
+    try:
+        with ignoring_feature_names():
+            return np.asarray(method(X))
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Each library has exceptions of its own.
+        reason = str(error).strip().split("\n")[0]
+        raise (_WrongTypeError if isinstance(error, TypeError) else InputError)(
+            f"The model cannot predict these rows: {reason:.300}{_first_gap(X)} Give the rows in "
+            "the form that it was fitted on."
+        ) from error
 
 
 def _spelling(label: Any) -> float | str:

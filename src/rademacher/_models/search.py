@@ -1,5 +1,6 @@
 """A scikit-learn search that returns its model with a certificate."""
 
+import json
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -7,34 +8,19 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring
 from sklearn.utils import ClassifierTags, RegressorTags, column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from rademacher._arguments import check_delta
-from rademacher._audit.audit import audit
-from rademacher._audit.repeats import bare_digests
+from rademacher._certificate import storage
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
-from rademacher._metrics.loss import as_loss
-from rademacher._models.default_features import refuse_unusable
-from rademacher._models.default_models import USUAL_COUNT, default_candidates
-from rademacher._models.fingerprint import TRAINED_ON
-from rademacher._models.search_arguments import (
-    check_labels,
-    check_per_class,
-    grid_candidates,
-    make_trainer,
-    make_workers,
-)
-from rademacher._models.search_certificate import held_out_certificate
-from rademacher._models.search_split import Shuffle, make_folds, searched_units
-from rademacher._models.search_tuning import Tuned, tune
-from rademacher._sample.randomness import Rng, seed_from
-from rademacher._sample.sample import MemorySample
+from rademacher._evaluation.subgroups import subgroup_columns
+from rademacher._models.rows import beside, with_types
+from rademacher._models.search_fit import fit_sample
+from rademacher._sample.randomness import Rng
 from rademacher._tables.labelled import as_rows, labelled_sample, split_off_groups
 
 
@@ -59,15 +45,19 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     Cross-validation on a random part of the rows picks a candidate. It is fitted on those and as
     many further rows as promise the smallest bound, and certified on the rest. That model is the
-    one returned: a refit on all the rows would have no certificate.
+    one returned: a refit on all the rows has a certificate only if `fit` is given unlabeled rows.
 
     Parameters
     ----------
-    estimator : classifier, regressor or pipeline
+    estimator : classifier, regressor, pipeline or search
         Put all preprocessing inside it. If None, a default set of models is tried, which takes
-        text columns and empty cells.
+        text columns and empty cells. A search, such as Optuna's or `RandomizedSearchCV`, or
+        anything else with `fit` and `predict`, is run once on the rows that are not held out.
     param_grid : dict, or list of dicts
         As for `GridSearchCV`. If None, the estimator is the only candidate.
+    holdout : float or int
+        The share of the rows to hold out, or their number. By default, as many as promise the
+        smallest bound.
     delta : float
         The probability that the bound fails.
     loss : {"absolute", "squared", "capped-absolute", "capped-squared"} or callable
@@ -77,12 +67,15 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         The lowest and highest loss that can ever occur. Needed with `loss`.
     per_class : bool
         Also bound each class's recall and precision, with half of `delta`.
+    metrics, by, positive, threshold, levels, quantile
+        What to bound in place of the loss, and in which subgroups, as in `evaluate`. Columns of
+        `X` that `by` names remain features.
     independent : bool
         Declares that the rows are independent draws, although they are indexed by time, repeat
         one another often, or have a feature that looks like an id. Without it, repeated
         rows never make the bound better.
     scoring : str or callable
-        What ranks the candidates. By default, accuracy or minus the mean loss.
+        What ranks the candidates. By default, what suits the loss or the first metric.
     cv : int or splitter
         By default five folds, of which a large table needs only three, or one.
     n_jobs : int
@@ -106,8 +99,17 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         certificate instead.
     holdout_indices_ : array
         The positions of the rows held out.
+    holdout_costs_ : dict of arrays
+        The loss and the bound that the winner's learning curve forecasts for each `holdout`, from
+        0 up. These are estimates. None where the curve was not measured, as for another search.
+    search_ : search
+        The fitted search, where `estimator` is one.
     failures_ : dict
         For each candidate that failed, by its index, the reason.
+
+    References
+    ----------
+    Clopper and Pearson (1934), Biometrika 26, 404-413.
 
     Examples
     --------
@@ -118,15 +120,24 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     True
     """
 
+    failures_: dict[int, str]
+
     def __init__(
         self,
         estimator: Any = None,
         param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
         *,
+        holdout: float | None = None,
         delta: float = 0.05,
         loss: str | Callable[[Any, Any], Any] | None = None,
         value_range: tuple[float, float] | None = None,
         per_class: bool = False,
+        metrics: Any = None,
+        by: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        levels: Any = None,
+        quantile: float | None = None,
         independent: bool = False,
         scoring: Any = None,
         cv: Any = None,
@@ -140,10 +151,17 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
+        self.holdout = holdout
         self.delta = delta
         self.loss = loss
         self.value_range = value_range
         self.per_class = per_class
+        self.metrics = metrics
+        self.by = by
+        self.positive = positive
+        self.threshold = threshold
+        self.levels = levels
+        self.quantile = quantile
         self.independent = independent
         self.scoring = scoring
         self.cv = cv
@@ -155,26 +173,42 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.return_train_score = return_train_score
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        by: Any = None,
+        unlabeled: Any = None,
+        **fit_params: Any,
+    ) -> Self:
         """Search, fit the winner and certify it.
 
         Parameters
         ----------
         X, y
-            Whatever the estimator takes, with one label per row. A frame's index holds the ids
-            by which the rows are split, so that their order plays no part.
+            Whatever the estimator takes, with one label per row. The rows' order plays no part.
         groups : labels, or a column's name
             Rows that share a source stay together, and each group counts as one example.
+        by : columns, or their names
+            In place of the search's own `by`.
+        unlabeled : like X
+            Further rows from the same source. With them, the winner is fitted again on all the
+            labelled rows, and that model's error rate is certified.
         **fit_params
             For the estimator's `fit`. One with a value for each row is split like the rows. The
             bound is on the unweighted loss, whatever weights the fit is given.
         """
         _refuse_in_standard_words(X, y)
-        sample = labelled_sample(X, y, groups=groups)
+        sample = with_types(labelled_sample(X, y, groups=groups))
         column_or_1d(y, warn=True)
-        tuned = fit_sample(self, sample, fit_params)
+        by = subgroup_columns(self.by if by is None else by, as_rows(X))
+        tuned = fit_sample(
+            self, sample, by, beside(None, unlabeled, groups, (), "unlabeled"), fit_params
+        )
         self._group_column = groups if isinstance(groups, str) else None
-        if tuned.failures:
+        if self.failures_:
             warnings.warn(tuned.notes[-1], FitFailedWarning, stacklevel=2)
         return self
 
@@ -214,75 +248,34 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        # One saved by an earlier version lacks the newer parameters.
+        super().__setstate__(CertifiedSearch().get_params() | state)
         if "certificate_" in state:
-            self.certificate_ = msgspec.json.decode(state["certificate_"], type=Certificate)
+            self.certificate_ = storage.decode(json.loads(state["certificate_"]), Certificate)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if self.estimator is None:
+        if not hasattr(self.estimator, "__sklearn_tags__"):
             classifies = self.loss in (None, "error")
             tags.estimator_type = "classifier" if classifies else "regressor"
             tags.classifier_tags = ClassifierTags() if classifies else None
             tags.regressor_tags = None if classifies else RegressorTags()
             tags.input_tags.allow_nan = tags.input_tags.string = True
             return tags
-        inner = deepcopy(get_tags(self.estimator))
+        own = get_tags(self.estimator)
+        # Not every search passes on the tags of its estimator.
+        inner = deepcopy(
+            own
+            if own.estimator_type
+            else get_tags(getattr(self.estimator, "estimator", self.estimator))
+        )
         tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.target_tags.positive_only = inner.target_tags.positive_only
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = False
         return tags
-
-
-def fit_sample(
-    search: CertifiedSearch, sample: MemorySample, fit_params: Mapping[str, Any]
-) -> Tuned:
-    """Fit `search` on rows that are already checked."""
-    delta, seed = check_delta(search.delta), seed_from(search.random_state)
-    audit(sample, independent=bool(search.independent))
-    given = grid_candidates(search.estimator, search.param_grid)
-    loss = as_loss(search.loss, search.value_range, classifier=is_classifier(search))
-    per_class, workers = check_per_class(search.per_class, loss), make_workers(search)
-    trainer = make_trainer(search, loss, seed, fit_params, sample, default_models=not given)
-    check_labels(sample, classifier=is_classifier(search))
-    if not given:
-        refuse_unusable(sample.X)
-
-    shuffle = Shuffle.of(sample, seed)
-    searched = sample.take(shuffle.first(searched_units(sample.n, len(given) or USUAL_COUNT)))
-    candidates = given or default_candidates(searched, loss)
-    independent = bool(search.independent)
-    folds = make_folds(search.cv, searched, stratify=loss.is_error_rate, independent=independent)
-    tuned = tune(trainer, candidates, sample, shuffle, searched, folds, workers)
-    winner = candidates[tuned.index]
-    search.certificate_ = held_out_certificate(
-        tuned.model,
-        sample,
-        loss,
-        trained=tuned.trained,
-        delta=delta,
-        random_state=seed,
-        per_class=per_class,
-        independent=independent,
-        best=winner.name,
-        notes=[*sample.layout.notes, *tuned.notes],
-    )
-    learnt = shuffle.first(tuned.trained)
-    # With these, `certify` can tell the model's own training rows from a holdout.
-    vars(tuned.model)[TRAINED_ON] = np.union1d(
-        sample.value_digests[learnt], bare_digests(sample)[learnt]
-    )
-    search.best_estimator_, search.best_params_ = tuned.model, winner.params
-    search.best_index_, search.cv_results_ = tuned.index, tuned.results
-    search.best_score_ = float(tuned.results["mean_test_score"][tuned.index])
-    search.n_splits_, search.refit_time_ = len(folds), tuned.refit_time
-    search.scorer_ = check_scoring(tuned.model, search.scoring, allow_none=True)
-    search.holdout_indices_ = np.sort(shuffle.after(tuned.trained))
-    search.failures_ = tuned.failures
-    return tuned
 
 
 def _refuse_in_standard_words(X: Any, y: Any) -> None:

@@ -18,6 +18,24 @@ from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import as_rows
 
 _LONGEST_VALUE = 80
+# Accuracy is a poor guide to these metrics. Recall alone would be a poor guide to any model.
+_SCORERS = {"roc_auc": "roc_auc", "brier": "neg_brier_score"} | dict.fromkeys(
+    ("balanced_accuracy", "recall", "specificity", "f1"), "balanced_accuracy"
+)
+# What searches call the settings that they choose among.
+_SPACES = ("param_grid", "param_distributions", "search_spaces")
+
+
+def is_search(estimator: Any, param_grid: Any) -> bool:
+    """Say whether `estimator` does its own tuning, and so is to be fitted just once."""
+    if param_grid or isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        return False
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return True
+    if not any(name.rpartition("__")[2] in _SPACES for name in estimator.get_params()):
+        return False
+    _refuse_unsuitable(getattr(estimator, "estimator", estimator))
+    return True
 
 
 def grid_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
@@ -36,12 +54,12 @@ def grid_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
     for model in models:
         _refuse_unsuitable(model)
     return [
-        Candidate(_name(params) or model_name(model), params, model)
+        Candidate(named(params) or model_name(model), params, model)
         for params, model in zip(grid, models, strict=True)
     ]
 
 
-def _name(params: Mapping[str, Any]) -> str:
+def named(params: Mapping[str, Any]) -> str:
     # A function's repr holds its address, which differs from run to run.
     texts = (getattr(value, "__name__", None) or str(value) for value in params.values())
     return ", ".join(
@@ -83,15 +101,6 @@ def check_labels(sample: MemorySample, *, classifier: bool) -> None:
         )
 
 
-def check_per_class(per_class: Any, loss: Loss) -> bool:
-    if per_class and not loss.is_error_rate:
-        raise InputError(
-            "Bounds for each class go with a classifier's error rate. Leave out per_class "
-            "(--per-class), or the loss."
-        )
-    return bool(per_class)
-
-
 def make_workers(search: Any) -> Workers:
     n_jobs, verbose = search.n_jobs, search.verbose
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
@@ -109,8 +118,12 @@ def make_trainer(
     sample: MemorySample,
     *,
     default_models: bool,
+    headline: str,
 ) -> Trainer:
     scoring, error_score = search.scoring, search.error_score
+    if scoring is None and headline in _SCORERS:
+        many = headline == "roc_auc" and len(pd.unique(sample.y)) > 2
+        scoring = "roc_auc_ovr" if many else _SCORERS[headline]
     if search.refit not in (True,):
         raise InputError(
             f"Got refit={search.refit!r}, but a certificate is of a fitted model. Leave it out, "

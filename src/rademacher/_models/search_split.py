@@ -5,15 +5,18 @@ fit goes on as far as the search finds worthwhile, and the rest are held out.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rademacher._arguments import check_count
+from rademacher._arguments import check_count, is_number
 from rademacher._errors import InputError
+from rademacher._sample.digests import joint_digests, row_digests
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._betting import betting_upper
 
@@ -23,24 +26,27 @@ Fold: TypeAlias = tuple[Rows, Rows]
 # The learning curve is measured by training again on one in this many of a fold's rows.
 THINNING = 3
 _SMALLEST_HOLDOUT_SHARE = 0.05
+_SHARES_SHOWN = (0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Shuffle:
-    """A sample's units in a random order that depends on their keys and the seed alone."""
+    """A sample's units in a random order that no order of the rows changes."""
 
     rows: Rows
     # Where each unit starts in `rows`, and where the last one ends.
     starts: Rows
 
     @classmethod
-    def of(cls, sample: MemorySample, seed: int) -> "Shuffle":
-        order: list[Any] = [sample.keys, sample.uniforms(seed, "holdout")]
-        if sample.grouped:
-            # Within a group, by content: re-sorting the file must not change the model.
-            order.insert(0, sample.digests)
-        rows = np.lexsort(order)
+    def of(cls, sample: MemorySample, seed: int, by: Mapping[str, Any] | None = None) -> "Shuffle":
+        # Within a group, by content: re-sorting the file must not change the model.
+        rows = np.lexsort([sample.digests, sample.keys, sample.uniforms(seed, "holdout")])
         keys = sample.keys[rows]
+        if by:
+            # Rows that differ only in their subgroups take their places in the order of those.
+            levels = joint_digests(*(row_digests(by[name]) for name in sorted(by)))
+            places = np.lexsort([keys, sample.digests[rows]])
+            rows[places] = np.lexsort([levels, sample.digests])
         return cls(rows, np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
 
     def first(self, units: int) -> Rows:
@@ -57,26 +63,61 @@ def searched_units(n: int, candidates: int) -> int:
     return min(max(math.ceil(share * n), 16), n - max(n // 4, 1))
 
 
-def trained_units(
-    n: int, searched: int, *, fitted_on: float, losses: NDArray[np.float64], thinned_mean: float
-) -> int:
-    """Return the size of the final training set that promises the smallest bound.
+def usual_holdout(n: int) -> float:
+    """Return the share to hold out where no learning curve is measured.
 
-    `losses`, in [0, 1], are the winner's in cross-validation, where it was fitted on `fitted_on`
-    units. `thinned_mean` is their mean when it was fitted on a `THINNING`-th of those. This is a
-    forecast: a poor one costs tightness, and never validity.
+    The slack falls as one over the root of the holdout, and the loss rises in step with its share.
     """
-    mean = float(losses.mean())
-    # Of a loss a + b / sqrt(size), the part that more rows would remove.
-    removable = float(np.clip((thinned_mean - mean) / (math.sqrt(THINNING) - 1), mean / 20, mean))
-    variance_per_mean = float(losses.var()) / mean if mean else 0.0
+    return min(max(3 / float(np.cbrt(n)), _SMALLEST_HOLDOUT_SHARE), 0.3)
 
-    def forecast(trained: int) -> float:
-        expected = mean - removable * (1 - math.sqrt(fitted_on / trained))
-        return betting_upper(expected, variance_per_mean * expected, n - trained)
 
-    most = max(n - math.ceil(_SMALLEST_HOLDOUT_SHARE * n), searched)
-    return min(np.linspace(searched, most, 25).astype(int).tolist(), key=forecast)
+def held_out_units(holdout: Any, n: int) -> int:
+    """Return how many units `holdout` stands for: a share of the `n`, or a count."""
+    if not (is_number(holdout) and (0 < holdout < 1 or isinstance(holdout, Integral))):
+        raise InputError(f"Got holdout={holdout!r}; pass a share such as 0.2, or a count.")
+    if isinstance(holdout, Integral):
+        return check_count("holdout", holdout, maximum=n - 1)
+    return min(math.ceil(round(holdout * n, 9)) or 1, n - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class LearningCurve:
+    """A forecast of the winner's loss, in [0, 1]. A poor one costs only tightness."""
+
+    # Of the losses in cross-validation, where the winner was fitted on `fitted_on` units.
+    mean: float
+    variance: float
+    fitted_on: float
+    # Their mean when it was fitted on a `THINNING`-th of those.
+    thinned_mean: float
+
+    def loss(self, trained: int) -> float:
+        # Of a loss a + b / sqrt(size), the part that more rows would remove.
+        removable = (self.thinned_mean - self.mean) / (math.sqrt(THINNING) - 1)
+        removable = min(max(removable, self.mean / 20), self.mean)
+        return min(self.mean - removable * (1 - math.sqrt(self.fitted_on / trained)), 1.0)
+
+    def bound(self, trained: int, n: int, delta: float = 0.05) -> float:
+        loss = self.loss(trained)
+        variance = min(self.variance * loss / self.mean, loss * (1 - loss)) if self.mean else 0.0
+        return float(betting_upper(loss, variance, n - trained, delta=delta))
+
+    def best_size(self, searched: int, n: int) -> int:
+        """Return the size of the final training set that promises the smallest bound."""
+        most = max(n - math.ceil(_SMALLEST_HOLDOUT_SHARE * n), searched)
+        sizes: list[int] = np.linspace(searched, most, 25).astype(int).tolist()
+        return min(sizes, key=lambda trained: self.bound(trained, n))
+
+    def costs(self, n: int, delta: float, value_range: tuple[float, float]) -> dict[str, Any]:
+        """Return the loss and the bound to expect from each size of holdout, and from none."""
+        sizes = [n, *(n - held_out_units(share, n) for share in _SHARES_SHOWN)]
+        low, high = value_range
+        bounds = [self.bound(size, n, delta) if size < n else 1.0 for size in sizes]
+        return {
+            "holdout": np.array([0, *_SHARES_SHOWN]),
+            "forecast_loss": low + (high - low) * np.array([self.loss(size) for size in sizes]),
+            "forecast_bound": low + (high - low) * np.array(bounds),
+        }
 
 
 def default_fold_count(units: int) -> int:
@@ -84,8 +125,8 @@ def default_fold_count(units: int) -> int:
     return 5 if units < 5_000 else 3 if units < 25_000 else 1
 
 
-def make_folds(cv: Any, searched: MemorySample, *, stratify: bool, independent: bool) -> list[Fold]:
-    """Return the training and test rows of each fold, in the search rows' random order."""
+def make_folds(cv: Any, searched: MemorySample, contents: Any, *, stratify: bool) -> list[Fold]:
+    """Return the training and test rows of each fold. Duplicates share their `contents`."""
     if hasattr(cv, "get_n_splits"):
         return _folds_of_splitter(cv, searched)
     if cv is None:
@@ -97,8 +138,8 @@ def make_folds(cv: Any, searched: MemorySample, *, stratify: bool, independent: 
         )
     else:
         parts = count = check_count("cv", cv, minimum=2)
-    # Rows that may be copies share a fold, or a model that only memorises would win.
-    together = searched.keys if searched.grouped or independent else searched.digests
+    # Duplicates share a fold, or a model that only memorises would win.
+    together = searched.keys if searched.grouped or contents is None else contents
     places = pd.factorize(together)[0]
     n = int(places.max()) + 1
     if stratify and not searched.grouped:

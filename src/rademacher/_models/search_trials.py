@@ -79,17 +79,9 @@ class Trainer:
         return replace(self, row_params=taken)
 
     def fit(self, estimator: Any, X: Any, y: NDArray[Any], rows: Rows) -> Any:
-        """Return a copy of `estimator`, fitted on `rows`, with every unset seed set."""
-        model = clone(estimator)
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if value is None and name.rpartition("__")[2] == "random_state"
-        ]
-        model.set_params(**dict.fromkeys(unseeded, self.seed % 2**32))
+        params = {**self.on(rows).row_params, **self.shared_params}
         with self._surroundings():
-            model.fit(take_rows(X, rows), y[rows], **self.on(rows).row_params, **self.shared_params)
-        return model
+            return fit_seeded(estimator, self.seed, take_rows(X, rows), y[rows], **params)
 
     def trial(
         self, estimator: Any, X: Any, y: NDArray[Any], keys: NDArray[Any], fold: Fold
@@ -138,11 +130,21 @@ class Trainer:
         return float(score), np.clip((means - low) / (high - low), 0, 1)
 
     def _surroundings(self) -> Any:
-        return _on_one_quiet_thread() if self.default_models else nullcontext()
+        return on_one_quiet_thread() if self.default_models else nullcontext()
+
+
+def fit_seeded(estimator: Any, seed: int, X: Any, y: NDArray[Any], /, **params: Any) -> Any:
+    """Return a fitted copy of `estimator`, with every unset seed set."""
+    model = clone(estimator, safe=False)
+    for name, value in getattr(model, "get_params", dict)().items():
+        if value is None and name.rpartition("__")[2] == "random_state":
+            model.set_params(**{name: seed % 2**32})
+    model.fit(X, y, **params)
+    return model
 
 
 @contextmanager
-def _on_one_quiet_thread() -> Iterator[None]:
+def on_one_quiet_thread() -> Iterator[None]:
     with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
         yield
 

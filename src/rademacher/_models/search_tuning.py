@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from rademacher._errors import InputError
-from rademacher._models.search_split import THINNING, Fold, Shuffle, trained_units
+from rademacher._models.fitted import model_name
+from rademacher._models.search_arguments import named
+from rademacher._models.search_split import THINNING, Fold, LearningCurve, Shuffle
 from rademacher._models.search_trials import (
     Candidate,
     Trainer,
@@ -22,18 +25,42 @@ from rademacher._plurals import counted
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample
 
+_TOLD = ("best_index_", "best_score_", "cv_results_", "n_splits_", "refit_time_")
+
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Tuned:
     model: Any
-    index: int
+    # What fits the same model to other rows.
+    winner: Candidate
     # How many units, from the start of the shuffle, anything has seen.
     trained: int
-    results: dict[str, Any]
-    refit_time: float
-    # By the candidate's index.
-    failures: dict[int, str]
+    # Those of `GridSearchCV` that tell of the search, by name.
+    attributes: dict[str, Any]
     notes: list[str]
+    curve: LearningCurve | None = None
+
+
+def run_once(
+    trainer: Trainer, search: Any, sample: MemorySample, shuffle: Shuffle, trained: int
+) -> Tuned:
+    """Let another search, such as Optuna's, tune and fit on the first `trained` units."""
+    splitter = getattr(getattr(search, "cv", None), "get_metadata_routing", None)
+    if sample.grouped and splitter and splitter().consumes("split", ["groups"]):
+        groups = {"groups": pd.factorize(sample.keys, sort=True)[0]}
+        trainer = replace(trainer, row_params={**trainer.row_params, **groups})
+    done = trainer.fit(search, sample.X, sample.y, shuffle.first(trained))
+    if not hasattr(done, "predict"):
+        raise InputError(f"This {type(done).__name__} fitted no model that predicts. Let it refit.")
+    model, params = getattr(done, "best_estimator_", done), getattr(done, "best_params_", {})
+    told = {name: getattr(done, name) for name in _TOLD if hasattr(done, name)}
+    return Tuned(
+        model=model,
+        winner=Candidate(named(params) or model_name(model), params, model),
+        trained=trained,
+        attributes=told | {"search_": done, "failures_": {}},
+        notes=[f"{type(done).__name__} ran once, on {sample.counted(trained)}."],
+    )
 
 
 def tune(
@@ -44,6 +71,8 @@ def tune(
     searched: MemorySample,
     folds: Sequence[Fold],
     workers: Workers,
+    *,
+    may_grow: bool,
 ) -> Tuned:
     """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits."""
     judge = trainer.on(shuffle.first(searched.n))
@@ -59,14 +88,16 @@ def tune(
     errors: list[tuple[Candidate, Exception]] = []
     # One that failed a fold comes last, and may still fit: a fold of few rows can lack a class.
     for index in np.argsort(results["rank_test_score"], kind="stable").tolist():
-        winner = candidates[index]
+        winner, curve = candidates[index], None
         if any(trial.out_of_range for trial in trials[index]):
             errors.append((winner, InputError(failures[index])))
             continue
         if folds and index not in failures:
             thinned = cross_validate(prober, [winner], searched, _thinned(folds), workers)[0]
+            curve = _curve(searched, folds, trials[index], thinned)
+        if curve and may_grow:
             # Never fewer than before: rows on which a fit has failed have been seen.
-            trained = max(trained, _worthwhile(sample.n, searched, folds, trials[index], thinned))
+            trained = max(trained, curve.best_size(searched.n, sample.n))
         started = time.perf_counter()
         try:
             model = trainer.fit(winner.estimator, sample.X, sample.y, shuffle.first(trained))
@@ -76,15 +107,22 @@ def tune(
             failures[index] = reason(error)
             errors.append((winner, error))
             continue
-        notes = _account(winner, len(candidates), searched, trained)
+        attributes = {
+            "best_index_": index,
+            "best_score_": float(results["mean_test_score"][index]),
+            "cv_results_": results,
+            "n_splits_": len(folds),
+            "refit_time_": time.perf_counter() - started,
+            "failures_": failures,
+        }
+        notes = _account(winner, candidates, searched, failures)
         return Tuned(
             model=model,
-            index=index,
+            winner=winner,
             trained=trained,
-            results=results,
-            refit_time=time.perf_counter() - started,
-            failures=failures,
-            notes=notes + _account_of_failures(candidates, failures),
+            attributes=attributes,
+            notes=notes,
+            curve=curve,
         )
     _give_up(*errors[0])
 
@@ -111,18 +149,15 @@ def _thinned(folds: Sequence[Fold]) -> list[Fold]:
     return [(train[: max(len(train) // THINNING, 1)], test) for train, test in folds]
 
 
-def _worthwhile(
-    n: int,
-    searched: MemorySample,
-    folds: Sequence[Fold],
-    full: Sequence[Trial],
-    thinned: Sequence[Trial],
-) -> int:
+def _curve(
+    searched: MemorySample, folds: Sequence[Fold], full: Sequence[Trial], thinned: Sequence[Trial]
+) -> LearningCurve:
     share = float(np.mean([len(train) for train, _ in folds])) / len(searched.y)
     # A model that cannot even be fitted on fewer rows is taken to need all that it can get.
     thinned_mean = 1.0 if _failures([thinned]) else float(_losses(thinned).mean())
-    return trained_units(
-        n, searched.n, fitted_on=share * searched.n, losses=_losses(full), thinned_mean=thinned_mean
+    losses = _losses(full)
+    return LearningCurve(
+        float(losses.mean()), float(losses.var()), share * searched.n, thinned_mean
     )
 
 
@@ -130,23 +165,23 @@ def _losses(trials: Sequence[Trial]) -> Any:
     return np.concatenate([trial.losses for trial in trials if trial.losses is not None])
 
 
-def _account(winner: Candidate, count: int, searched: MemorySample, trained: int) -> list[str]:
-    chosen = (
-        f"Of {count:,} candidates, cross-validation on {searched.counted(searched.n)} chose "
-        f"{winner.name!r}. The choice costs nothing, as it saw nothing that was held out."
-    )
-    fitted = (
-        f"The model was fitted on {searched.counted(trained)}. The certificate is for this very "
-        "model, and not for a refit on all the rows."
-    )
-    return [chosen, fitted] if count > 1 else [fitted]
-
-
-def _account_of_failures(candidates: Sequence[Candidate], failures: dict[int, str]) -> list[str]:
-    if not failures:
-        return []
-    return [
-        f"{len(failures):,} of {counted(len(candidates), 'candidate')} failed at least once: "
-        f"{listed(candidates[at].name for at in failures)}. The first gave: "
-        f"{next(iter(failures.values()))}"
-    ]
+def _account(
+    winner: Candidate,
+    candidates: Sequence[Candidate],
+    searched: MemorySample,
+    failures: dict[int, str],
+) -> list[str]:
+    notes = []
+    if len(candidates) > 1:
+        notes.append(
+            f"Of {len(candidates):,} candidates, cross-validation on "
+            f"{searched.counted(searched.n)} chose {winner.name!r}. The choice costs nothing, as "
+            "it saw nothing that was held out."
+        )
+    if failures:
+        notes.append(
+            f"{len(failures):,} of {counted(len(candidates), 'candidate')} failed at least once: "
+            f"{listed(candidates[at].name for at in failures)}. The first gave: "
+            f"{next(iter(failures.values()))}"
+        )
+    return notes

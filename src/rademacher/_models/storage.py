@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Collection
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
@@ -11,17 +13,31 @@ import numpy as np
 
 from rademacher._atomic import write_atomically
 from rademacher._errors import InputError
+from rademacher._models.kinds import known_kinds
 
 _LARGEST_UNPACKED = 16 * 2**30
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"}
 # skops leaves these out of its own list, yet ordinary models hold them and they only calculate.
+# Those that follow indices without a check are made safe by `_make_safe`.
 _TRUSTED_TYPES = {
+    "collections.OrderedDict",
+    "functools.partial",
+    "imblearn.pipeline.Pipeline",
     "numpy.dtype",
     "rademacher._models.search.CertifiedSearch",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.ChebyshevDistance64",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
+    "sklearn.metrics._dist_metrics.MinkowskiDistance64",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
+    "sklearn.utils.validation.check_array",
 }
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"}
 _TRUSTED_MODULES = {
     "sklearn.calibration",
     "sklearn.feature_selection._univariate_selection",
@@ -35,6 +51,7 @@ _TRUSTED_MODULES = {
     "sklearn.neural_network._stochastic_optimizers",
     "sklearn.utils._bunch",
 }
+_SAMPLERS = ("imblearn.over_sampling.", "imblearn.under_sampling.", "imblearn.combine.")
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -47,32 +64,40 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 def load_model(
     path: str | os.PathLike[str], *, trust_pickle: bool = False, trust: Collection[str] = ()
 ) -> Any:
-    """Read a skops file, or with `trust_pickle` a pickle or joblib file.
+    """Read a skops file, a booster's own file, or with `trust_pickle` a pickle or joblib file.
 
-    `trust` names further types that a skops file may hold.
+    `trust` names further types that a skops file may hold. A table, which may hold a model's
+    predictions, is not read here: its path is returned.
     """
-    if not Path(path).is_file():
+    path = Path(path)
+    if not path.is_file():
         raise InputError(f"There is no model file {path}. Check the name.")
-    if Path(Path(path).name.lower().removesuffix(".gz")).suffix in _TABLE_SUFFIXES:
-        raise InputError(
-            f"{path} is named as a table, where a model is due. The model comes first in "
-            "rademacher certify MODEL ROWS, and after --model in rademacher check."
-        )
-    if not (trust_pickle or is_zipfile(path)):
+    with path.open("rb") as file:
+        start = file.read(100)
+    kind = next((kind for kind in known_kinds().values() if kind.SIGNATURE.match(start)), None)
+    if not kind and Path(path.name.lower().removesuffix(".gz")).suffix in _TABLE_SUFFIXES:
+        return path
+    if not (kind or trust_pickle or is_zipfile(path)):
         raise InputError(
             f"{path} is not a skops file. If it is a pickle or joblib file, loading it runs any "
             "code that it holds: add --trust-pickle if you trust its maker, or save the model "
             "with skops.io.dump(model, 'model.skops')."
         )
     try:
+        if kind:
+            return kind.load(path)
         return _load_skops(path, trust) if is_zipfile(path) else _load_pickle(path)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{path} needs {error.name}, which is not installed. Install it."
+        ) from None
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        # Both loaders rebuild arbitrary objects, so a damaged file can raise anything.
+        # The loaders rebuild arbitrary objects, so a damaged file can raise anything.
         raise InputError(
             f"{path} cannot be loaded as a model ({type(error).__name__}: {error!s:.200}). Save "
-            "it again, with the version of scikit-learn that is installed here."
+            "it again, with the versions of the libraries that are installed here."
         ) from None
 
 
@@ -96,41 +121,51 @@ def _load_skops(path: str | os.PathLike[str], trust: Collection[str]) -> Any:
             "trust them, add --trust TYPE for each."
         )
     model = skops.io.load(path, trusted=found)
-    _check_trees(model, 0, set())
+    _make_safe(model, 0, {}, trust)
     return model
 
 
 def _is_trusted(name: str) -> bool:
     module, _, member = name.rpartition(".")
-    if module not in _TRUSTED_MODULES:
-        return name in _TRUSTED_TYPES
+    if module not in _TRUSTED_MODULES and not module.startswith(_SAMPLERS):
+        return name in _TRUSTED_TYPES.union(*(kind.TYPES for kind in known_kinds().values()))
+    found = getattr(import_module(module), member, None)
     # Only what the module defines, and nothing that it imports.
-    return getattr(getattr(import_module(module), member, None), "__module__", None) == module
+    defined = getattr(found, "__module__", None) == module
+    return defined and (module in _TRUSTED_MODULES or hasattr(found, "fit_resample"))
 
 
-def _check_trees(value: Any, width: int, seen: set[int]) -> None:
-    """Refuse a tree with a wild index, which scikit-learn would follow without a check."""
-    if id(value) in seen:
+def _make_safe(value: Any, width: int, seen: dict[int, Any], trust: Collection[str]) -> None:
+    """Refuse a tree with a wild index, and build neighbour trees afresh from their rows."""
+    if id(value) in seen or isinstance(value, type | FunctionType | ModuleType):
         return
-    seen.add(id(value))
+    seen[id(value)] = value
     kind = type(value).__name__
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    members = list(fields.values())
     if kind == "Tree":
         leaf = value.children_left == -1
         _check_nodes(leaf, value.children_left, value.children_right, value.feature, width)
     elif kind == "TreePredictor":
-        nodes = value.nodes
+        nodes, bitsets = value.nodes, value.raw_left_cat_bitsets
         _check_nodes(nodes["is_leaf"], nodes["left"], nodes["right"], nodes["feature_idx"], width)
-        if (
-            nodes["bitset_idx"][nodes["is_categorical"] > 0] >= len(value.raw_left_cat_bitsets)
-        ).any():
+        used = nodes["bitset_idx"][nodes["is_categorical"] > 0]
+        if bitsets.shape[1:] != (8,) or (used >= len(bitsets)).any():
             raise ValueError("a tree points outside its categories")
+    elif kind in ("KDTree", "BallTree"):
+        if f"{type(value).__module__}.{kind}" not in trust:
+            raise InputError(f"To load this model, add --trust {type(value).__module__}.{kind}.")
+    elif type(fields.get("_tree")).__name__ in ("KDTree", "BallTree"):
+        metric = {"metric": value.effective_metric_, **value.effective_metric_params_}
+        value._tree = type(value._tree)(np.array(value._tree.data), value.leaf_size, **metric)
+        members = [member for name, member in fields.items() if name != "_tree"]
+    elif isinstance(value, partial) and "functools.partial" not in trust:
+        if value.args or value.func.__name__ != "check_array":
+            raise InputError("The model holds a partial call: add --trust functools.partial.")
     elif isinstance(value, list | tuple) or (kind == "ndarray" and value.dtype == object):
-        for member in value.flat if kind == "ndarray" else value:
-            _check_trees(member, width, seen)
-    elif isinstance(value, dict) or type(value).__module__.startswith(("sklearn.", "rademacher.")):
-        fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        for member in fields.values():
-            _check_trees(member, fields.get("n_features_in_", width), seen)
+        members += list(value.flat if kind == "ndarray" else value)
+    for member in members:
+        _make_safe(member, fields.get("n_features_in_", width), seen, trust)
 
 
 def _check_nodes(leaf: Any, left: Any, right: Any, feature: Any, width: int) -> None:

@@ -1,60 +1,150 @@
 """`certify` again, and the fingerprint of a model or of its rows alone."""
 
+import io
 import os
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from rademacher._certificate.record import Certificate
+import numpy as np
+import pandas as pd
+
+from rademacher._certificate.record import AS_GIVEN, Certificate
+from rademacher._check.findings import UnverifiableError
 from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
-from rademacher._files.examples import read_examples
-from rademacher._files.options import ExamplesOptions, checked
-from rademacher._models.categories import expected_columns
-from rademacher._models.certify import certify, certify_examples
+from rademacher._files.model_inputs import read_inputs
+from rademacher._models.certify import certify_samples, in_memory
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.fitted import check_model
-from rademacher._models.search_certificate import certified_model
+from rademacher._models.fitted import as_model
+from rademacher._models.kinds import kind_of, unwrapped
+from rademacher._models.rows import for_model
 from rademacher._models.storage import load_model
+from rademacher._models.unlabeled import REFERENCE_MODEL, UNLABELED_ROWS
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import labelled_sample
 
 
 def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
-    model, rows = model_and_rows(certificate, given)
-    if given.in_files:
-        return partial(certify_examples, model, rows, **keywords)
-    return partial(certify, model, given.data[0], given.data[1], **keywords, **given.inputs)
+    inputs = inputs_of(certificate, given, keywords)
+
+    def again() -> Certificate:
+        made = certify_samples(**inputs, **keywords)
+        if inputs["training_rows"] is not None and keywords["training_digests"] is None:
+            # Leakage would have been refused just now. The maker's own job had no training rows.
+            without: Any = inputs | {"training_rows": None}
+            made = certify_samples(**without, **keywords)
+        saved, fresh = certificate.fingerprints, made.fingerprints
+        if [role for role in saved | fresh if saved.get(role) != fresh.get(role)] == [
+            REFERENCE_MODEL
+        ]:
+            raise UnverifiableError(
+                "The model and the rows are the certificate's, but the reference model comes out "
+                "differently here, as it may with other versions of the libraries. It gives the "
+                f"bound {made.bound:.6g}, against {certificate.bound:.6g}."
+            )
+        return made
+
+    return again
 
 
 def fingerprint_alone(certificate: Certificate, given: Given) -> tuple[str, str]:
     """Return the role and the fingerprint of a model given without its rows, or the reverse."""
-    if given.model is None:
-        return "data", str(_rows(certificate, given, {}).fingerprint)
-    model = _model(given)
-    return "model", model_fingerprint(certified_model(model) if certificate.job == "fit" else model)
+    if given.model is not None:
+        return "model", model_fingerprint(as_model(_model(given)))
+    if given.in_files:
+        return "data", str(_from_files(certificate, given, None, {})["rows"].fingerprint)
+    _refuse_wrong_count(given)
+    return "data", str(labelled_sample(*given.data, groups=given.inputs.get("groups")).fingerprint)
 
 
-def model_and_rows(certificate: Certificate, given: Given) -> tuple[Any, MemorySample]:
-    model = _model(given)
-    return model, _rows(certificate, given, expected_columns(model))
+def inputs_of(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return the model and its samples. What `keywords` hold of them is taken out of those."""
+    model, by, inputs = _model(given), keywords.pop("by"), dict(given.inputs)
+    keywords["metrics"] = inputs.pop("metrics", keywords["metrics"])
+    other_rows = "training_rows" if keywords.get("sample") == "holdout" else "unlabeled"
+    if unknown := inputs.keys() - {"groups", "by", other_rows}:
+        raise InputError(f"This certificate takes no {min(unknown)}=. Leave it out.")
+    if (UNLABELED_ROWS in certificate.fingerprints) != ("unlabeled" in inputs) or model is None:
+        raise InputError(
+            "Give the model or its predictions, and unlabeled rows just where the certificate was "
+            "made with them: --model FILE and --unlabeled FILE, or model= and unlabeled=."
+        )
+    if given.in_files:
+        found = _from_files(certificate, given, model, {"by": inputs.pop("by", by)} | inputs)
+    else:
+        _refuse_wrong_count(given)
+        if by and "by" not in inputs and not set(by) <= set(getattr(given.data[0], "columns", ())):
+            raise InputError(f"The certificate has subgroups by {', '.join(by)}. Give by= too.")
+        found = in_memory(model, *given.data, **{"by": by} | inputs)
+    # Saving a booster changes its type, and a model that only predicts the same may have any.
+    same = model_fingerprint(found["model"]) == certificate.fingerprints.get("model")
+    renamed = not same or kind_of(unwrapped(found["model"]))
+    return found | {"name": certificate.names.get("model") if renamed else None}
 
 
 def _model(given: Given) -> Any:
-    model = load_model(given.model) if isinstance(given.model, str | os.PathLike) else given.model
-    check_model(model)
-    return model
+    return load_model(given.model) if isinstance(given.model, str | os.PathLike) else given.model
 
 
-def _rows(certificate: Certificate, given: Given, expected: Mapping[str, Any]) -> MemorySample:
+def _refuse_wrong_count(given: Given) -> None:
     if len(given.data) != (1 if given.in_files else 2):
         raise InputError(
             "This certificate is of a model on labelled rows. Give one file of rows, or X and y, "
             "and the model with --model FILE, or model=."
         )
-    groups = given.inputs.get("groups")
-    if not given.in_files:
-        return labelled_sample(*given.data, groups=groups)
-    options = {**(certificate.reading or expected), **given.reading}
-    rows = read_examples(given.data[0], **checked(options, ExamplesOptions))
-    return rows if groups is None else labelled_sample(rows.X, rows.y, groups=groups)
+
+
+def _from_files(
+    certificate: Certificate, given: Given, model: Any, inputs: dict[str, Any]
+) -> dict[str, Any]:
+    _refuse_wrong_count(given)
+    options = {"by": inputs.pop("by", None), **certificate.reading, **given.reading}
+    if isinstance(groups := inputs.pop("groups", None), str):
+        options["group"] = groups
+    elif groups is not None:
+        raise InputError('With a file, name its column of groups: group="COLUMN".')
+    float32 = options.pop("float32", [])
+    if not (isinstance(float32, list) and all(isinstance(at, int) for at in float32)):
+        raise InputError("The certificate's list of float32 columns is not one of positions.")
+    found = read_inputs(
+        model, given.data[0], options, recorded="label" in certificate.reading, **inputs
+    )
+    wanted = {certificate.fingerprints.get(role) for role in ("data", AS_GIVEN, UNLABELED_ROWS)}
+    for role in ("rows", "unlabeled"):
+        if (read := found[role]) is not None:
+            forms = _as_once_held(read, float32)
+            fits = (rows for rows in forms if _fingerprints(found["model"], rows) & wanted)
+            found[role] = next(fits, read)
+    return found
+
+
+def _fingerprints(model: Any, rows: MemorySample) -> set[str]:
+    try:
+        return {str(rows.fingerprint), str(for_model(model, rows).fingerprint)}
+    except InputError:
+        return {str(rows.fingerprint)}
+
+
+def _as_once_held(rows: MemorySample, float32: list[int]) -> Iterator[MemorySample]:
+    """Yield the forms that a file's numbers may have had in memory, the likeliest first."""
+    yield rows
+    labels = rows.block.labels
+    table = rows.X.set_axis(range(rows.X.shape[1]), axis=1).reset_index(drop=True)
+    if labels is not None:
+        table[table.shape[1]] = labels
+    numbers = [at for at in table if table[at].dtype.kind in "iuf"]
+    floats = [at for at in numbers if table[at].dtype.kind == "f"]
+
+    def rebuilt(cells: Any) -> MemorySample:
+        cells = cells.astype({at: np.float32 for at in numbers if at in float32})
+        X = cells.iloc[:, : rows.X.shape[1]].set_axis(rows.X.columns, axis=1)
+        y = None if labels is None else cells.iloc[:, -1].to_numpy()
+        return MemorySample(rows.layout, replace(rows.block, values=X, labels=y))
+
+    yield rebuilt(table)
+    if floats:
+        # By default pandas' reader may miss the last digit of a long number.
+        written = io.StringIO(table[floats].to_csv(index=False, header=False, na_rep="nan"))
+        table[floats] = pd.read_csv(written, header=None).to_numpy(np.float64)
+        yield rebuilt(table)

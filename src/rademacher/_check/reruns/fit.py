@@ -1,19 +1,61 @@
 """The certificate of a search again, from its model. The search is not repeated."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from rademacher._certificate.record import Certificate
+from rademacher._check.findings import UnverifiableError
 from rademacher._check.given import Given, Rerun
+from rademacher._check.jobs import settings_of
 from rademacher._check.reruns.certify import fingerprint_alone as fingerprint_alone
-from rademacher._check.reruns.certify import model_and_rows
-from rademacher._models.search_certificate import recompute_fit
+from rademacher._check.reruns.certify import inputs_of
+from rademacher._errors import InputError
+from rademacher._jobs.fit import FitSettings
+from rademacher._models.arguments import WANTED
+from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.fitted import match_columns
+from rademacher._models.rows import for_model
+from rademacher._models.search_fit import REFERENCE, audits, search_certificate
+from rademacher._models.unlabeled import UNLABELED_ROWS
+from rademacher._sample.sample import MemorySample
 
 
 def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
-    model, rows = model_and_rows(certificate, given)
-    return partial(
-        recompute_fit, msgspec.structs.replace(certificate, settings=keywords), model, rows
-    )
+    inputs, settings = inputs_of(certificate, given, keywords), settings_of(certificate)
+    assert isinstance(settings, FitSettings)
+    model = getattr(inputs["model"], "best_estimator_", inputs["model"])
+
+    def matched(rows: Any, role: str) -> Any:
+        if rows is None or str(rows.fingerprint) != certificate.fingerprints.get(role):
+            return rows and for_model(model, rows)
+        # The search met these very cells, so none of them is respelt.
+        return MemorySample(rows.layout, replace(rows.block, values=match_columns(model, rows.X)))
+
+    def again() -> Certificate:
+        if inputs["unlabeled"] is not None and REFERENCE not in vars(model):
+            if model_fingerprint(model) != certificate.fingerprints.get("model"):
+                raise InputError("The fingerprint of the model is not the certificate's.")
+            raise UnverifiableError(
+                "The model has lost the reference model that its search left in it, as it does in "
+                "a booster's own file. Give the model as skops or pickle saved it."
+            )
+        rows, unlabeled = (
+            matched(inputs["rows"], "data"),
+            matched(inputs["unlabeled"], UNLABELED_ROWS),
+        )
+        audited, fresh = audits(rows, unlabeled, independent=settings.independent)
+        return search_certificate(
+            model,
+            rows,
+            settings,
+            {name: keywords[name] for name in WANTED},
+            by=inputs["by"],
+            unlabeled=unlabeled,
+            audited=audited,
+            fresh=fresh,
+            best=certificate.best,
+            notes=certificate.notes,
+            name=inputs["name"],
+        )
+
+    return again

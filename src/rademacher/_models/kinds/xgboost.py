@@ -1,0 +1,84 @@
+"""XGBoost's estimators, boosters and model files."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from rademacher._models.kinds import Booster
+
+SIGNATURE = re.compile(rb'\{\s*"learner"|\{L\0{7}\x07learner')
+TYPES = {"xgboost.core.Booster"} | {
+    f"xgboost.sklearn.XGB{family}{task}"
+    for family in ("", "RF")
+    for task in ("Classifier", "Regressor")
+}
+
+
+def load(path: Path) -> Any:
+    import xgboost
+
+    # From its bytes, so that the file's name plays no part.
+    content = bytearray(path.read_bytes())
+    booster = xgboost.Booster(model_file=content)
+    if (saved := booster.attr("scikit_learn")) is None:
+        return booster
+    # An estimator stops at its best iteration, and a bare booster does not.
+    model = xgboost.XGBClassifier() if "classifier" in saved else xgboost.XGBRegressor()
+    model.load_model(content)
+    return model
+
+
+def adapt(model: Any) -> Any:
+    import xgboost
+
+    if not isinstance(model, xgboost.Booster):
+        return model
+    learner = json.loads(model.save_config())["learner"]
+    objective = learner["objective"]["name"]
+    classes = int(learner["learner_model_param"]["num_class"])
+
+    def outputs(X: Any) -> Any:
+        rows = xgboost.DMatrix(X, enable_categorical=True)
+        if objective == "multi:softmax":
+            return softmax(model.predict(rows, output_margin=True), axis=1)
+        return model.predict(rows)
+
+    binary = objective in ("binary:logistic", "binary:hinge")
+    return Booster(
+        model,
+        "XGBoost booster",
+        outputs,
+        classes=2 if binary else classes,
+        features=model.feature_names,
+    )
+
+
+def learnt(model: Any) -> Any:
+    learner = json.loads(_booster(model).save_raw("json"))["learner"]
+    is_estimator = _booster(model) is not model
+    last = learner.pop("attributes").get("best_iteration") if is_estimator else None
+    # The objective's parameters shape the training alone.
+    learner |= {"objective": learner["objective"]["name"], "attributes": last}
+    return [json.dumps(learner, sort_keys=True), float(getattr(model, "missing", np.nan))]
+
+
+def categories(model: Any) -> dict[str, list[Any]]:
+    booster = _booster(model)
+    if "c" not in (booster.feature_types or ()):
+        return {}
+    # As bytes, because XGBoost cuts short a category that is not ASCII.
+    return {
+        name: [word.decode(errors="replace") for word in known.cast("binary").to_pylist()]
+        if known.type == "string"
+        else known.to_pylist()
+        for name, known in booster.get_categories(export_to_arrow=True).to_arrow()
+        if known is not None
+    }
+
+
+def _booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model

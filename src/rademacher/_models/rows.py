@@ -1,0 +1,64 @@
+"""The user's rows as a sample that a fitted model takes."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from rademacher._models import fitted
+from rademacher._models.categories import match_categories
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import as_rows, labelled_sample, split_off_groups
+
+
+def sample_of(
+    model: Any, X: Any, y: Any, groups: Any, by: Collection[str], source: str = "X"
+) -> MemorySample:
+    """Return rows in memory as a sample. Columns of groups stay only if the model uses them."""
+    X, used = as_rows(X), fitted.feature_names(model)
+    others, labels = split_off_groups(X, groups)
+    X = X if isinstance(groups, str) and groups in (used or ()) else others
+    if isinstance(X, pd.DataFrame) and (used or fitted.takes_documents(model)):
+        X = X.drop(columns=[name for name in by if name in X and name not in (used or ())])
+    return with_types(labelled_sample(X, y, groups=labels, source=source))
+
+
+def beside(model: Any, X: Any, groups: Any, by: Collection[str], source: str) -> Any:
+    """Return training or unlabeled rows. They have groups only if they have that column."""
+    named = isinstance(groups, str) and groups in getattr(X, "columns", ())
+    return None if X is None else sample_of(model, X, None, groups if named else None, by, source)
+
+
+def for_model(model: Any, sample: MemorySample) -> MemorySample:
+    """Return the sample with the model's order of columns, and its spelling of labels."""
+    X, y, notes = sample.X, sample.block.labels, list[str]()
+    if sample.layout.title is not None:
+        X, notes = match_categories(model, X)
+    if y is not None and hasattr(model, "classes_"):
+        y, respelt = fitted.match_labels(y, model.classes_)
+        notes += respelt
+    block = replace(sample.block, values=fitted.match_columns(model, X), labels=y)
+    return MemorySample(replace(sample.layout, notes=(*sample.layout.notes, *notes)), block)
+
+
+def with_types(sample: MemorySample) -> MemorySample:
+    """Record the types that a CSV file of these rows would lose, for `check` to restore.
+
+    `float32` lists columns by position, and the labels come after the last.
+    """
+    X, y, reading = sample.X, sample.block.labels, dict[str, Any]()
+    if isinstance(X, pd.DataFrame):
+        kinds = list(X.dtypes)
+        reading["text"] = [name for name in X if isinstance(name, str) and _is_text(X[name])]
+    else:
+        kinds = [X.dtype] * X.shape[1] if getattr(X, "ndim", 0) == 2 else [None]
+    kinds.append(getattr(y, "dtype", None))
+    reading["float32"] = [at for at, kind in enumerate(kinds) if str(kind).lower() == "float32"]
+    recorded = {**sample.layout.reading, **{name: some for name, some in reading.items() if some}}
+    return MemorySample(replace(sample.layout, reading=recorded), sample.block, sample.id_labels)
+
+
+def _is_text(column: Any) -> bool:
+    cells = column.cat.categories if getattr(column, "dtype", None) == "category" else column
+    return cells.ndim == 1 and pd.api.types.infer_dtype(cells) == "string"

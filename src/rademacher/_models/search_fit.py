@@ -1,0 +1,231 @@
+"""A search from its rows to its certificate. Proof: docs/rules/tuning.md."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace as with_fields
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+
+from rademacher._arguments import check_count, check_delta
+from rademacher._audit.audit import Audit, audit
+from rademacher._audit.overlap import remember
+from rademacher._certificate.premises import checked, declared
+from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
+from rademacher._evaluation.labels import labelled, seen_classes
+from rademacher._evaluation.request import Request
+from rademacher._evaluation.subgroups import Subgroups
+from rademacher._jobs.fit import FitSettings
+from rademacher._models import fitted
+from rademacher._models.arguments import WANTED, what_is_wanted
+from rademacher._models.default_features import refuse_unusable
+from rademacher._models.default_models import USUAL_COUNT, default_candidates
+from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.holdout import Context, holdout_certificate
+from rademacher._models.reference import ERROR_RATE
+from rademacher._models.search_arguments import (
+    check_labels,
+    grid_candidates,
+    is_search,
+    make_trainer,
+    make_workers,
+)
+from rademacher._models.search_split import (
+    Shuffle,
+    held_out_units,
+    make_folds,
+    searched_units,
+    usual_holdout,
+)
+from rademacher._models.search_tuning import Tuned, run_once, tune
+from rademacher._models.unlabeled import audit_unlabeled, disagreement_certificate
+from rademacher._sample.randomness import seed_from
+from rademacher._sample.sample import MemorySample
+
+# Where a refit on all the rows carries the model that vouches for it, so that `check` fits nothing.
+REFERENCE = "_rademacher_reference"
+
+_UNSEEN = declared(
+    "unseen",
+    "The features, the candidates and any step fitted beforehand were chosen without looking at "
+    "these rows.",
+    prominent=True,
+)
+
+
+def fit_sample(
+    search: Any,
+    sample: MemorySample,
+    by: Mapping[str, Any],
+    unlabeled: MemorySample | None,
+    fit_params: Mapping[str, Any],
+) -> Tuned:
+    """Fit a `CertifiedSearch`. All that can be refused is refused before the first fit."""
+    delta, seed = check_delta(search.delta), seed_from(search.random_state)
+    audited, fresh = audits(sample, unlabeled, independent=bool(search.independent))
+    once = is_search(search.estimator, search.param_grid)
+    given = [] if once else grid_candidates(search.estimator, search.param_grid)
+    wanted, classifier = {name: getattr(search, name) for name in WANTED}, is_classifier(search)
+    loss, request, fields = what_is_wanted(classifier=classifier, by=by, **wanted)
+    if loss is None:
+        raise InputError("To rank regressors, a search needs a loss and its range as well.")
+    settings = FitSettings(
+        delta=delta, independent=bool(search.independent), random_state=seed, trained=0, **fields
+    )
+    check_labels(sample, classifier=classifier)
+    _refuse_early(sample, request, by)
+    if unlabeled is not None and not settings.asks_error_alone:
+        raise InputError("Unlabeled rows bound a classifier's error rate only. Leave them out.")
+    # A classifier's squared loss is of its probabilities, which a scorer takes care of.
+    ranked_by = ERROR_RATE if classifier and loss.kind == "squared" else loss
+    trainer = make_trainer(
+        search,
+        ranked_by,
+        seed,
+        fit_params,
+        sample,
+        default_models=search.estimator is None,
+        headline=request.metrics[0].name,
+    )
+    holdout, shuffle = search.holdout, Shuffle.of(sample, seed, by)
+    if holdout is None and (once or unlabeled):
+        holdout = usual_holdout(sample.n)
+    if holdout is None:
+        units = searched_units(sample.n, len(given) or USUAL_COUNT)
+    else:
+        units = sample.n - held_out_units(holdout, sample.n)
+    if once:
+        tuned = run_once(trainer, search.estimator, sample, shuffle, units)
+    else:
+        searched, workers = sample.take(shuffle.first(units)), make_workers(search)
+        if not given:
+            refuse_unusable(sample.X)
+            given = default_candidates(searched, loss, probabilities=request.needs_scores)
+        contents = None if audited.contents is None else audited.contents[shuffle.first(units)]
+        folds = make_folds(search.cv, searched, contents, stratify=ranked_by.is_error_rate)
+        tuned = tune(
+            trainer, given, sample, shuffle, searched, folds, workers, may_grow=not holdout
+        )
+
+    model, learnt = tuned.model, shuffle.first(tuned.trained)
+    if unlabeled is not None:
+        model, learnt = (
+            trainer.fit(tuned.winner.estimator, sample.X, sample.y, shuffle.rows),
+            shuffle.rows,
+        )
+        vars(model)[REFERENCE] = tuned.model
+    remember(model, sample, learnt)
+    costs = tuned.curve and tuned.curve.costs(sample.n, delta, ranked_by.value_range)
+    search.certificate_ = search_certificate(
+        model,
+        sample,
+        with_fields(settings, trained=tuned.trained),
+        wanted,
+        by=by,
+        unlabeled=unlabeled,
+        audited=audited,
+        fresh=fresh,
+        best=tuned.winner.name,
+        notes=[*_account(sample, tuned, costs, ranked_by.quantity, bool(unlabeled)), *tuned.notes],
+    )
+    vars(search).update(tuned.attributes)
+    search.best_estimator_, search.best_params_ = model, tuned.winner.params
+    search.scorer_ = (
+        check_scoring(model, search.scoring, allow_none=True) if hasattr(model, "score") else None
+    )
+    search.holdout_indices_, search.holdout_costs_ = np.sort(shuffle.after(tuned.trained)), costs
+    return tuned
+
+
+def _account(
+    sample: MemorySample, tuned: Tuned, costs: Any, quantity: str, refit: bool
+) -> list[str]:
+    if refit:
+        return [f"The model was fitted on all {sample.counted(sample.n)}."]
+    notes = [
+        f"The model was fitted on {sample.counted(tuned.trained)}. The certificate is for this "
+        "very model, and not for a refit on all the rows."
+    ]
+    if costs:
+        (_, whole, _), *sizes = zip(*costs.values(), strict=True)
+        each = "; ".join(f"{share:.0%}, {loss:.3g} and {bound:.3g}" for share, loss, bound in sizes)
+        notes.append(
+            f"A rough forecast of the {quantity} and its bound, by the share held out (--holdout): "
+            f"{each}. A refit on all the rows: {whole:.3g}."
+        )
+    return notes
+
+
+def search_certificate(
+    model: Any,
+    sample: MemorySample,
+    settings: FitSettings,
+    wanted: Mapping[str, Any],
+    *,
+    by: Mapping[str, Any],
+    unlabeled: MemorySample | None,
+    audited: Audit,
+    fresh: Audit | None,
+    best: str | int | None,
+    notes: Sequence[str],
+    name: str | None = None,
+) -> Certificate:
+    """Certify a model whose search saw only the first `settings.trained` units of the shuffle.
+
+    It fits nothing, so `check` runs it again. Nothing then shows what the search really saw.
+    """
+    trained = check_count("trained", settings.trained, maximum=sample.n - 1)
+    held_out = Shuffle.of(sample, settings.random_state, by).after(trained)
+    split = checked(
+        "split",
+        f"The {'reference ' if unlabeled else ''}model was chosen and fitted on "
+        f"{sample.counted(trained)} drawn at random. The rest ({sample.n - trained:,}) were held "
+        "out, and no other model was measured on them.",
+    )
+    name = name or fitted.model_name(model)
+    context = Context(
+        settings=settings,
+        sample=sample,
+        audited=audited,
+        name=name,
+        subject=f"the tuned {name}",
+        fingerprints={"model": model_fingerprint(model)},
+        premises=[_UNSEEN, split],
+        notes=notes,
+        seed=settings.random_state,
+        best=best,
+    )
+    if unlabeled is not None and fresh is not None:
+        predicted = fitted.predictions(model, unlabeled.X)
+        reference = vars(model)[REFERENCE]
+        return disagreement_certificate(predicted, reference, context, held_out, unlabeled, fresh)
+    classes = getattr(model, "classes_", None)
+    classifier = classes is not None or settings.loss == "error"
+    request = what_is_wanted(classifier=classifier, classes=classes, by=by, **wanted)[1]
+    try:
+        return holdout_certificate(model, context, request, by, held_out)
+    except InputError:
+        # The same refusal on all the rows names the row by its place in the user's table.
+        holdout_certificate(model, context, request, by)
+        raise
+
+
+def audits(
+    sample: MemorySample, unlabeled: MemorySample | None, *, independent: bool
+) -> tuple[Audit, Audit | None]:
+    audited = audit(sample, independent=independent)
+    return audited, audit_unlabeled(
+        unlabeled, sample, independent=independent
+    ) if unlabeled else None
+
+
+def _refuse_early(sample: MemorySample, request: Request, by: Mapping[str, Any]) -> None:
+    """Refuse now what would otherwise be refused once the model is fitted."""
+    request.refuse_uncovered(grouped=sample.grouped)
+    for name, levels in by.items():
+        Subgroups.of(name, levels, (request.levels or {}).get(name))
+    if request.classifier and (request.named or request.needs_scores):
+        shape = len(sample.y), len(seen_classes(sample.y))
+        labelled(sample, request, sample.y, np.broadcast_to(0.0, shape))

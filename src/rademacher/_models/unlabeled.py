@@ -1,0 +1,167 @@
+"""Any classifier's error, through a reference model. Proof: docs/rules/unlabeled-rows.md."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._audit.audit import Audit, audit
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.premises import checked, declared
+from rademacher._certificate.record import Certificate, Claim
+from rademacher._errors import InputError
+from rademacher._evaluation.remarks import usefulness_warnings
+from rademacher._models import fitted
+from rademacher._models.fingerprint import predictions_fingerprint
+from rademacher._models.holdout import ONE_ROW_AT_A_TIME, Context
+from rademacher._models.reference import ERROR_RATE, fit_reference
+from rademacher._models.search_split import Shuffle, usual_holdout
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._disagreement import DISAGREEMENT
+
+# The roles of two fingerprints.
+UNLABELED_ROWS, REFERENCE_MODEL = "unlabeled rows", "reference model"
+
+_UNSEEN_UNLABELED = declared(
+    "unlabeled",
+    "The unlabeled rows are independent draws from the same distribution as the labelled ones, and "
+    "played no part in fitting, tuning or picking the model.",
+    prominent=True,
+)
+_RAW_ROWS = declared(
+    "unseen",
+    "No feature was picked, built or scaled, and no row dropped or added, by looking at the "
+    "labelled rows, other than by steps inside the model itself.",
+    prominent=True,
+)
+_OWN_REFERENCE = checked(
+    "reference",
+    "The reference model was fitted without the held-out rows, and owes nothing to the model.",
+)
+_REMEDY = 'More rows of either kind would help, as would labelled fresh rows with sample="holdout".'
+
+
+def audit_unlabeled(unlabeled: MemorySample, labelled: MemorySample, **keywords: Any) -> Audit:
+    """Refuse unlabeled rows that are not fresh, or are not grouped as the labelled ones are."""
+    if unlabeled.grouped != labelled.grouped:
+        raise InputError(
+            "The unlabeled rows need their groups too. Keep the groups in a column of both tables, "
+            'and name it: groups="COLUMN", or --group COLUMN.'
+        )
+    theirs, ours = (getattr(rows.X, "shape", ())[1:] for rows in (unlabeled, labelled))
+    if theirs != ours or list(getattr(unlabeled.X, "columns", ())) != list(
+        getattr(labelled.X, "columns", ())
+    ):
+        raise InputError(
+            "The unlabeled rows must have the same columns as the labelled ones, in the same order "
+            "and the same kind of table."
+        )
+    return audit(unlabeled, training=labelled, **keywords)
+
+
+def through_default_reference(model: Any, context: Context, unlabeled: MemorySample) -> Certificate:
+    """Certify a model that may have seen all the labelled rows, by a reference that has not."""
+    sample, seed = context.sample, context.seed
+    assert seed is not None
+    if sample.n < 2:
+        raise InputError(f"Got {sample.counted(1)} with labels. Give hundreds for a useful bound.")
+    fresh = audit_unlabeled(
+        unlabeled, sample, independent=context.settings.independent, model=model
+    )
+    predicted = fitted.predictions(model, unlabeled.X)
+    if not hasattr(model, "classes_"):
+        predicted = fitted.as_labels(predicted, sample.y)
+    share = usual_holdout(sample.n)
+    shuffle, trained = Shuffle.of(sample, seed), sample.n - math.ceil(share * sample.n)
+    # The model is not passed on: it has seen the rows on which the reference is tested.
+    reference = fit_reference(sample.take(shuffle.first(trained)), seed)
+    context = replace(context, premises=[_RAW_ROWS, _OWN_REFERENCE])
+    if fitted.is_opaque(model):
+        marks = {"predictions": predictions_fingerprint(unlabeled, predicted)}
+        context = replace(context, fingerprints={**context.fingerprints, **marks})
+    return disagreement_certificate(
+        predicted, reference, context, shuffle.after(trained), unlabeled, fresh
+    )
+
+
+def disagreement_certificate(
+    predicted: NDArray[Any],
+    reference: Any,
+    context: Context,
+    held_out: NDArray[np.intp],
+    unlabeled: MemorySample,
+    fresh: Audit,
+) -> Certificate:
+    """Certify the classifier that `predicted` these labels for the `unlabeled` rows."""
+    test = context.sample.take(held_out)
+    guessed, compared = (fitted.predictions(reference, rows.X) for rows in (test, unlabeled))
+    wrong, apart = ERROR_RATE.of(test.y, guessed), ERROR_RATE.of(compared, predicted)
+    masks = context.audited.held_out(context.sample, held_out).originals, fresh.originals
+    scratch = None
+    if any(mask is not None for mask in masks):
+        scratch = Derivation(context.settings.delta)
+        kept = [
+            rows.unit_means(losses) if mask is None else rows.take(mask).unit_means(losses[mask])
+            for rows, losses, mask in zip((test, unlabeled), (wrong, apart), masks, strict=True)
+        ]
+        if all(map(len, kept)):
+            _state(scratch, context, *kept)
+    derivation = Derivation(context.settings.delta, no_stronger_than=scratch)
+    errors, disagreements = test.unit_means(wrong), unlabeled.unit_means(apart)
+    headline, limit = _state(derivation, context, errors, disagreements)
+    note = (
+        "The observed figure is a sum, and overstates the model's own error. A reference model "
+        f"errs on {errors.mean():.2%} of {test.counted(test.n)} held out from it, and differs from "
+        f"the model on {disagreements.mean():.2%} of {unlabeled.counted(unlabeled.n)} "
+        "without labels."
+    )
+    marks = {
+        UNLABELED_ROWS: str(unlabeled.fingerprint),
+        REFERENCE_MODEL: " ".join(
+            map(predictions_fingerprint, (test, unlabeled), (guessed, compared))
+        ),
+    }
+    found = [
+        checked(f"unlabeled {premise.topic}", f"Unlabeled: {premise.statement}")
+        for premise in fresh.premises
+        if premise.status == "checked"
+    ]
+    return derivation.conclude(
+        headline,
+        parts=[("Chance in the held-out and the unlabeled rows", limit.value - headline.observed)],
+        warnings=usefulness_warnings(headline.bound, context.sample, ERROR_RATE, _REMEDY),
+        **context.fields([_UNSEEN_UNLABELED, ONE_ROW_AT_A_TIME, *found], [note], marks),
+    )
+
+
+def _state(
+    derivation: Derivation, context: Context, errors: NDArray[Any], disagreements: NDArray[Any]
+) -> tuple[Claim, Derived]:
+    n, m = len(errors), len(disagreements)
+    # As the standard errors would be if disagreements were half as common as errors.
+    weight = float(np.clip(round(1 / (1 + math.sqrt(2 * m / n)), 2), 0.1, 0.9))
+    limit = derivation.apply(
+        DISAGREEMENT,
+        "Bound the reference model's error, plus how often the model differs from it",
+        share=1,
+        seed=context.seed,
+        errors=float(errors.sum()),
+        n=n,
+        disagreements=float(disagreements.sum()),
+        unlabeled=m,
+        binary=not context.sample.grouped,
+        weight=weight,
+        steps=derivation.tuned("steps", 400),
+    )
+    claim = derivation.state(
+        limit,
+        subject=context.subject,
+        metric="error",
+        quantity="error rate",
+        observed=min(errors.mean() + disagreements.mean(), 1),
+        n=n,
+        details={"reference_error": errors.mean(), "disagreement": disagreements.mean()},
+    )
+    return claim, limit

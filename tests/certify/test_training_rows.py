@@ -193,7 +193,7 @@ def test_rows_of_a_class_that_the_first_part_lacks_count_as_errors(monkeypatch):
     coins = np.r_[np.full(30, 0.9999), np.random.default_rng(0).random(370)]
     monkeypatch.setattr(MemorySample, "uniforms", lambda *_: coins)
     prior, *_ = rd.certify(LogisticRegression().fit(X, y), X, y, sample="train").steps
-    assert prior.inputs["errors"] >= 30
+    assert prior.result > 30 / prior.inputs["n"]
     assert any(choice.inputs == {"count": 1, "size": 1} for choice in prior.choices)
 
 

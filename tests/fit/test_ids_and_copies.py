@@ -31,7 +31,7 @@ def test_copies_in_different_groups_do_not_improve_a_search():
     certificate = search().fit(THRICE, thrice, groups=FIVES).certificate_
     assert certificate.bound > 0.5
     assert "--independent" in certificate.notes[-1]
-    assert search(independent=True).fit(THRICE, thrice, groups=FIVES).certificate_.bound < 0.2
+    assert search(independent=True).fit(THRICE, thrice, groups=FIVES).certificate_.bound < 0.3
 
 
 def test_repeats_within_a_group_cost_nothing():

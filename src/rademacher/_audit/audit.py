@@ -11,6 +11,7 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import NotCertifiableError
+from rademacher._plurals import counted
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import MemorySample, Sample
 
@@ -52,7 +53,7 @@ class Audit:
         """Return the audit of `sample.take(rows)`, for a model that may have seen the others."""
         if self.contents is None or self.originals is None:
             return self
-        from rademacher._audit.repeats import first_of_each
+        from rademacher._audit.duplicates import first_of_each
 
         contents = self.contents[rows]
         seen = np.isin(contents, np.delete(self.contents, rows))
@@ -75,35 +76,52 @@ def audit(
     """
     layout = sample.layout
     if layout.timed and not independent:
+        column = f" ({layout.time_column})" if layout.time_column else ""
         raise NotCertifiableError(
-            f"The rows of {layout.source} are indexed by time, and a guarantee needs independent "
-            "rows. For a time series use the block bootstrap (compare --method bootstrap, or "
-            'compare(method="bootstrap")), which is approximate. If the rows are independent '
-            "draws, declare it with --independent, or independent=True."
+            f"The rows of {layout.source} are indexed by time{column}, and a guarantee needs "
+            "independent rows. For a time series use the block bootstrap (compare --method "
+            'bootstrap, or compare(method="bootstrap")), which is approximate. If the rows are '
+            "independent draws, declare it with --independent, or independent=True."
         )
     premises = [independent_sample(grouped=sample.grouped)]
     overrides = (*layout.overrides, _INDEPENDENT) if independent else layout.overrides
     if not layout.features:
         return Audit(tuple(premises), overrides)
     # These load pandas, which a table of results does without.
-    from rademacher._audit import id_features, overlap, repeats
+    from rademacher._audit import duplicates, id_features, ids, neighbours, overlap
+    from rademacher._audit.rows import Rows
 
-    rows = sample.load()
-    n, count = len(rows.block), repeats.repeated(rows)
-    if not independent:
-        id_features.refuse_telling_ids(rows)
-        if not rows.grouped:
-            aside = ", ids aside" if id_features.id_columns(rows) else ""
-            repeats.refuse_copies(count, n, f"another row{aside}")
-    premises.append(checked("repeats", repeats.repeats_in_words(count, n, "another row")))
-    seen, digests = overlap.seen_in_training(rows, model, training)
+    rows, digests = Rows(sample.load()), None
+    seen = np.zeros(rows.n, dtype=bool)
+    premises.append(checked("repeats", _in_words(rows.duplicates, rows.n, "another row")))
+    # No declaration of independence excuses leakage from the training rows.
     if isinstance(training, MemorySample):
-        words = repeats.repeats_in_words(int(seen.sum()), n, "a training row's features")
+        seen = overlap.among_training_rows(rows, training)
+        words = _in_words(int(seen.sum()), rows.n, "a training row's features")
         premises.append(checked("overlap", words))
-    if independent or not (count or seen.any()):
-        return Audit(tuple(premises), overrides, training_digests=digests)
-    contents = repeats.contents(rows)
-    originals = repeats.first_of_each(contents, rows.keys) & ~seen
-    return Audit(
-        tuple(premises), overrides, None if originals.all() else originals, digests, contents
+        digests = overlap.recorded(rows.digests[seen])
+    elif training is not None:
+        seen, digests, training = overlap.among_recorded(rows, training), training, None
+    if model is not None:
+        from rademacher._audit.memory import remembered_rows
+
+        seen = seen | remembered_rows(model, rows)
+    audited = Audit(tuple(premises), overrides, training_digests=digests)
+    if independent:
+        return audited
+    ids.refuse_repeated_ids(rows.sample)
+    id_features.refuse_telling_ids(rows.ids, rows.sample.block.labels)
+    if rows.duplicates and not sample.grouped:
+        duplicates.refuse_copied_rows(rows)
+    neighbours.refuse_made_up_rows(rows, training)
+    if not (rows.duplicates or seen.any()):
+        return audited
+    originals = duplicates.first_of_each(rows.contents, rows.sample.keys) & ~seen
+    return replace(
+        audited, originals=None if originals.all() else originals, contents=rows.contents
     )
+
+
+def _in_words(repeats: int, rows: int, of_what: str) -> str:
+    verb = "repeats" if repeats == 1 else "repeat"
+    return f"Of the {counted(rows, 'row')}, {repeats:,} {verb} {of_what}."

@@ -1,12 +1,14 @@
-"""Ids among the features. A model can learn labels from them, and they hide copied rows."""
+"""Ids among the features. A model can learn labels from them, and they hide duplicates."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.features import some_distinct
+from rademacher._audit.features import without_columns as without_columns
 from rademacher._audit.ids import looks_like_ids
 from rademacher._errors import NotCertifiableError
 from rademacher._sample.cells import loosely
@@ -18,18 +20,34 @@ _FIRST_ROWS = 200
 _CLASSES_WATCHED = 10
 
 
-def id_columns(sample: MemorySample) -> list[int]:
-    """Return the positions of the features that look like ids."""
-    return [position for position, _, _ in _id_features(sample, _distinct_rows(sample))]
+class IdFeature(NamedTuple):
+    position: int
+    name: Any
+    # The distinct rows in the order of their ids, or None if those are text.
+    order: NDArray[np.intp] | None
 
 
-def refuse_telling_ids(sample: MemorySample) -> None:
+def id_features(sample: MemorySample) -> list[IdFeature]:
+    """Return the features that look like ids, other than those that the user kept."""
+    if getattr(sample.X, "ndim", 1) != 2:
+        return []
+    head = some_distinct(sample.digests, _FIRST_ROWS)
+    varied = list(_varied_columns(sample.X, head)) if len(head) >= _LEAST_ROWS else []
+    if not varied:
+        return []
+    kept = {*map(loosely, sample.layout.reading.get("keep", ()))}
+    rows = np.unique(sample.digests, return_index=True)[1]
+    return [
+        IdFeature(position, name, None if cells.dtype == object else rows[cells[rows].argsort()])
+        for position, name, cells in varied
+        if loosely(name) not in kept and looks_like_ids(name, cells[rows])
+    ]
+
+
+def refuse_telling_ids(ids: list[IdFeature], labels: NDArray[Any] | None) -> None:
     """Refuse a feature that looks like an id, if the labels follow it."""
-    if sample.block.labels is None:
-        return
-    rows = _distinct_rows(sample)
-    for _, name, column in _id_features(sample, rows):
-        if column.dtype != object and _follow_an_order(sample.y[rows][column.argsort()]):
+    for _, name, order in ids:
+        if order is not None and labels is not None and _follow_an_order(labels[order]):
             raise NotCertifiableError(
                 f"Column {name!r} looks like a row number or an id, and the labels follow it. A "
                 "model can learn that here and be useless on new rows. Leave the column out "
@@ -38,35 +56,15 @@ def refuse_telling_ids(sample: MemorySample) -> None:
             )
 
 
-def _distinct_rows(sample: MemorySample) -> NDArray[np.intp]:
-    return np.unique(sample.digests, return_index=True)[1]
-
-
-def _id_features(sample: MemorySample, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, Any]]:
-    if getattr(sample.X, "ndim", 1) == 2 and len(rows) >= _LEAST_ROWS:
-        kept = {*map(loosely, sample.layout.reading.get("keep", ()))}
-        for position, name, column in _varied_columns(sample.X, rows):
-            if loosely(name) not in kept and looks_like_ids(name, column):
-                yield position, name, column
-
-
-def without_columns(X: Any, positions: Collection[int]) -> Any:
-    """Return `X` without some columns, unless none would be left."""
-    if not positions or len(positions) == X.shape[1]:
-        return X
-    others = np.delete(np.arange(X.shape[1]), list(positions))
-    return X.iloc[:, others] if isinstance(X, pd.DataFrame) else X[:, others]
-
-
 def _varied_columns(X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, NDArray[Any]]]:
-    """Yield the columns whose first cells seldom repeat, and are text or whole numbers."""
+    """Yield the columns whose cells in these rows seldom repeat, and are text or whole numbers."""
     positions = np.arange(X.shape[1])
     if is_sparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1])
         positions = positions[filled >= 0.8 * X.shape[0]]
         X = pd.DataFrame(X[:, positions].toarray(), columns=positions.tolist())
     frame = pd.DataFrame(X, copy=False)
-    head = frame.iloc[rows[:_FIRST_ROWS]].infer_objects()
+    head = frame.iloc[rows].infer_objects()
     worth_a_look = np.array([kind.kind not in "bc" for kind in head.dtypes], dtype=bool)
     numeric = np.array([kind.kind in "iuf" for kind in head.dtypes], dtype=bool)
     numbers = np.sort(head.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan), axis=0)
@@ -78,7 +76,7 @@ def _varied_columns(X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, 
             cells = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         else:
             cells = column.to_numpy(object)
-        yield int(positions[at]), name, cells[rows]
+        yield int(positions[at]), name, cells
 
 
 def _follow_an_order(labels: NDArray[Any]) -> bool:

@@ -1,41 +1,111 @@
-"""Test rows that are also training rows."""
+"""Test rows that are also training rows. Some are by chance, where features are coarse."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._audit.id_features import id_columns, without_columns
-from rademacher._audit.repeats import bare_digests, refuse_copies
-from rademacher._errors import InputError
+from rademacher._audit.rows import Rows, has_twin
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._sample.digests import row_digests
+from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import MemorySample
 
-# The attribute in which a model from `fit` carries the digests of its training rows.
+# The attribute in which a model from `fit` carries its training rows: their distinct digests,
+# over a count of each. Earlier versions left the digests alone.
 TRAINED_ON = "_rademacher_trained_on"
+# Every test for leakage refuses only below this p-value.
+SIGNIFICANCE = 1e-6
+
+
+def refuse_leak(finding: str) -> NoReturn:
+    raise NotCertifiableError(
+        f"{finding} Give only rows that the model has never seen. For a bound from the rows that "
+        'it was fitted on, say sample="train" (--sample train).'
+    )
 
 
 def remember(model: Any, sample: MemorySample, trained: NDArray[np.intp]) -> None:
     """Leave in `model` what tells the rows `trained` of `sample` from a test set."""
-    vars(model)[TRAINED_ON] = np.union1d(
-        sample.value_digests[trained], bare_digests(sample)[trained]
-    )
+    # A test set may be too small to show which column is an id, so both digests are kept.
+    rows = Rows(sample)
+    digests = [rows.digests, sample.value_digests] if rows.ids else [rows.digests]
+    vars(model)[TRAINED_ON] = np.hstack([_counted(kind[trained]) for kind in digests])
 
 
-def seen_in_training(
-    sample: MemorySample, model: Any, training: MemorySample | str | None
-) -> tuple[NDArray[np.bool_], str | None]:
-    """Mark the rows known to repeat a training row, and give the record of `training`."""
-    bare = bare_digests(sample)
-    if isinstance(training, MemorySample):
-        digests = row_digests(without_columns(training.X, id_columns(sample)))
-        training = np.intersect1d(bare, digests).astype(">u8").tobytes().hex()
+def _counted(digests: Keys) -> NDArray[np.uint64]:
+    distinct, counts = np.unique(digests, return_counts=True)
+    return np.stack([distinct, counts.astype(np.uint64)])
+
+
+def remembered_by(model: Any, rows: Rows) -> NDArray[np.bool_]:
+    """Mark the rows that a model from `fit` was trained on, and refuse more than chance gives."""
+    known = np.asarray(getattr(model, TRAINED_ON), dtype=np.uint64)
+    digests = np.atleast_2d(known)[0]
+    seen = np.isin(rows.digests, digests) | np.isin(rows.sample.value_digests, digests)
+    if known.ndim == 2:
+        trained = int(known[1].sum())
+        chance = 1 - int(np.count_nonzero(known[1] == 1)) / trained
+        # Digests that hold an id never repeat, and are half of those kept.
+        chance = min(2 * chance, 1) if rows.ids else chance
+    else:
+        trained = len(known)
+        chance = max(chance_from_own_twins(rows.digests, trained), 1 / 8)
+    refuse_beyond_chance(rows.digests, seen, "a training row of this model", chance, trained)
+    return seen
+
+
+def among_training_rows(rows: Rows, training: MemorySample) -> NDArray[np.bool_]:
+    """Mark the rows that are also in `training`. Refuse more than chance, and any shared group."""
+    own, theirs = rows.sample.block.groups, training.block.groups
+    if own is not None and theirs is not None and len(shared := np.intersect1d(own, theirs)):
+        raise NotCertifiableError(
+            f"{len(shared):,} of the {rows.sample.n:,} groups also have training rows. That is "
+            "leakage, and would give a false guarantee. Split by group, as GroupShuffleSplit "
+            "does, and fit the model again, or give only the groups that it has never seen."
+        )
+    known = row_digests(rows.without_ids(training.X)) if rows.ids else training.value_digests
+    seen = np.isin(rows.digests, known)
+    refuse_beyond_chance(rows.digests, seen, "a training row", has_twin(known).mean(), len(known))
+    return seen
+
+
+def recorded(digests: Keys) -> str:
+    return np.unique(digests).astype(">u8").tobytes().hex()
+
+
+def among_recorded(rows: Rows, training_digests: str) -> NDArray[np.bool_]:
     try:
-        recorded = np.frombuffer(bytes.fromhex(training or ""), ">u8")
+        return np.isin(rows.digests, np.frombuffer(bytes.fromhex(training_digests), ">u8"))
     except (TypeError, ValueError):
         raise InputError("training_digests is not as a certificate records it.") from None
-    inner = getattr(model, "best_estimator_", model)
-    remembered = np.asarray(getattr(inner, TRAINED_ON, ()), dtype=np.uint64)
-    seen = np.isin(bare, np.r_[recorded, remembered]) | np.isin(sample.value_digests, remembered)
-    refuse_copies(int(seen.sum()), len(seen), "a training row")
-    return seen, training
+
+
+def chance_from_own_twins(digests: Keys, trained: float) -> float:
+    """Estimate, on the high side, the chance that a new row equals one of `trained` others."""
+    return min(float(has_twin(digests).mean()) * max(trained / len(digests), 1), 1.0)
+
+
+def refuse_beyond_chance(
+    digests: Keys, seen: NDArray[np.bool_], what: str, chance: float, trained: int, kept: float = 1
+) -> None:
+    """Refuse if far more rows are `seen` than new rows would be.
+
+    `chance` is that of a new row equalling one of the `trained` rows, as those rows estimate it.
+    The share `kept` of them are known.
+    """
+    if not (count := int(seen.sum())):
+        return
+    from scipy.stats import betabinom
+
+    # Twice the chance, where it is small: only a large excess counts.
+    allowed, pairs = kept * (1 - (1 - chance) ** 2), trained / 2
+    # Equal rows are seen together, and count as one trial.
+    distinct = len(np.unique(digests[seen]))
+    trials = round(len(seen) * distinct / count)
+    posterior = allowed * pairs + 1, (1 - allowed) * pairs + 1
+    if betabinom.sf(distinct - 1, trials, *posterior) < SIGNIFICANCE:
+        refuse_leak(
+            f"{count:,} of the {len(seen):,} rows repeat {what}, where chance explains about "
+            f"{chance * kept * len(seen):,.0f}. That is leakage, and would give a false guarantee."
+        )

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._audit.id_features import id_columns as id_columns
-from rademacher._audit.id_features import without_columns
+from rademacher._audit.features import without_columns
+from rademacher._audit.id_features import id_features
 from rademacher._errors import NotCertifiableError
 from rademacher._plurals import counted
 from rademacher._sample.digests import joint_digests, row_digests
@@ -12,6 +12,10 @@ from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import MemorySample
 
 _MOST_REPEATED = 0.25
+
+
+def id_columns(sample: MemorySample) -> list[int]:
+    return [feature.position for feature in id_features(sample)]
 
 
 def bare_digests(sample: MemorySample) -> Keys:

@@ -1,0 +1,131 @@
+"""Rows that were made from other rows: jittered near duplicates, and SMOTE's interpolations."""
+
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rademacher._audit.duplicates import UNLESS_INDEPENDENT
+from rademacher._audit.features import Positions, cells_at, numbers_in, some_distinct
+from rademacher._audit.rows import Rows
+from rademacher._errors import NotCertifiableError
+from rademacher._sample.digests import row_digests
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._numbers import Floats
+
+# The work is capped: so many classes, rows of each, rows to search among, and their neighbours.
+_CLASSES, _EXAMINED, _POOL, _NEIGHBOURS = 4, 128, 4096, 24
+_LEAST_ROWS = 32
+_LEAST_COLUMNS, _MOST_COLUMNS = 5, 32
+
+
+@dataclass(frozen=True, slots=True)
+class _Neighbours:
+    """For each row examined, the steps to its nearest neighbours, and their rising lengths."""
+
+    steps: Floats
+    lengths: Floats
+
+    def near_duplicates(self) -> NDArray[np.bool_]:
+        """Mark rows whose nearest neighbours are under half as far as the next one."""
+        half = self.lengths.shape[1] // 2
+        # Along a curve such gaps are common. There the distance doubles with the neighbours.
+        if np.median(self.lengths[:, half - 1] / self.lengths[:, -1]) < 0.6:
+            return np.zeros(len(self.lengths), dtype=bool)
+        return np.max(self.lengths[:, 1:] / self.lengths[:, :-1], axis=1) > 2
+
+    def interpolated(self) -> NDArray[np.bool_]:
+        """Mark rows that lie on one line with two neighbours, in five or more columns."""
+        first, second = np.triu_indices(self.lengths.shape[1], 1)
+        units = self.steps / self.lengths[..., None]
+        cosines = (units @ units.transpose(0, 2, 1))[:, first, second]
+        general = np.count_nonzero(self.steps, axis=2) >= _LEAST_COLUMNS
+        ratios = self.lengths[:, first] / self.lengths[:, second]
+        # Two neighbours at nearly one place line up with any row.
+        apart = (cosines < 0) | (ratios < 0.9)
+        straightness = np.where(apart & general[:, first] & general[:, second], abs(cosines), 0)
+        exact = straightness > np.cos(0.001)
+        # On a plane or a curve many rows nearly line up, and some do so by chance.
+        flat = ((straightness > np.cos(0.1)) & ~exact).mean(axis=1) > 0.03
+        # Nor is it a sign of anything if the rows all lie along one line, or on a grid.
+        parallel = abs(units[:, 0] @ units[:, 0].T).mean() > 0.6
+        off_grid = abs(60 * ratios - np.rint(60 * ratios)) > 0.01
+        lined_up = (exact & off_grid).any(axis=1) & (exact.mean(axis=1) < 0.5)
+        return lined_up & ~flat & (flat.mean() < 0.5 and not parallel)
+
+
+def refuse_made_up_rows(rows: Rows, training: MemorySample | None) -> None:
+    """Look in each of a few classes, and among any training rows, for the rows' sources."""
+    large = ((which, members) for which, members in rows.classes if len(members) >= _LEAST_ROWS)
+    for which, members in islice(large, _CLASSES):
+        if (found := _neighbours(rows, members, training)) is None:
+            continue
+        if (share := found.near_duplicates().mean()) > 0.6 + 1.3 / np.sqrt(len(found.steps)):
+            raise NotCertifiableError(
+                f"About {share:.0%} of {which} have near duplicates, far closer than any other "
+                "row, as after augmentation or repeated measurement. They leak between training "
+                "and test rows, and would give a false guarantee. Say which rows share a source "
+                f"(--group COLUMN, or groups=), and split by that. {UNLESS_INDEPENDENT}"
+            )
+        if (on_lines := found.interpolated()).sum() >= 4:
+            raise NotCertifiableError(
+                f"At least {on_lines.mean():.0%} of {which} lie exactly on lines between their "
+                "neighbours, as after SMOTE. Such rows leak between training and test rows, and "
+                "would give a false guarantee. Give the rows as they were collected, and "
+                f"oversample inside the model's pipeline. {UNLESS_INDEPENDENT}"
+            )
+
+
+def _neighbours(
+    rows: Rows, members: Positions, training: MemorySample | None
+) -> _Neighbours | None:
+    """Return None where the rows, or their continuous columns, are too few to tell."""
+    head, columns = numbers_in(rows.X, members[some_distinct(rows.digests[members], _EXAMINED)])
+    head = np.where(np.isfinite(head), head, 0)
+    values = 1 + np.count_nonzero(np.diff(np.sort(head, axis=0), axis=0), axis=0)
+    continuous = np.flatnonzero((values >= 16) & (head % 1).any(axis=0))[:_MOST_COLUMNS]
+    if len(continuous) < _LEAST_COLUMNS:
+        return None
+    columns = columns[continuous]
+    others = None if training is None else rows.without_ids(training.X)
+    theirs = np.arange(0 if training is None else len(training.block))
+    # Halving at medians keeps neighbours together, as a random subsample would not.
+    for column in islice(cycle(columns[:, None]), 4 * _MOST_COLUMNS):
+        if len(members) + len(theirs) <= _POOL or len(members) < 4 * _EXAMINED:
+            break
+        own = np.nan_to_num(cells_at(rows.X, members, column)[:, 0])
+        cut = np.median(own)
+        members = members[own <= cut]
+        theirs = theirs[cells_at(others, theirs, column)[:, 0] <= cut] if len(theirs) else theirs
+    points, groups = cells_at(rows.X, members, columns), rows.sample.block.groups
+    digests = row_digests(points)
+    distinct = np.lexsort((digests,) if groups is None else (groups[members], digests))
+    distinct = distinct[np.r_[True, np.diff(digests[distinct]) != 0]][: 4 * _POOL]
+    pool, examined = points[distinct], min(_EXAMINED, len(distinct))
+    if training is not None:
+        unseen = cells_at(others, theirs, columns)
+        pool = np.vstack([pool, unseen[some_distinct(row_digests(unseen), 4 * _POOL)]])
+    same = np.eye(examined, len(pool), dtype=bool)
+    if groups is not None:
+        keys = groups[members][distinct]
+        same[:, : len(keys)] = keys[:examined, None] == keys
+    return _nearest(pool, same) if examined >= _LEAST_ROWS else None
+
+
+def _nearest(pool: Floats, same: NDArray[np.bool_]) -> _Neighbours | None:
+    """Find the neighbours of the pool's first rows. `same` marks those of a row's own unit."""
+    pool = np.where(np.abs(pool) < 1e100, pool, 0)
+    pool -= np.median(pool[: len(same)], axis=0)
+    pool /= np.abs(pool[: len(same)]).mean(axis=0) + 1e-100
+    squares = np.einsum("ij,ij->i", pool, pool) - 2 * pool[: len(same)] @ pool.T
+    # A row that is also a training row is no neighbour of itself: another guard judges that.
+    own = squares[np.diag_indices(len(same))][:, None]
+    squares[same | (squares - own <= 1e-14 * (1 - own))] = np.inf
+    count = min(_NEIGHBOURS, int(np.isfinite(squares).sum(axis=1).min()) // 3)
+    if count < 8:
+        return None
+    steps = pool[np.argpartition(squares, count)[:, :count]] - pool[: len(same), None]
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", steps, steps)) + 1e-150
+    order = np.arange(len(same))[:, None], lengths.argsort(axis=1)
+    return _Neighbours(steps[order], lengths[order])

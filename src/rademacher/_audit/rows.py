@@ -1,0 +1,60 @@
+"""A sample of features as the guards see it: rows that differ only in an id are equal."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rademacher._audit.features import Positions, without_columns
+from rademacher._audit.id_features import id_features
+from rademacher._sample.digests import joint_digests, row_digests
+from rademacher._sample.randomness import Keys
+from rademacher._sample.sample import MemorySample
+
+# With fewer rows than this to each label, the labels are a regression's values.
+_ROWS_PER_CLASS = 15
+
+
+class Rows:
+    def __init__(self, sample: MemorySample) -> None:
+        self.sample, self.n = sample, len(sample.block)
+        self.ids = id_features(sample)
+        self.X = self.without_ids(sample.X)
+        # Of the features alone.
+        self.digests = row_digests(self.X) if self.ids else sample.value_digests
+
+    def without_ids(self, X: Any) -> Any:
+        return without_columns(X, [feature.position for feature in self.ids])
+
+    @cached_property
+    def contents(self) -> Keys:
+        """A digest of each row's features and label: what a duplicate shares."""
+        labels = self.sample.block.labels
+        return self.digests if labels is None else joint_digests(self.digests, row_digests(labels))
+
+    @cached_property
+    def duplicates(self) -> int:
+        """The number of rows that repeat another, label and all."""
+        ordered = np.sort(self.contents)
+        return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+    @cached_property
+    def classes(self) -> list[tuple[str, Positions]]:
+        """Words for each class, and its rows, in no order that the rows' own order affects."""
+        everything = [("the rows", np.arange(self.n))]
+        if self.sample.block.labels is None:
+            return everything
+        codes, labels = pd.factorize(self.sample.y)
+        if not 1 < len(labels) <= min(self.n / _ROWS_PER_CLASS, np.iinfo(np.int16).max):
+            return everything
+        order = np.argsort(codes.astype(np.int16), kind="stable")
+        members = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+        names = [f"the rows of class {label!r}" for label in labels.tolist()]
+        return [(names[at], members[at]) for at in np.argsort(row_digests(labels))]
+
+
+def has_twin(digests: Keys) -> NDArray[np.bool_]:
+    _, at, counts = np.unique(digests, return_inverse=True, return_counts=True)
+    return counts[at] > 1

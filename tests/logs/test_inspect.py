@@ -153,6 +153,22 @@ def test_questions_with_one_stem_and_different_choices_are_different_items():
     assert "same content" not in notes(table)
 
 
+@pytest.mark.parametrize("lack", ["choices", "frames"])
+def test_whole_samples_are_read_where_the_summaries_cannot_serve(tmp_path, monkeypatch, lack):
+    summaries = [row | {"input": f"Stem {row['id'] % 2}"} for row in samples("IIII")]
+    start = header(summaries)
+    if lack == "choices":
+        start["plan"] = {"steps": [{"solver": "multiple_choice"}]}
+    else:
+        monkeypatch.setattr("rademacher._files.logs.formats.inspect.files._FRAME_BYTES", 10)
+    parts = {"header.json": start, "summaries.json": summaries}
+    for row, scored in zip(summaries, samples("CCCI"), strict=True):
+        whole = row | {"choices": [str(row["id"])], "scores": scored["scores"]}
+        parts[f"samples/{row['id']}_epoch_1.json"] = whole
+    members = [member(name, json.dumps(value).encode()) for name, value in parts.items()]
+    assert columns(read(write_zip(tmp_path / "m.eval", members))) == {"m": [1, 1, 1, 0]}
+
+
 def test_a_question_with_its_choices_reordered_is_a_copy(tmp_path):
     orders = [{"choices": ["x", "y"], "target": "A"}, {"choices": ["y", "x"], "target": "B"}]
     rows = [

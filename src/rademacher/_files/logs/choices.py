@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from rademacher._errors import InputError
-from rademacher._files.logs.run import Column, Run
+from rademacher._files.logs.run import NO_FILTER, Column, Run
 
 # A name for all tasks, or one for each: a mapping, or "acc,gsm8k=exact_match" on the command line.
 Choice: TypeAlias = str | Mapping[str, str] | None
@@ -71,6 +71,8 @@ def choose_column(
 
     def choose(what: str, names: Collection[str]) -> str:
         own = f"\nFor this task alone, add {task}=NAME to --{what}, after a comma." if task else ""
+        if what == "filter" and NO_FILTER in names:
+            own += "\nIn Inspect's logs these are epoch reducers, and 'none' averages the epochs."
         return f"Choose one:{_menu(what, names)}{own}"
 
     def pick(

@@ -117,10 +117,7 @@ def _answers(
         )
     troubles = [f"its status is {log.status!r}"] if log.status != "success" else []
     troubles += [f"{count:,} {fault}" for fault, count in Counter(faults.values()).items() if fault]
-    # Samples are logged as they finish. In order of epoch, repeats pair up the same way every time.
-    return [answers[key] for key in sorted(answers, key=lambda key: key[0])], ", ".join(
-        troubles
-    ) or None
+    return list(answers.values()), ", ".join(troubles) or None
 
 
 def _values(scores: Mapping[str, Score], ungraded: set[str]) -> dict[str, Any]:

@@ -1,0 +1,240 @@
+"""Score candidates in rounds, drop the losers, and certify those that remain."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rademacher import _progress
+from rademacher._arguments import check_count, check_delta, check_range
+from rademacher._certificate.display import Displayable
+from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
+from rademacher._jobs.race import RaceSettings
+from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import Name, take_rows
+from rademacher._selection.race_certificate import certify_race
+from rademacher._selection.race_entries import Entries
+from rademacher._selection.race_journal import File, Journal, LineUp
+from rademacher._selection.race_rounds import Columns
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Race(Displayable):
+    """The result of `race`.
+
+    Attributes
+    ----------
+    best : object
+        The candidate with the best mean, as it was given, or its key in a mapping.
+    contenders : tuple
+        The candidates that were never dropped. A truly best one is among them.
+    evaluations : int
+        How many scores the race used, those from `resume` included.
+    certificate : Certificate
+        Confidence bounds for the candidates that ran to the end. They and `contenders` hold
+        together with probability at least ``1 - delta``.
+    scores : mapping
+        By each candidate's name, its score on each item that it ran on, by the item's position.
+        Candidates that are not text or numbers, and have no names, are named by their positions.
+    """
+
+    presenter: ClassVar[str] = "race"
+
+    best: Any
+    contenders: tuple[Any, ...]
+    evaluations: int
+    certificate: Certificate
+    scores: Mapping[Name, Mapping[int, float]]
+    journal: Journal = field(compare=False)
+
+    def save_scores(self, path: File) -> None:
+        """Write every score and the order of the items, for `resume` and for `check`."""
+        self.journal.write(path)
+
+    def __repr__(self) -> str:
+        return f"<Race: {self.evaluations:,} evaluations, {self.certificate!r}>"
+
+
+def race(
+    score: Callable[[Any, Any], Any],
+    candidates: Iterable[Any],
+    items: Any,
+    *,
+    higher_is_better: bool,
+    value_range: tuple[float, float] = (0, 1),
+    delta: float = 0.05,
+    resume: File | None = None,
+    batch_size: int = 32,
+    progress: bool = True,
+    independent: bool = False,
+    rng: Rng = 0,
+) -> Race:
+    """Find the best candidate with fewer evaluations, by dropping each once it is surely beaten.
+
+    The items are shuffled and scored in rounds. Half of `delta` pays for keeping the best
+    candidate, and half for the confidence bounds of those that run to the end.
+
+    Parameters
+    ----------
+    score : callable
+        ``score(candidate, some_items)`` returns one number for each item, in their order.
+    candidates : sequence, or mapping from names
+        Every candidate that is tried. None may have been built or tuned on these items.
+    items : sequence, array or data frame
+        Independent examples. `score` gets a list of them, or rows of the array or pandas frame.
+    higher_is_better : bool
+        True for scores and False for losses. A guess could crown the worst candidate.
+    value_range : (float, float)
+        The lowest and highest value that can ever occur.
+    delta : float
+        The probability that the best candidate is dropped or that any bound fails.
+    resume : path
+        A file to which each score is written as it comes. If it exists, the race goes on from its
+        scores and its order of items. Without it, a race that is stopped by an exception or by
+        Ctrl-C writes a temporary file, and names it in the exception.
+    batch_size : int
+        The most items in one call of `score`. It has no effect on the result.
+    progress : bool
+        Whether to report each round on standard error.
+    independent : bool
+        Declares that items are independent draws although they repeat, or are indexed by time.
+    rng : seed or generator
+        Seeds the order of the items.
+
+    Returns
+    -------
+    Race
+
+    References
+    ----------
+    Each candidate is tested against the leader by betting, and Ville's inequality covers all the
+    rounds at once. The bounds are Gaffke's, as in `bounds.gaffke_upper`.
+
+    Examples
+    --------
+    >>> def score(divisor, numbers):
+    ...     return [number % divisor != 0 for number in numbers]
+    >>> result = race(score, [2, 3, 20], range(600), higher_is_better=True, progress=False)
+    >>> result.best, result.contenders, result.evaluations < 800
+    (20, (20,), True)
+    """
+    if not callable(score):
+        raise InputError("The first argument must be a function: score(candidate, some_items).")
+    if not isinstance(higher_is_better, bool | np.bool_):
+        raise InputError(f"Got {higher_is_better=}; pass True for scores, or False for losses.")
+    delta, value_range = check_delta(delta), check_range(value_range)
+    batch_size, entries = check_count("batch_size", batch_size), Entries.of(candidates, items)
+    journal = _opened(entries.line_up(seed_from(rng), independent=independent), resume)
+    settings = RaceSettings(
+        delta=delta,
+        independent=bool(independent),
+        higher_is_better=bool(higher_is_better),
+        value_range=value_range,
+        tried=len(entries.labels),
+        rng=journal.line_up.seed,
+    )
+    scorer = _Scorer(score, entries, journal, batch_size, progress)
+    shown = _progress.wanted.set(progress)
+    try:
+        certificate, scores = certify_race(journal, settings, scorer.score_round)
+    except BaseException as error:
+        if len(journal):
+            error.add_note(_rescued(journal))
+        raise
+    finally:
+        _progress.wanted.reset(shown)
+    labels = dict(zip(journal.line_up.names, entries.labels, strict=True))
+    return Race(
+        best=labels[certificate.best],  # type: ignore[index]
+        contenders=tuple(labels[name] for name in certificate.contenders or ()),
+        evaluations=sum(map(len, scores.values())),
+        certificate=certificate,
+        scores=scores,
+        journal=journal,
+    )
+
+
+def _opened(line_up: LineUp, resume: File | None) -> Journal:
+    journal = Journal(line_up)
+    if resume is None:
+        return journal
+    if Path(resume).is_file() and Path(resume).stat().st_size:
+        journal = Journal.read(resume)
+        stored = journal.line_up
+        same = (stored.names, stored.candidates) == (line_up.names, line_up.candidates)
+        if not same or stored.items != line_up.items:
+            raise InputError(
+                f"{resume} holds a race with other {'items' if same else 'candidates'}, or with "
+                "them in another order. Give the same ones as before, or a new file name."
+            )
+    journal.keep_in(resume)
+    return journal
+
+
+def _rescued(journal: Journal) -> str:
+    """Put the scores so far where they are safe, and say where."""
+    if journal.path is None:
+        try:
+            handle, path = tempfile.mkstemp(prefix="race-", suffix=".jsonl")
+            os.close(handle)
+            journal.keep_in(path)
+        except (OSError, InputError) as error:
+            return f"The scores so far could not be saved: {error}"
+    return f"All {len(journal):,} scores so far are saved. To go on, pass resume={str(journal.path)!r}."
+
+
+@dataclass(frozen=True, slots=True)
+class _Scorer:
+    score: Callable[[Any, Any], Any]
+    entries: Entries
+    journal: Journal
+    batch_size: int
+    progress: bool
+
+    def score_round(self, alive: Columns, start: int, stop: int) -> None:
+        """Get whichever of this round's scores the journal lacks."""
+        line_up, calls = self.journal.line_up, []
+        for column in alive.tolist():
+            due = [at for at in line_up.order[start:stop] if at not in self.journal.scores[column]]
+            firsts = range(0, len(due), self.batch_size)
+            calls += [(column, due[first : first + self.batch_size]) for first in firsts]
+        if calls and self.progress:
+            print(
+                f"Scoring items {start + 1:,} to {stop:,} of {len(line_up.order):,}: {len(alive):,} "
+                f"of {len(line_up.names):,} candidates left, {len(self.journal):,} evaluations so far",
+                file=sys.stderr,
+            )
+        with closing(_progress.track(calls, "Scoring", len(calls))) as tracked:  # type: ignore[type-var]
+            for column, rows in tracked:
+                self._call(column, rows)
+
+    def _call(self, column: int, rows: list[int]) -> None:
+        some_items = take_rows(self.entries.items, np.array(rows))
+        returned = self.score(self.entries.candidates[column], some_items)
+        name = self.journal.line_up.names[column]
+        # A generator does its work here, and its errors are the caller's own.
+        given = list(returned) if hasattr(returned, "__next__") else returned
+        try:
+            values = np.asarray(given, dtype=np.float64)
+        except (TypeError, ValueError):
+            values = np.empty(0)
+        if values.shape not in ((len(rows),), (len(rows), 1)):
+            raise InputError(
+                f"For the candidate {name!r:.60} and {len(rows)} items, score returned "
+                f"{given!r:.100}. Return one number for each item, and not their mean."
+            )
+        scored = dict(zip(rows, values.ravel().tolist(), strict=True))
+        finite = {row: value for row, value in scored.items() if np.isfinite(value)}
+        self.journal.add(column, finite)
+        for row in scored.keys() - finite.keys():
+            raise InputError(
+                f"For the candidate {name!r:.60}, score returned {scored[row]} on the item at "
+                f"position {row}. Give a failed item the worst value, or mend the cause."
+            )

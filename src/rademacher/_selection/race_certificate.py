@@ -1,0 +1,151 @@
+"""From the scores of a race to its certificate. A check goes the same way, with stored scores."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from rademacher._audit.audit import audit
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.premises import SETTINGS_FIXED, bounded_values, declared
+from rademacher._certificate.record import Certificate, Leaderboard
+from rademacher._errors import InputError
+from rademacher._jobs.race import RaceSettings
+from rademacher._metrics.tally import Tallies, bound_mean
+from rademacher._plurals import counted
+from rademacher._sample.sample import Block, Layout, MemorySample, Name
+from rademacher._selection.losses import candidates_premise
+from rademacher._selection.race_journal import Journal
+from rademacher._selection.race_rounds import Columns, Rules, run_rounds
+from rademacher.bounds._arithmetic import ONE_OF, WEAKEN
+from rademacher.bounds._numbers import Floats
+
+_FOR_THE_BOUNDS = Fraction(1, 2)
+# A value this far outside the range, as a share of it, is off by rounding alone.
+_ROUNDING = 1e-14
+_SCORED_ALONE = declared(
+    "scoring", "A score depends on its candidate and item alone, and not on the rest of its batch."
+)
+
+
+def certify_race(
+    journal: Journal, settings: RaceSettings, score_round: Callable[[Columns, int, int], None]
+) -> tuple[Certificate, dict[Name, dict[int, float]]]:
+    """Run the race, and return its certificate and the scores that it used.
+
+    ``score_round(candidates, start, stop)`` must leave those scores in the journal.
+    """
+    names, order = journal.line_up.names, journal.line_up.order
+    derivation, n = Derivation(settings.delta), len(order)
+
+    def losses_of(alive: Columns, start: int, stop: int) -> Floats:
+        score_round(alive, start, stop)
+        return _as_losses(_scores(journal, settings, alive, start, stop), settings)
+
+    level = settings.delta * float(1 - _FOR_THE_BOUNDS)
+    outcome = run_rounds(losses_of, len(names), n, level, derivation.tuned("race", Rules()))
+    used = {
+        name: {item: scores[item] for item in order[:length]}
+        for name, scores, length in zip(names, journal.scores, outcome.lengths, strict=True)
+    }
+    finalists = np.flatnonzero(outcome.lengths == n)
+    scores = _scores(journal, settings, finalists, 0, n)
+    losses, observed = _as_losses(scores, settings), np.clip(scores.mean(axis=0), *settings.value_range)
+    limits = _limits(derivation, losses, len(names))
+    warnings = []
+    if journal.line_up.duplicates and not settings.independent:
+        originals = losses[~np.isin(order, journal.line_up.duplicates)]
+        floor = _limits(Derivation(settings.delta), originals, len(names)).value
+        label = "Quote the weaker of that and the same bound without duplicate items"
+        limits = derivation.apply(WEAKEN, label, bound=limits, floor=floor)
+        warnings.append(
+            f"{counted(n - len(originals), 'item')} of {n:,} repeat another. The bounds allow for "
+            "their being copies. The list of contenders takes them for independent draws."
+        )
+    bounds = derivation.claim(
+        limits,
+        observed=observed,
+        value_range=settings.value_range,
+        direction="at least" if settings.higher_is_better else "at most",
+        rescaled=True,
+    )
+    index = int(observed.argmax() if settings.higher_is_better else observed.argmin())
+    best = names[finalists[index]]
+    headline = derivation.pick(
+        bounds,
+        index,
+        "Take the best candidate's bound",
+        metric="mean",
+        subject=best if isinstance(best, str) else f"candidate {best}",
+        quantity="mean score" if settings.higher_is_better else "mean loss",
+        n=n,
+    )
+    sample = _as_sample(used)
+    audited, evaluations = audit(sample, independent=settings.independent), len(sample.block)
+    certificate = derivation.conclude(
+        headline,
+        settings,
+        best=best,
+        unit="rows",
+        parts=[("Sampling error, and the winner's curse", headline.bound - headline.observed)],
+        premises=[
+            candidates_premise(len(names), len(names)),
+            *audited.premises,
+            *bounded_values(*settings.value_range),
+            _SCORED_ALONE,
+            SETTINGS_FIXED,
+        ],
+        contenders=tuple(names[column] for column in outcome.survivors),
+        leaderboard=Leaderboard(
+            names=tuple(names[column] for column in finalists),
+            observed=tuple(observed.tolist()),
+            bounds=bounds.value,
+            step=bounds.position,
+        ),
+        overrides=audited.overrides,
+        warnings=warnings,
+        notes=[
+            f"The race used {evaluations:,} of {n * len(names):,} possible evaluations "
+            f"({evaluations / (n * len(names)):.0%}). Of {counted(len(names), 'candidate')}, "
+            f"{len(finalists):,} ran to the end. Half of delta paid for keeping the best."
+        ],
+        fingerprints={"data": sample.fingerprint},
+    )
+    return certificate, used
+
+
+def _limits(derivation: Derivation, losses: Floats, tried: int) -> Derived:
+    choices = [ONE_OF.choose("candidate", count=tried)]
+    label = "Bound each candidate that ran to the end"
+    return bound_mean(derivation, Tallies.of(losses), label, share=_FOR_THE_BOUNDS, choices=choices)
+
+
+def _scores(
+    journal: Journal, settings: RaceSettings, columns: Columns, start: int, stop: int
+) -> Floats:
+    """Return a row for each item and a column for each candidate, all within the range."""
+    items, (low, high) = journal.line_up.order[start:stop], settings.value_range
+    scores = np.array([[journal.scores[column][item] for item in items] for column in columns]).T
+    slack = _ROUNDING * (high - low)
+    for row, at in np.argwhere((scores < low - slack) | (scores > high + slack)):
+        raise InputError(
+            f"The candidate {journal.line_up.names[columns[at]]!r:.60} scored {scores[row, at]} on "
+            f"the item at position {items[row]}, outside the range from {low:g} to {high:g}. Pass "
+            "as value_range the lowest and highest value that can ever occur."
+        )
+    return scores
+
+
+def _as_losses(scores: Floats, settings: RaceSettings) -> Floats:
+    low, high = settings.value_range
+    return np.clip((high - scores if settings.higher_is_better else scores - low) / (high - low), 0, 1)
+
+
+def _as_sample(used: dict[Name, dict[int, float]]) -> MemorySample:
+    """Return one row for each evaluation."""
+    rows: list[Any] = [
+        np.column_stack([np.full(len(each), column), np.arange(len(each)), list(each.values())])
+        for column, each in enumerate(used.values())
+    ]
+    return MemorySample(Layout(["candidate", "turn", "score"], "items"), Block(np.vstack(rows)))

@@ -187,7 +187,7 @@ def _rescued(journal: Journal) -> str:
             journal.keep_in(path)
         except (OSError, InputError) as error:
             return f"The scores so far could not be saved: {error}"
-    return f"All {len(journal):,} scores so far are saved. To go on, pass resume={str(journal.path)!r}."
+    return f"The scores so far are saved. To go on, pass resume={str(journal.path)!r}."
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,8 +207,9 @@ class _Scorer:
             calls += [(column, due[first : first + self.batch_size]) for first in firsts]
         if calls and self.progress:
             print(
-                f"Scoring items {start + 1:,} to {stop:,} of {len(line_up.order):,}: {len(alive):,} "
-                f"of {len(line_up.names):,} candidates left, {len(self.journal):,} evaluations so far",
+                f"Scoring items {start + 1:,} to {stop:,} of {len(line_up.order):,}. "
+                f"Candidates left: {len(alive):,} of {len(line_up.names):,}. "
+                f"Evaluations so far: {len(self.journal):,}.",
                 file=sys.stderr,
             )
         with closing(_progress.track(calls, "Scoring", len(calls))) as tracked:  # type: ignore[type-var]

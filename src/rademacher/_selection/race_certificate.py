@@ -51,7 +51,10 @@ def certify_race(
     }
     finalists = np.flatnonzero(outcome.lengths == n)
     scores = _scores(journal, settings, finalists, 0, n)
-    losses, observed = _as_losses(scores, settings), np.clip(scores.mean(axis=0), *settings.value_range)
+    losses, observed = (
+        _as_losses(scores, settings),
+        np.clip(scores.mean(axis=0), *settings.value_range),
+    )
     limits = _limits(derivation, losses, len(names))
     warnings = []
     if journal.line_up.duplicates and not settings.independent:
@@ -60,7 +63,7 @@ def certify_race(
         label = "Quote the weaker of that and the same bound without duplicate items"
         limits = derivation.apply(WEAKEN, label, bound=limits, floor=floor)
         warnings.append(
-            f"{counted(n - len(originals), 'item')} of {n:,} repeat another. The bounds allow for "
+            f"The items hold {counted(n - len(originals), 'duplicate')}. The bounds allow for "
             "their being copies. The list of contenders takes them for independent draws."
         )
     bounds = derivation.claim(
@@ -139,7 +142,9 @@ def _scores(
 
 def _as_losses(scores: Floats, settings: RaceSettings) -> Floats:
     low, high = settings.value_range
-    return np.clip((high - scores if settings.higher_is_better else scores - low) / (high - low), 0, 1)
+    return np.clip(
+        (high - scores if settings.higher_is_better else scores - low) / (high - low), 0, 1
+    )
 
 
 def _as_sample(used: dict[Name, dict[int, float]]) -> MemorySample:

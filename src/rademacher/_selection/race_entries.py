@@ -35,14 +35,18 @@ class Entries:
         if isinstance(items, Mapping):
             raise InputError("Got a mapping as items; pass a list, an array or a data frame.")
         if not (hasattr(items, "iloc") or isinstance(items, np.ndarray)):
-            items = _listed("items", items.iter_rows(named=True) if hasattr(items, "iter_rows") else items)
+            items = _listed(
+                "items", items.iter_rows(named=True) if hasattr(items, "iter_rows") else items
+            )
         if not labels or len(items) < 2:
             raise InputError("A race needs at least one candidate and at least two items.")
         return cls(given, labels, items)
 
     def line_up(self, seed: int, *, independent: bool) -> LineUp:
         """Name the candidates, and shuffle the items by a seed that is stirred with them."""
-        rows = self.items.itertuples(index=False) if hasattr(self.items, "itertuples") else self.items
+        rows = (
+            self.items.itertuples(index=False) if hasattr(self.items, "itertuples") else self.items
+        )
         texts = list(map(_described, rows))
         if not independent:
             _refuse_copied_list(Counter(texts))
@@ -65,7 +69,9 @@ class Entries:
 
     def _names(self) -> tuple[Name, ...]:
         names = [_name(label) for label in self.labels]
-        if repeated := [name for name, times in Counter(names).items() if times > 1 or name is None]:
+        if repeated := [
+            name for name, times in Counter(names).items() if times > 1 or name is None
+        ]:
             if all(isinstance(label, str | Integral) for label in self.labels):
                 raise InputError(
                     f"The candidate {repeated[0]!r:.60} is given twice. Give each once, or pass a "
@@ -80,7 +86,7 @@ def _refuse_copied_list(times: Counter[str]) -> None:
     copies = set(times.values())
     if len(copies) == 1 and copies != {1} and len(times) >= _FEWEST_TO_TELL:
         raise NotCertifiableError(
-            f"Each item is given {copies.pop():,} times, and repeats of an item are not independent. "
+            f"Each item is given {copies.pop():,} times, and repeats are not independent. "
             "Give each once, and have score return the mean of its repeats. If the items are "
             "independent draws, declare it with independent=True."
         )

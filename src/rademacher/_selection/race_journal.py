@@ -67,7 +67,9 @@ class Journal:
         return journal
 
     def write(self, path: File) -> None:
-        calls = [_Call(at, [*each], [*each.values()]) for at, each in enumerate(self.scores) if each]
+        calls = [
+            _Call(at, [*each], [*each.values()]) for at, each in enumerate(self.scores) if each
+        ]
         write_atomically(path, msgspec.json.Encoder().encode_lines([self.line_up, *calls]))
 
     def keep_in(self, path: File) -> None:
@@ -79,7 +81,9 @@ class Journal:
         self.scores[candidate].update(scores)
         if self.path is not None:
             with self.path.open("ab") as file:
-                file.write(msgspec.json.encode(_Call(candidate, [*scores], [*scores.values()])) + b"\n")
+                file.write(
+                    msgspec.json.encode(_Call(candidate, [*scores], [*scores.values()])) + b"\n"
+                )
 
     def __len__(self) -> int:
         return sum(map(len, self.scores))

@@ -19,11 +19,13 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
 
     shortest_round: Annotated[int, Meta(ge=1)] = 8
     # Each round adds this share to the items so far.
-    growth: Annotated[float, Meta(ge=0, le=100)] = 0.12
+    growth: Annotated[float, Meta(ge=0, le=100)] = 0.1
+    # A rival's weight falls by e as its total trails by this many standard deviations of a loss.
+    softness: Annotated[float, Meta(gt=0, le=1e6)] = 3.0
     # Betting fractions, each with a weight. The small ones find small gaps in long races.
     bets: tuple[
         tuple[Annotated[float, Meta(gt=0, lt=1)], Annotated[float, Meta(gt=0, le=1e6)]], ...
-    ] = ((0.9, 15), (0.65, 40), (0.45, 22), (0.27, 12), (0.13, 6), (0.06, 3), (0.025, 2))
+    ] = ((0.9, 10), (0.6, 62), (0.35, 18), (0.15, 7), (0.06, 2), (0.025, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +46,13 @@ def run_rounds(
     fractions, weights = np.array(rules.bets).T
     log_wealth = np.repeat(np.log(weights / weights.sum())[:, None], count, axis=1)
     alive, totals, lengths = np.arange(count), np.zeros(count), np.zeros(count, dtype=np.int64)
+    variances = np.zeros(1)
     for start, stop in _rounds(n, rules):
         losses = losses_of(alive, start, stop)
         running = np.cumsum(np.vstack([totals[alive], losses]), axis=0)
-        behind = _behind_the_leaders(losses, running[:-1])
+        variances = np.cumsum(np.r_[variances[-1], losses.var(axis=1)])
+        spread = np.sqrt(variances[:-1] / np.maximum(np.arange(start, stop), 1))
+        behind = _behind_the_leaders(losses, running[:-1], rules.softness * spread)
         mixed = np.full(behind.shape, -np.inf)
         for fraction, wealth in zip(fractions, log_wealth, strict=True):
             path = wealth[alive] + np.cumsum(np.log1p(fraction * behind), axis=0)
@@ -59,10 +64,13 @@ def run_rounds(
     return Outcome(lengths, alive)
 
 
-def _behind_the_leaders(losses: Floats, totals_before: Floats) -> Floats:
-    """Return each loss less that of whoever led before its item. A leader is not bet against."""
-    leads = totals_before == totals_before.min(axis=1, keepdims=True)
-    return np.where(leads, 0, losses - losses.mean(axis=1, keepdims=True, where=leads))
+def _behind_the_leaders(losses: Floats, totals_before: Floats, scales: Floats) -> Floats:
+    """Return each loss less a mean over those who did best before its item."""
+    gaps = totals_before - totals_before.min(axis=1, keepdims=True)
+    shares = np.exp(-gaps / (scales[:, None] + 1e-12))
+    rival = np.average(losses, axis=1, weights=shares, keepdims=True)
+    # A bet against a leader would probably lose.
+    return np.where(gaps > 1e-9, losses - rival, 0)
 
 
 def _rounds(n: int, rules: Rules) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,104 @@
+"""What a race promises, against a slow reference and by simulation."""
+
+import math
+import statistics
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import most_failures, shared_data
+
+import rademacher as rd
+from rademacher._selection.race_rounds import Rules, run_rounds
+
+
+def race_on(table, **options):
+    options = {"higher_is_better": True, "progress": False} | options
+    return rd.race(
+        lambda k, rows: table[rows, k], range(table.shape[1]), range(len(table)), **options
+    )
+
+
+def slow_race(losses, level):
+    """The proof page, an item at a time."""
+    rules, (n, count) = Rules(), np.shape(losses)
+    alive, totals, lengths, variances = list(range(count)), [0.0] * count, [0] * count, []
+    wealth = [[w / sum(w for _, w in rules.bets) for _, w in rules.bets] for _ in alive]
+    crossed, stop = set(), rules.shortest_round
+    for item, row in enumerate(losses, 1):
+        scale = rules.softness * math.sqrt(statistics.fmean(variances or [0])) + 1e-12
+        lead = min(totals[k] for k in alive)
+        weights = [math.exp((lead - totals[k]) / scale) for k in alive]
+        rival = statistics.fmean([row[k] for k in alive], weights)
+        variances.append(statistics.pvariance([row[k] for k in alive]))
+        for k in alive:
+            behind = row[k] - rival if totals[k] > lead else 0
+            wealth[k] = [
+                w * (1 + t * behind) for w, (t, _) in zip(wealth[k], rules.bets, strict=True)
+            ]
+            crossed |= {k} if sum(wealth[k]) >= 1 / level else set()
+            totals[k], lengths[k] = totals[k] + row[k], item
+        if item in (stop, n):
+            lead = min(totals[k] for k in alive)
+            alive, crossed = [k for k in alive if k not in crossed or totals[k] == lead], set()
+            stop += max(rules.shortest_round, int(stop * rules.growth))
+    return lengths, alive
+
+
+@pytest.mark.parametrize("higher_is_better", [True, False])
+def test_the_race_and_its_bound_match_a_slow_reference(higher_is_better):
+    wins = np.random.default_rng(1).random((300, 12)) < np.linspace(0.3, 0.7, 12)
+    result = race_on(1 + 4 * wins, higher_is_better=higher_is_better, value_range=(1, 5), delta=0.1)
+    losses = (wins != higher_is_better)[list(result.journal.line_up.order)].astype(float)
+    lengths, alive = slow_race(losses.tolist(), 0.05)
+    assert [len(result.scores[k]) for k in range(12)] == lengths
+    assert (list(result.contenders), result.evaluations) == (alive, sum(lengths))
+    errors = losses[:, result.best].sum()
+    assert errors == losses[:, alive].sum(axis=0).min()
+    limit = stats.beta.isf(0.1 / 2 / 12, errors + 1, 300 - errors)
+    expected = 5 - 4 * limit if higher_is_better else 1 + 4 * limit
+    assert result.certificate.bound == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("count", [2, 8])
+def test_a_best_candidate_among_equals_is_dropped_at_most_at_the_level(count):
+    rng, trials, dropped = np.random.default_rng(count), 250, 0
+    for _ in range(trials):
+        losses = (rng.random((120, count)) < 0.4).astype(float)
+        # Its rivals are as good on average, and steadier.
+        losses[:, 1:] = 0.2 + losses[:, 1:] / 2
+
+        def losses_of(alive, start, stop, losses=losses):
+            return losses[start:stop, alive]
+
+        dropped += 0 not in run_rounds(losses_of, count, 120, 0.2, Rules(growth=1)).survivors
+    assert 0 < dropped <= most_failures(trials, 0.2)
+
+
+def test_the_best_is_kept_and_the_bounds_hold_together_on_sorted_items():
+    rng, truth, failures = np.random.default_rng(3), np.array([0.5, 0.5, 0.49, 0.45, 0.2]), 0
+    for _ in range(100):
+        table = rng.binomial(2, truth, (40, 5)) / 2
+        items = sorted(table.tolist())
+        result = rd.race(
+            lambda k, rows: [row[k] for row in rows],
+            range(5),
+            items,
+            higher_is_better=True,
+            delta=0.4,
+            independent=True,
+            progress=False,
+        )
+        board = result.certificate.leaderboard
+        failures += 0 not in result.contenders or (board.bounds > truth[list(board.names)]).any()
+    assert 0 < failures <= most_failures(100, 0.4)
+
+
+def test_it_needs_a_fraction_of_the_evaluations_on_mbpp_plus():
+    table = pd.read_csv(shared_data("matrices/mbpp_plus.csv"), index_col=0).to_numpy()
+    resampled = table[np.random.default_rng(0).integers(len(table), size=2000)]
+    for scores, most in ((table, 0.45), (resampled, 0.2)):
+        results = [race_on(scores, rng=seed) for seed in range(4)]
+        assert np.mean([result.evaluations for result in results]) <= most * scores.size
+        assert all(table.mean(axis=0).argmax() in result.contenders for result in results)

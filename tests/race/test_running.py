@@ -1,0 +1,175 @@
+"""A race as its user meets it: the calls, stopping and resuming, and checking."""
+
+import re
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rademacher as rd
+from rademacher._cli.app import main
+
+NAMES = ["weak", "fair", "good", "best"]
+TABLE = np.random.default_rng(0).random((150, 4)) < [0.1, 0.5, 0.75, 0.8]
+
+
+class Grader:
+    """Records what it is asked, and raises `error` on one call."""
+
+    def __init__(self, error=None, at_call=None):
+        self.error, self.at_call, self.calls, self.paid = error, at_call, 0, []
+
+    def __call__(self, name, items):
+        self.calls += 1
+        if self.calls == self.at_call:
+            raise self.error
+        self.paid += [(name, item) for item in items]
+        return TABLE[items, NAMES.index(name)]
+
+
+def run(score=None, candidates=NAMES, items=range(150), **options):
+    options = {"higher_is_better": True, "progress": False} | options
+    return rd.race(score or Grader(), candidates, items, **options)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return run()
+
+
+@pytest.fixture(autouse=True)
+def rescue_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+def test_each_score_is_asked_for_once_whatever_the_batch_size(whole):
+    grader = Grader()
+    assert run(grader, batch_size=1).certificate == whole.certificate
+    assert grader.calls == len(set(grader.paid)) == whole.evaluations < TABLE.size
+    assert "weak" not in whole.contenders
+
+
+def test_the_order_of_the_items_changes_nothing(whole):
+    assert run(items=range(149, -1, -1)).certificate == whole.certificate
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ConnectionError])
+@pytest.mark.parametrize("named", [True, False])
+def test_a_stopped_race_goes_on_and_pays_for_nothing_twice(whole, tmp_path, error, named):
+    first, second = Grader(error(), at_call=11), Grader()
+    with pytest.raises(error) as stopped:
+        run(first, resume=tmp_path / "kept.jsonl" if named else None)
+    path = re.search("resume='(.*)'", stopped.value.__notes__[-1])[1]
+    assert run(second, resume=path, rng=5).certificate == whole.certificate
+    assert len(first.paid) + len(second.paid) == whole.evaluations
+    assert run(Grader(AssertionError(), at_call=1), resume=path).certificate == whole.certificate
+
+
+def test_a_line_cut_short_by_a_kill_is_scored_again(whole, tmp_path):
+    path, grader = tmp_path / "kept.jsonl", Grader()
+    run(resume=path)
+    path.write_bytes(path.read_bytes()[:-9])
+    assert run(grader, resume=path).certificate == whole.certificate
+    assert grader.calls == 1
+    assert rd.check(whole.certificate, path)
+
+
+def test_good_scores_beside_a_bad_one_are_kept(whole, tmp_path):
+    def flaky(name, items):
+        return [np.nan if item == 7 else TABLE[item, NAMES.index(name)] for item in items]
+
+    path, grader = tmp_path / "kept.jsonl", Grader()
+    with pytest.raises(rd.InputError, match="returned nan on the item at position 7"):
+        run(flaky, resume=path)
+    assert run(grader, resume=path).certificate == whole.certificate
+    assert [item for name, item in grader.paid if name == grader.paid[0][0]][0] == 7
+
+
+@pytest.mark.parametrize(
+    ("changed", "words"),
+    [
+        ({"candidates": NAMES[1:]}, "other candidates"),
+        ({"candidates": dict(zip(NAMES, reversed(NAMES), strict=True))}, "other candidates"),
+        ({"items": range(1, 151)}, "other items"),
+        ({"items": range(149, -1, -1)}, "another order"),
+    ],
+)
+def test_stored_scores_are_refused_for_another_race(whole, tmp_path, changed, words):
+    whole.save_scores(path := tmp_path / "kept.jsonl")
+    with pytest.raises(rd.InputError, match=words):
+        run(resume=path, **changed)
+
+
+def test_an_unfit_file_is_refused_before_anything_is_paid_for(tmp_path):
+    (path := tmp_path / "results.csv").write_text("a,b\n1,0\n")
+    for resume in (path, tmp_path, tmp_path / "missing" / "kept.jsonl"):
+        with pytest.raises(rd.InputError):
+            run(Grader(AssertionError(), at_call=1), resume=resume)
+    assert path.read_text() == "a,b\n1,0\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"score": lambda name, items: 0.5}, "not their mean"),
+        ({"score": lambda name, items: ["pass"] * len(items)}, "one number for each item"),
+        ({"score": lambda name, items: [4] * len(items)}, "outside the range"),
+        ({"higher_is_better": "yes"}, "True for scores"),
+        ({"candidates": ["good", "good"]}, "given twice"),
+        ({"candidates": "good"}, "pass a list"),
+        ({"items": []}, "at least two items"),
+        ({"items": [*range(50)] * 3}, "Each item is given 3 times"),
+        ({"items": pd.Series(range(9), pd.date_range("2020", periods=9))}, "indexed by time"),
+    ],
+)
+def test_bad_input_is_refused(arguments, words):
+    with pytest.raises(rd.InputError, match=words):
+        run(**arguments)
+
+
+def test_duplicate_items_do_not_tighten_the_bound():
+    items = [*range(40), *range(30), *range(30), *range(30)]
+    distinct, copied = (
+        run(candidates=["best"], items=range(40)),
+        run(candidates=["best"], items=items),
+    )
+    assert copied.certificate.bound == distinct.certificate.bound
+    assert rd.check(copied.certificate, copied)
+    declared = run(candidates=["best"], items=items, independent=True).certificate
+    assert declared.bound > copied.certificate.bound
+    assert declared.overrides
+
+
+def test_candidates_and_items_can_be_any_objects(tmp_path):
+    configs = [{"column": column, "api_key": "secret"} for column in range(4)]
+    frame, path = pd.DataFrame(TABLE).assign(question=range(150)), tmp_path / "kept.jsonl"
+    result = run(lambda config, rows: rows[config["column"]], configs, frame, resume=path)
+    assert result.best is configs[TABLE.mean(axis=0).argmax()]
+    assert "secret" not in f"{result}{path.read_text()}"
+    named = run(
+        lambda c, rows: (row[c] for row in rows), {"a": 0, "b": 3}, frame.to_dict("records")
+    )
+    assert named.contenders == ("b",)
+
+
+def test_it_is_checked_against_its_scores_from_python_and_the_command(whole, tmp_path):
+    saved, scores = tmp_path / "race.cert.json", tmp_path / "race.jsonl"
+    whole.certificate.save(saved)
+    whole.save_scores(scores)
+    assert rd.check(saved)
+    assert rd.check(saved, whole)
+    assert main(["check", str(saved), str(scores)]) == 0
+    scores.write_text(scores.read_text().replace("0.0", "1.0", 1))
+    assert main(["check", str(saved), str(scores)]) == 1
+
+
+def test_it_shows_progress_and_how_far_each_candidate_got(capsys, tmp_path):
+    result = run(progress=True)
+    assert "Candidates left: 4 of 4" in capsys.readouterr().err
+    frame = result.to_frame().set_index("candidate")
+    assert frame["items"].sum() == result.evaluations
+    assert np.isnan(frame.loc["weak", "bound"])
+    result.report(tmp_path / "race.html")
+    assert "Dropped early" in str(result)
+    assert "Dropped early" in (tmp_path / "race.html").read_text()

@@ -83,7 +83,7 @@ def test_good_scores_beside_a_bad_one_are_kept(whole, tmp_path):
     with pytest.raises(rd.InputError, match="returned nan on the item at position 7"):
         run(flaky, resume=path)
     assert run(grader, resume=path).certificate == whole.certificate
-    assert [item for name, item in grader.paid if name == grader.paid[0][0]][0] == 7
+    assert grader.paid[0][1] == 7
 
 
 @pytest.mark.parametrize(

@@ -234,7 +234,8 @@ class _Scorer:
         scored = dict(zip(rows, values.ravel().tolist(), strict=True))
         finite = {row: value for row, value in scored.items() if np.isfinite(value)}
         self.journal.add(column, finite)
-        for row in scored.keys() - finite.keys():
+        if len(finite) < len(scored):
+            row = min(scored.keys() - finite.keys())
             raise InputError(
                 f"For the candidate {name!r:.60}, score returned {scored[row]} on the item at "
                 f"position {row}. Give a failed item the worst value, or mend the cause."

@@ -15,15 +15,14 @@ from rademacher._jobs.race import RaceSettings
 from rademacher._metrics.tally import Tallies, bound_mean
 from rademacher._plurals import counted
 from rademacher._sample.sample import Block, Layout, MemorySample, Name
-from rademacher._selection.losses import candidates_premise
+from rademacher._sample.values import rounded_into
+from rademacher._selection.premises import candidates_premise
 from rademacher._selection.race_journal import Journal
 from rademacher._selection.race_rounds import Columns, Rules, run_rounds
 from rademacher.bounds._arithmetic import ONE_OF, WEAKEN
 from rademacher.bounds._numbers import Floats
 
 _FOR_THE_BOUNDS = Fraction(1, 2)
-# A value this far outside the range, as a share of it, is off by rounding alone.
-_ROUNDING = 1e-14
 _SCORED_ALONE = declared(
     "scoring", "A score depends on its candidate and item alone, and not on the rest of its batch."
 )
@@ -130,8 +129,9 @@ def _scores(
     """Return a row for each item and a column for each candidate, all within the range."""
     items, (low, high) = journal.line_up.order[start:stop], settings.value_range
     scores = np.array([[journal.scores[column][item] for item in items] for column in columns]).T
-    slack = _ROUNDING * (high - low)
-    for row, at in np.argwhere((scores < low - slack) | (scores > high + slack)):
+    scores = rounded_into(Block(scores), settings.value_range).values
+    if (outside := np.argwhere((scores < low) | (scores > high))).size:
+        row, at = outside[0]
         raise InputError(
             f"The candidate {journal.line_up.names[columns[at]]!r:.60} scored {scores[row, at]} on "
             f"the item at position {items[row]}, outside the range from {low:g} to {high:g}. Pass "
@@ -142,9 +142,7 @@ def _scores(
 
 def _as_losses(scores: Floats, settings: RaceSettings) -> Floats:
     low, high = settings.value_range
-    return np.clip(
-        (high - scores if settings.higher_is_better else scores - low) / (high - low), 0, 1
-    )
+    return (high - scores if settings.higher_is_better else scores - low) / (high - low)
 
 
 def _as_sample(used: dict[Name, dict[int, float]]) -> MemorySample:

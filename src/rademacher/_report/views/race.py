@@ -5,10 +5,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from rademacher._report.leaderboard import COLOURS
+from rademacher._report.leaderboard import COLOURS, contenders_clause, has_rivals
 from rademacher._report.view import MOST_ROWS, Grid, Section, View
 from rademacher._report.views import certificate
-from rademacher._report.wording import distinct_short, number_text
+from rademacher._report.wording import confidence_text, distinct_short, number_text
 from rademacher._selection.race import Race
 
 
@@ -31,11 +31,17 @@ def view(result: Race) -> View:
     )
     caution = "These stopped because they did badly, so their means are biased, and have no bounds."
     dropped = Section("Dropped early", [caution], grid, plot=True) if rows else Section("")
-    at = [section.title for section in shown.sections].index("How the bound adds up")
+    kept = [label for label, contends in zip(labels, table["contender"], strict=True) if contends]
+    clause = contenders_clause(kept, len(labels))
+    sure = confidence_text(result.certificate.delta)
+    contenders = Section("Contenders", [f"With {sure} confidence the bounds hold, and {clause}."])
+    # The certificate's own words on the contenders count only those that ran to the end.
+    sections = [contenders, *(one for one in shown.sections if one.title != contenders.title)]
+    sections.insert(1 + has_rivals(result.certificate), dropped)
     total = len(result.scores) * result.certificate.n
     return replace(
         shown,
-        sections=[*shown.sections[:at], dropped, *shown.sections[at:]],
+        sections=sections,
         facts=[*shown.facts, ("Evaluations", f"{result.evaluations:,} of {total:,}")],
     )
 

@@ -226,7 +226,9 @@ def _sum_block(
 
 def _renumbered(sums: Sums, table: Sample, summarise: Summariser) -> Sums:
     """Sum the blocks again if workers, which cannot share a numbering, may have met equal rows."""
-    blocks, sums = dict(sums.unnumbered), replace(sums, unnumbered=())
+    blocks = dict(sums.unnumbered)
+    assert len(blocks) == len(sums.unnumbered), "Blocks must know where they start."
+    sums = replace(sums, unnumbered=())
     if len(blocks) < 2 or np.diff(np.sort(np.concatenate(list(blocks.values())))).all():
         return sums
     numbering, compiled = Numbering(), engine.worth_compiling(sums.n * 1e-6)

@@ -12,7 +12,7 @@ from rademacher._sample.randomness import Keys
 
 # The most rows whose squared levels add up within 64 bits.
 MAX_ROWS = 1 << 20
-KEPT_DRAWS = 8
+_FEW_DRAWS, _KEPT_OF_MANY = 64, 8
 _SIGNS_AT_ONCE = 1 << 21
 
 
@@ -24,6 +24,11 @@ class Task:
     states: Keys
     # Keep only each draw's least and greatest sum, which cannot be added to those of other rows.
     fold: bool = False
+
+    @property
+    def kept_draws(self) -> int:
+        """How many of the first draws are never folded."""
+        return self.draws if self.draws <= _FEW_DRAWS else _KEPT_OF_MANY
 
     def on(self, rows: slice) -> "Task":
         return replace(self, states=self.states[rows])
@@ -63,7 +68,7 @@ def sum_plainly(values: NDArray[Any], task: Task) -> Piece | None:
     signed = 2 * selected.astype(np.int64) - moments[0]
     return Piece(
         signed=np.column_stack([signed.min(axis=1), signed.max(axis=1)]) if task.fold else signed,
-        first_draws=signed[:KEPT_DRAWS].copy(),
+        first_draws=signed[: task.kept_draws].copy(),
         moments=moments,
         row_least=whole.min(axis=1).astype(np.uint32),
         row_most=whole.max(axis=1).astype(np.uint32),

@@ -27,8 +27,6 @@ from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Toget
 from rademacher._sample.values import in_range
 
 MAX_DRAWS = 1_000_000
-# Means this close, as a share of the range, differ only by rounding.
-_TIE = 1e-14
 _NO_ROWS = Fingerprint(0, 0)
 
 Floats = NDArray[np.float64]
@@ -53,24 +51,12 @@ class Sums:
     # Draws by columns: the sum of sign times level. With `extremes_only`, each draw's least and
     # greatest are among the columns, and the rest may be gone.
     signed: NDArray[np.int64]
-    # The first few draws in full, which tell most columns apart.
+    # Up to 64 draws in full. Of more, only the first 8, which tell most columns apart.
     first_draws: NDArray[np.int64]
     # That of `Sample.fingerprint`. It is empty where the summariser was given the rows' keys.
     fingerprint: Fingerprint = _NO_ROWS
     # The start and the digests of each block whose equal rows were numbered apart from the rest.
     unnumbered: tuple[tuple[int, Keys], ...] = ()
-    pilots: tuple["Sums", ...] = ()
-
-    @property
-    def pilot_n(self) -> int:
-        return sum(pilot.n for pilot in self.pilots)
-
-    def pilot_and_rest(self) -> tuple["Sums", "Sums"]:
-        zero = replace(self, n=0, levels=0 * self.levels, squares=0 * self.squares)
-        pilot = reduce(operator.add, self.pilots) if self.pilots else zero
-        pilot = replace(pilot, remainders=0 * self.remainders)
-        levels, squares = self.levels - pilot.levels, self.squares - pilot.squares
-        return pilot, replace(pilot, n=self.n - pilot.n, levels=levels, squares=squares)
 
     def __add__(self, other: Self) -> "Sums":
         ours = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -87,21 +73,11 @@ class Sums:
         """The most by which a level differs from its value."""
         return 0.0 if self.two_valued else ROUNDING
 
-    def fine_totals(self, *, from_top: bool = False) -> NDArray[Any]:
-        """Return each column's sum in units of ``1 / (TOP * FINE)``, or that of 1 minus it."""
-        totals = self.levels.astype(object) * FINE + self.remainders
-        return self.n * TOP * FINE - totals if from_top else totals
-
     def means(self, *, from_top: bool = False) -> Floats:
         """Return each column's mean, to within `FINE_ROUNDING`. `from_top` gives 1 minus it."""
         levels, parts = self.levels.astype(np.int64), self.remainders.astype(np.float64) / FINE
         totals = (self.n * TOP - levels) - parts if from_top else levels + parts
         return np.clip(totals / (self.n * TOP), 0, 1)
-
-    def leaders(self, *, from_top: bool = False) -> list[int]:
-        """Return the columns that tie for the least of `means`, up to the rounding of values."""
-        means = self.means(from_top=from_top)
-        return np.flatnonzero(means <= means.min() + (0 if self.two_valued else _TIE)).tolist()
 
     def counts(self, *, from_top: bool = False) -> NDArray[np.int64]:
         """Return how often each column of a two-valued table is 1, or with `from_top` is 0."""
@@ -146,7 +122,6 @@ class Summariser:
     draws: int
     # Saves memory on a wide table. The result cannot be added to another block's.
     extremes_only: bool = False
-    pilot: Any = None
     # Gives a block's keys, in place of its content.
     keys: Callable[[Block], Keys] | None = None
     # Shared by the blocks of one pass.
@@ -189,9 +164,6 @@ class Summariser:
         bands = panels.pieces(Task(self.scale, self.draws, states, self.extremes_only))
         if bands is None:
             return None
-        if self.pilot and len(at := np.flatnonzero(self.pilot(block.keys, self.seed))):
-            alone = Summariser(self.layout, self.scale, 0, 0)
-            found["pilots"] = (alone(block.take(at)),)
         parts = (_side_by_side(band, self.scale) for band in bands)
         return replace(reduce(operator.add, parts), **found)
 

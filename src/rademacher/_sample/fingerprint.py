@@ -25,8 +25,5 @@ class Fingerprint:
     def __add__(self, other: Self) -> "Fingerprint":
         return Fingerprint(self.rows + other.rows, (self.total + other.total) % 2**64)
 
-    def __call__(self, _: Any) -> str:
-        return str(self)
-
     def __str__(self) -> str:
         return f"rows:{self.rows}:{self.total:016x}"

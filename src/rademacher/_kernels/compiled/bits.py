@@ -26,7 +26,7 @@ from rademacher._kernels.compiled.vectors import (
     store,
 )
 from rademacher._kernels.fixed_point import TOP, Scale
-from rademacher._kernels.piece import KEPT_DRAWS, Piece, Task
+from rademacher._kernels.piece import Piece, Task
 from rademacher._sample.randomness import Keys
 
 # A tile's signs for one block of draws take 16 KiB, and stay in the first-level cache.
@@ -54,7 +54,7 @@ def sum_bits(packed: Bits, shape: tuple[int, int], task: Task) -> Piece:
         signed=_fold(counts, ones).T[lanes] * np.int64(TOP)
         if task.fold
         else _arrange(counts, lanes, ones),
-        first_draws=_arrange(counts, lanes[:KEPT_DRAWS], ones),
+        first_draws=_arrange(counts, lanes[: task.kept_draws], ones),
         moments=np.array([ones * TOP, ones * TOP**2, 0 * ones]),
         row_least=levels(every),
         row_most=levels(some),

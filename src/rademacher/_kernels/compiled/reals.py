@@ -18,7 +18,7 @@ from rademacher._kernels.compiled.lookup import GROUPS, SUBSETS, look_up, sum_su
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
 from rademacher._kernels.compiled.vectors import larger, load, splat, store
 from rademacher._kernels.fixed_point import TOP
-from rademacher._kernels.piece import KEPT_DRAWS, Piece, Task
+from rademacher._kernels.piece import Piece, Task
 
 LANES = 16
 # The most words whose rows cannot overflow a 32-bit lane.
@@ -45,7 +45,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
     running = aligned_zeros((BATCH_BLOCKS * BLOCK_DRAWS * LANES,), np.uint32)
     # On a short table, storing every sum costs more than making it.
     fold_at_once = task.fold and n <= _SHORT_ROWS
-    kept = min(task.draws, KEPT_DRAWS) if fold_at_once else len(signs) * BLOCK_DRAWS
+    kept = task.kept_draws if fold_at_once else len(signs) * BLOCK_DRAWS
     selected = np.zeros((strips, kept, LANES), np.int64)
     ends = np.empty((len(signs) * BLOCK_DRAWS, 2), dtype=np.int64)
     moments = aligned_zeros((3, width), np.int64)
@@ -72,7 +72,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
         return 2 * by_draw[:, :width] - moments[0]
 
     sums = ends[: task.draws] if task.fold else signed(task.draws)
-    first_draws = signed(min(task.draws, KEPT_DRAWS))
+    first_draws = signed(task.kept_draws)
     # Levels that are all at the ends may still have been rounded to them.
     two_valued = np.array_equal(moments[0] * TOP, moments[1]) and scale.has_only_ends(values)
     return Piece(sums, first_draws, moments, row_least, row_most, two_valued)

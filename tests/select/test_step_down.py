@@ -20,6 +20,17 @@ def kl(q, p):
     return rel_entr(q, p) + rel_entr(1 - q, 1 - p)
 
 
+def best_bet(mean, variance, n, level):
+    """The least limit that any one bet gives on the two-point sample with these moments."""
+    low, at_one = mean - variance / (1 - mean), variance / ((1 - mean) ** 2 + variance)
+
+    def limit_of(bet):
+        payoff = (1 - at_one) * np.log1p(-bet * low) + at_one * np.log1p(-bet)
+        return -np.expm1(payoff + np.log(level) / n) / bet
+
+    return minimize_scalar(limit_of, bounds=(1e-3, 1 - 1e-9), options={"xatol": 1e-9}).fun
+
+
 def step_down_by_hand(losses, delta):
     (n, count), means = losses.shape, losses.mean(axis=0)
     total, least, won = 0.96 * delta, 0.2 * delta / count, means == means.min()
@@ -27,7 +38,7 @@ def step_down_by_hand(losses, delta):
     lower = np.array([brentq(lambda p, m=m: n * kl(m, p) - nats, 1e-300, m) for m in means])
     level = total / count
     for _ in range(4):
-        u = min(rd.bounds.gaffke_upper(column, delta=level) for column in losses.T[won])
+        u = min(best_bet(column.mean(), column.var(), n, level) for column in losses.T[won])
         q = brentq(lambda q, u=u: n * kl(q, u) + np.log(0.02 * delta), u, 1)
         needs = least + np.where(lower > q, np.exp(-n * kl(q, lower)), 1)
         level = brentq(lambda a, needs=needs: np.minimum(a, needs).sum() - total, 0, 1, xtol=1e-15)
@@ -52,14 +63,7 @@ def test_the_stand_in_is_the_best_single_bet_and_is_never_below_gaffke():
             {"n": n, "mean": [x.mean()], "variance": [x.var()], "rounding": 0}, 0.01
         )
         assert limit >= rd.bounds.gaffke_upper(x, delta=0.01)
-    x = np.repeat([0.3, 1], [90, 10])
-
-    def limit_of(bet):
-        return -np.expm1((np.log1p(-bet * x).sum() + np.log(0.01)) / 100) / bet
-
-    best = minimize_scalar(limit_of, bounds=(0.01, 0.99)).fun
-    inputs = {"n": 100, "mean": [x.mean()], "variance": [x.var()], "rounding": 0}
-    assert COLUMNS.run(inputs, 0.01)[0] == pytest.approx(best, rel=1e-7)
+        assert limit == pytest.approx(best_bet(x.mean(), x.var(), n, 0.01), rel=1e-6)
 
 
 @pytest.mark.parametrize("budget", [1e-10, 1e-4, 0.05, 3.0])

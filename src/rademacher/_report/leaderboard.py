@@ -1,6 +1,7 @@
 """A certificate's candidates, best first: in words, as a grid, as columns and as a plot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rademacher._certificate.record import Certificate
@@ -33,6 +34,24 @@ def labels_of(names: Sequence[str | int]) -> list[str]:
     return distinct_short(
         [name if isinstance(name, str) else f"candidate {name}" for name in names]
     )
+
+
+@dataclass(frozen=True)
+class Rows(Sequence[Sequence[str]]):
+    """The rows of a grid, each worded when it is read. The terminal reads only the first few."""
+
+    items: Sequence[Any]
+    word: Callable[[Any], Sequence[str]]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, at: Any) -> Any:
+        return (
+            list(map(self.word, self.items[at]))
+            if isinstance(at, slice)
+            else self.word(self.items[at])
+        )
 
 
 def has_rivals(certificate: Certificate) -> bool:
@@ -119,16 +138,13 @@ def _grid(certificate: Certificate, entries: Sequence[_Entry], places: int) -> G
     direction, shown = certificate.direction, entries[:MOST_ROWS]
     header = ["#", "Candidate", "Observed", direction.capitalize(), "Contender"]
     width = len(header) - (certificate.contenders is None)
-    rows = [
-        (
-            f"{rank:,}",
-            entry.label,
-            number_text(entry.observed, places),
-            bound_text(entry.bound, direction, places),
-            "yes" if entry.contends else "no",
-        )[:width]
-        for rank, entry in enumerate(shown, 1)
-    ]
+
+    def word(rank: int) -> Sequence[str]:
+        entry = shown[rank]
+        figures = number_text(entry.observed, places), bound_text(entry.bound, direction, places)
+        return (f"{rank + 1:,}", entry.label, *figures, "yes" if entry.contends else "no")[:width]
+
+    rows = Rows(range(len(shown)), word)
     bars = [
         Bar(e.bound, e.observed, "faint" if e.contends is False else "strong", dot=e.observed)
         for e in shown

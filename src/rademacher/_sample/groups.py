@@ -75,7 +75,9 @@ class _GroupSums:
         step = max(16, _CELLS_AT_ONCE // len(group))
         for start in range(0, self.totals.shape[1], step):
             values = self.totals[:, start : start + step]
-            totals.append(members @ (_whole(values, value_range) if value_range else values))
+            totals.append(
+                _whole_sums(members, values, value_range) if value_range else members @ values
+            )
         sizes = members @ self.sizes
         return _GroupSums(keys, self.strata[first], np.hstack(totals), sizes, first_rows)
 
@@ -113,7 +115,10 @@ def _unit(value_range: tuple[float, float]) -> float:
     return math.ldexp(1.0, math.frexp(value_range[1] - value_range[0])[1] - _BITS)
 
 
-def _whole(values: NDArray[Any], value_range: tuple[float, float]) -> NDArray[np.int64]:
-    steps = np.subtract(values, value_range[0], dtype=np.float64)
-    steps /= _unit(value_range)
-    return np.rint(steps, out=steps).astype(np.int64)
+def _whole_sums(members: Any, values: NDArray[Any], value_range: tuple[float, float]) -> Any:
+    origin, unit = value_range[0], _unit(value_range)
+    if np.can_cast(values.dtype, np.int64) and origin == 0 and 2.0**-62 < unit <= 1:
+        return (members @ values) * round(1 / unit)
+    steps = np.subtract(values, origin, dtype=np.float64)
+    steps /= unit
+    return members @ np.rint(steps, out=steps).astype(np.int64)

@@ -174,7 +174,6 @@ def _with_guarantee(
         **shape,
         gold=gold,
         reference=column,
-        against="a value" if settings.baseline_value is not None else "a column",
     )
     return {
         "n": study.design.n,

@@ -39,6 +39,9 @@ class Evidence(Protocol):
     def mean_limits(self) -> Limits:
         """Return limits on every candidate's true mean, all holding at once."""
 
+    def bound(self, column: int) -> float:
+        """Return the cautious one of a candidate's `mean_limits`."""
+
     def difference_limits(self) -> Limits:
         """Return the same for its difference from the baseline, or else from the best."""
 
@@ -188,10 +191,10 @@ class Comparison(Displayable):
         """The same for each candidate's true mean less the baseline's, or else less `best`'s."""
         return self._by_name(self._evidence.difference_limits())
 
-    @property
+    @cached_property
     def bound(self) -> float:
         """The cautious end of `best`'s interval. `select` gives a tighter one."""
-        return self.intervals[self.best][self.direction == "at most"]
+        return self._evidence.bound(list(self.observed).index(self.best))
 
     @property
     def challenger_bound(self) -> float:

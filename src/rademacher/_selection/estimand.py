@@ -79,6 +79,11 @@ class Estimand:
         }
         return replace(self, **shifted, metric="difference")
 
+    def only(self, chosen: Any) -> Self:
+        """Return some of the figures. Their bounds still pay for all."""
+        parts = {name: getattr(self, name)[chosen] for name in ("columns", "series", "observed")}
+        return replace(self, **parts)
+
     def opposite(self) -> Self:
         """Return the same figures, to be bounded from their other side."""
         direction: Direction = "at most" if self.direction == "at least" else "at least"
@@ -125,7 +130,7 @@ class Estimand:
 
     def slack_terms(self, derivation: Derivation, limits: Derived, index: int) -> Terms:
         """Split one limit's slack into what a lone candidate's would be, and the rest."""
-        alone = self.study.design.means(derivation, self.series[[index]])
+        alone = self.only([index]).means(derivation)
         # Only to show where the slack goes. This figure is no claim, so it spends no delta.
         limit = limits.value[index]
         lone = min(float(alone.limits(derivation.delta)[0]), limit) if self.count > 1 else limit

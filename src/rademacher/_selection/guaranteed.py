@@ -53,9 +53,12 @@ class Guaranteed:
         leads, board = self._differences, self.certificate.leaderboard
         assert board is not None
         good = self._good_verdicts(board.bounds)
-        if "undecided" in good:
-            most = -leads.sign * leads.opposite().bounds(self._derivation(), Fraction(1))
-            good[(good == "undecided") & (most < -self.settings.margin)] = "worse"
+        behind = np.flatnonzero(leads.sign * leads.observed > self.settings.margin)
+        if len(behind):
+            least = leads.sign * leads.only(behind).opposite().bounds(
+                self._derivation(), Fraction(1)
+            )
+            good[behind[least > self.settings.margin]] = "worse"
         return good.tolist()
 
     def best_p_values(self) -> Floats:
@@ -71,6 +74,10 @@ class Guaranteed:
 
     def mean_limits(self) -> Limits:
         return Estimand.of_means(self.study).intervals(self._derivation())
+
+    def bound(self, column: int) -> float:
+        one = Estimand.of_means(self.study).only([column])
+        return float(one.bounds(self._derivation(), Fraction(1, 2))[0])
 
     def difference_limits(self) -> Limits:
         leads, limits = self._differences, np.zeros((2, self.study.shown))

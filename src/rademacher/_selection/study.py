@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -14,6 +14,7 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED, bounded_values
 from rademacher._certificate.record import Premise
 from rademacher._errors import NotCertifiableError
+from rademacher._jobs.compare import CompareSettings
 from rademacher._jobs.results import ResultsSettings
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import sum_table
@@ -39,9 +40,9 @@ _ROUNDING = 1e-14
 
 
 class Budgets(Struct, frozen=True):
-    columns: Budget = Budget(fewest=2, most=64, cells=1 << 18, values=1 << 12)
-    challengers: Budget = Budget(fewest=64, most=256, cells=1 << 18, values=1 << 15)
-    pairs: Budget = Budget(fewest=4, most=1024, cells=1 << 18, values=1 << 14)
+    columns: Budget = Budget(all_of=2, most=64, cells=1 << 17, values=1 << 12)
+    challengers: Budget = Budget(all_of=20, most=256, cells=1 << 18, values=1 << 15)
+    pairs: Budget = Budget(all_of=6, most=512, cells=1 << 18, values=1 << 14)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,12 +93,10 @@ def measure(
     draws: int = 0,
     pairs: bool = True,
     reference: int | None = None,
-    against: Literal["a column", "a value"] | None = None,
 ) -> Study:
     """Audit a table and reduce it.
 
-    `pairs` prepares tests between columns. `against` prepares bounds on the differences from a
-    constant, or from the column `reference`, which by default is the best.
+    `pairs` prepares tests between columns, among them all those against the column `reference`.
     """
     layout, scale = table.layout, Scale(*settings.value_range)
     audited = audit(table, independent=settings.independent)
@@ -149,38 +148,45 @@ def measure(
         fingerprints={"data": sums.fingerprint} | ({"gold": gold.fingerprint} if gold else {}),
     )
     if type(design) is Design and not sums.two_valued:
-        wanted = _worth_tallying(study, settings.delta, reference, against, pairs=pairs)
+        wanted = _worth_tallying(study, settings, reference, pairs=pairs)
         study = replace(study, design=Design(moments, tally(units, moments, wanted)))
     notes, warnings = group_remarks(results, study.leaders[0])
     return replace(study, notes=(*layout.notes, *design.notes, *notes), warnings=warnings)
 
 
 def _worth_tallying(
-    study: Study, delta: float, reference: int | None, against: str | None, *, pairs: bool
+    study: Study, settings: ResultsSettings, reference: int | None, *, pairs: bool
 ) -> list[tuple[Series, Budget]]:
-    """Pick the means with the best prospects, and the paired tests that are closest to call."""
+    """Pick the means with the best prospects, and the tests that are closest to call."""
     moments, budgets, n = study.design.moments, study.budgets, study.design.n
-    critical = math.sqrt(2 * math.log(study.tried / delta))
+    critical = math.sqrt(2 * math.log(study.tried / settings.delta))
 
-    def errors(series: Series) -> Floats:
-        return np.sqrt(moments.variances(series) / n)
+    def pick(series: Series, budget: Budget, nulls: Sequence[float]) -> tuple[Series, Budget]:
+        means = moments.means(series)
+        errors = np.maximum(np.sqrt(moments.variances(series) / n), 1 / n)
+        priority = means + critical * errors
+        if nulls:
+            priority = np.min([np.abs((null - priority) / errors) for null in nulls], axis=0)
+        leading = np.flatnonzero(means <= means.min(initial=1) + moments.rounding)
+        return budget.pick(series, priority, n, leading), budget
 
-    def promising(series: Series, budget: Budget, first: Any) -> tuple[Series, Budget]:
-        priority = moments.means(series) + critical * errors(series)
-        priority[first] = -np.inf
-        return budget.pick(series, priority, n), budget
-
-    columns = np.arange(study.shown)
-    budget = budgets.challengers if against == "a value" else budgets.columns
-    wanted = [promising(Series.of(columns), budget, study.leaders)]
-    if against == "a column":
-        budget = budgets.columns if reference is None else budgets.challengers
-        other = study.leaders[0] if reference is None else reference
-        wanted.append(promising(Series.of(columns[columns != other], other), budget, []))
+    columns, width = np.arange(study.shown), study.scale.width
+    wanted = [pick(Series.of(columns), budgets.columns, [])]
+    if isinstance(settings, CompareSettings):
+        margin, value = settings.margin / width, settings.baseline_value
+        if value is not None:
+            null = abs(value - (study.scale.high if study.higher_is_better else study.scale.low))
+            nulls = [null / width, null / width + margin]
+            wanted = [pick(Series.of(columns), budgets.challengers, nulls)]
+        elif reference is not None:
+            series = Series.of(columns[columns != reference], reference)
+            wanted.append(pick(series, budgets.challengers, [0.5, 0.5 + margin / 2]))
+        else:
+            best = study.leaders[0]
+            wanted.append(pick(Series.of(columns[columns != best], best), budgets.columns, []))
     if pairs:
         tests = pairs_to_test(study.design, study.losses[: study.shown])
-        scores = (0.5 - moments.means(tests)) / np.maximum(errors(tests), 1 / n)
-        wanted.append((budgets.pairs.pick(tests, np.abs(scores - critical), n), budgets.pairs))
+        wanted.append(pick(tests, budgets.pairs, [0.5]))
     return wanted
 
 

@@ -29,24 +29,27 @@ from rademacher.bounds._rule import Choice
 _CELLS_AT_ONCE = 1 << 21
 _THREE_POINTS = np.array([0, 0.5, 1])
 # Of the distinct differences in a two-valued table, this many get Gaffke's limit.
-_MOST_COUNTED = 1024
+_MOST_COUNTED = 512
 
 
 class Budget(Struct, frozen=True):
     """How many series get a histogram. It trades time and the certificate's size for tightness."""
 
-    fewest: int
+    # This many all get one. Of more, as many as make `cells` values do, and at most `most`.
+    all_of: int
     most: int
     cells: int
     # Of distinct values, over all the histograms.
     values: int
 
-    def pick(self, series: Series, priority: Floats, n: int) -> Series:
-        """Return the series of least `priority`, in that order. Equals are never parted."""
-        count = min(max(self.cells // n, self.fewest), self.most, len(series))
-        if not count:
-            return series
-        chosen = np.flatnonzero(priority <= np.partition(priority, count - 1)[count - 1])
+    def pick(self, series: Series, priority: Floats, n: int, first: Any = ()) -> Series:
+        """Return the series at `first`, and then those of least `priority`. Equals never part."""
+        count = len(series)
+        if count > self.all_of:
+            count = min(max(self.cells // n, 1), self.most, count)
+        cut = np.partition(priority, count - 1)[count - 1] if count else 0
+        priority = np.where(np.isin(np.arange(len(series)), first), -np.inf, priority)
+        chosen = np.flatnonzero(priority <= cut)
         return series[chosen[np.argsort(priority[chosen], kind="stable")]]
 
 

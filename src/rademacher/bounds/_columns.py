@@ -27,7 +27,7 @@ class Columns:
 
     n: int
     mean: Floats
-    # From above, with `n` as the divisor. It is not used where there is a histogram.
+    # From above, with `n` as the divisor.
     variance: Floats
     # Each column's row of `histograms`, or -1. Columns with the same values share one.
     row: NDArray[np.intp]
@@ -37,7 +37,7 @@ class Columns:
 
     @classmethod
     def from_record(
-        cls, n: int, mean: ArrayLike, rounding: float, variance: Any = 0, row: Any = -1, **rest: Any
+        cls, n: int, mean: ArrayLike, rounding: float, variance: Any = 1, row: Any = -1, **rest: Any
     ) -> Self:
         means = np.atleast_1d(as_floats("mean", mean, 0, 1))
         rows = np.broadcast_to(as_floats("row", row, -1).astype(np.intp), means.shape)
@@ -53,7 +53,8 @@ class Columns:
     def recorded(self) -> dict[str, Any]:
         """Return the inputs of a rule, from which `from_record` makes these columns again."""
         record: dict[str, Any] = {"n": self.n, "mean": self.mean, "rounding": self.rounding}
-        if (self.row < 0).any():
+        # Without a record, each variance is taken as the largest that its mean allows.
+        if (self.variance < self.mean * (1 - self.mean) * (1 - 1e-9)).any():
             record["variance"] = self.variance
         if self.histograms is not None:
             record |= {"row": self.row, **self.histograms.recorded()}
@@ -63,14 +64,22 @@ class Columns:
         parts = {name: getattr(self, name)[chosen] for name in ("mean", "variance", "row")}
         return replace(self, **parts)
 
-    def limits(self, level: float) -> Floats:
-        """Return an upper limit on each true mean, each failing with probability `level`."""
-        limits, counted = np.empty(len(self.mean)), self.row >= 0
-        low, at_one = two_point_sample(self.mean[~counted], self.variance[~counted])
-        limits[~counted] = low + (1 - low) * kl_above(at_one, -np.log(level) / self.n)
-        if counted.any():
-            histograms, at = self._distinct(counted)
-            limits[counted] = histograms.limits(level)[at]
+    def limits(self, levels: ArrayLike) -> Floats:
+        """Return an upper limit on each true mean. `levels` are the chances that they fail."""
+        each, counted = np.broadcast_to(levels, self.mean.shape), self.row >= 0
+        limits = np.empty(len(self.mean))
+        limits[~counted] = self[~counted].betting_limits(each[~counted])
+        if self.histograms is not None and counted.any():
+            # Columns with one histogram and one level share one computation.
+            cases, at = np.unique(self.row[counted] + 1j * each[counted], return_inverse=True)
+            found = self.histograms[cases.real.astype(np.intp)].limits(cases.imag)
+            limits[counted] = round_up(found[at] + self.rounding, 1)
+        return limits
+
+    def betting_limits(self, levels: ArrayLike) -> Floats:
+        """Return the limits of the best single bet, which the moments give and are never lower."""
+        low, at_one = two_point_sample(self.mean, self.variance)
+        limits = low + (1 - low) * kl_above(at_one, -np.log(levels) / self.n)
         return round_up(limits + self.rounding, 1)
 
     def p_values(self, null: float) -> Floats:
@@ -79,15 +88,10 @@ class Columns:
         low, at_one = two_point_sample(self.mean[~counted], self.variance[~counted])
         share = np.clip((null - low) / np.maximum(1 - low, _TINY), at_one, 1)
         p_values[~counted] = np.exp(-self.n * kl_below(at_one, share))
-        if counted.any():
-            histograms, at = self._distinct(counted)
-            p_values[counted] = histograms.p_values(null)[at]
+        if self.histograms is not None and counted.any():
+            rows, at = np.unique(self.row[counted], return_inverse=True)
+            p_values[counted] = self.histograms[rows].p_values(null)[at]
         return round_up(np.maximum(p_values, _TINY), 1)
-
-    def _distinct(self, counted: NDArray[np.bool_]) -> tuple[Histograms, NDArray[np.intp]]:
-        assert self.histograms is not None
-        rows, at = np.unique(self.row[counted], return_inverse=True)
-        return self.histograms[rows], at
 
 
 def two_point_sample(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -105,7 +109,7 @@ def kl_below(q: Any, p: Any) -> Floats:
     return np.maximum((heads + tails) * (1 - MARGIN) - 1e-15, 0)
 
 
-def kl_above(q: Any, budget: float) -> Floats:
+def kl_above(q: Any, budget: Any) -> Floats:
     """Return from above the largest p with ``kl(q || p) <= budget``, quickly for many q."""
     q, allowed = np.clip(q, _TINY, 1 - 1e-12), budget * (1 + MARGIN) + 1e-14
     start = np.minimum(q + np.sqrt(2 * q * (1 - q) * allowed) + (1 - q) * allowed, (1 + q) / 2)

@@ -48,10 +48,10 @@ def step_down(
     won = columns.mean <= columns.mean.min() + tie
     lower = 1 - kl_above(1 - columns.mean, math.log(count / (screening * delta)) / n)
     lower = np.sort(lower - columns.rounding - MARGIN)[::-1]
-    level = total / count
-    limits = columns[won].limits(level)
+    level, winners = total / count, columns[won]
     for _ in range(check_count("rounds", rounds, minimum=0, maximum=_MOST_ROUNDS)):
-        reach = _highest_mean(float(limits.min()), -math.log(screening * delta) / n) + 2 * tie
+        risk = float(winners.betting_limits(level).min())
+        reach = _highest_mean(risk, -math.log(screening * delta) / n) + 2 * tie
         behind = lower[lower > reach]
         needs = least + round_up(np.exp(-n * kl_below(reach, behind)))
         # `needs` rises, so this solves sum(min(level, need)) = total, with no cap on the others.
@@ -59,10 +59,8 @@ def step_down(
         raised = float(np.max((total - spent) / (count - np.arange(len(spent)))))
         if raised <= level:
             break
-        level, limits = raised, columns[won].limits(raised)
-    result = np.empty(count)
-    result[won], result[~won] = limits, columns[~won].limits(least)
-    return result
+        level = raised
+    return columns.limits(np.where(won, level, least))
 
 
 def _highest_mean(risk: float, budget: float) -> float:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from rademacher._plurals import counted
-from rademacher._report.leaderboard import COLOURS, contenders_clause, labels_of
+from rademacher._report.leaderboard import COLOURS, Rows, contenders_clause, labels_of
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Item, Section, View
 from rademacher._report.wording import (
     bound_text,
@@ -139,9 +139,9 @@ class _Words:
             self.reference = self.labels[
                 ranking.best if ranking.baseline is None else ranking.baseline
             ]
-        lower, upper = ranking.intervals[ranking.best]
-        width = upper - lower if 0 < upper - lower < math.inf else ranking.observed[ranking.best]
-        self.places = places_for(abs(width)) - 2
+        seen = ranking.observed[ranking.best]
+        slack = 2 * abs(ranking.bound - seen)
+        self.places = places_for(slack if 0 < slack < math.inf else abs(seen)) - 2
 
     def claim(self) -> str:
         ranking = self.ranking
@@ -191,16 +191,15 @@ class _Words:
         # A gate fails on its weakest challengers, so a short table must not hide them.
         if ranking.margin:
             names.sort(key=lambda name: ranking.verdicts[name] in ("better", "no worse"))
-        rows = [
-            (
-                self.labels[name],
-                ranking.verdicts[name],
-                number_text(_difference(ranking, name), self.places),
-                *([bound_text(bounds[name], ranking.direction, self.places)] if board else []),
-                _p_text(ranking.p_values[name]),
-            )
-            for name in names[:MOST_ROWS]
-        ]
+
+        def word(name: Name) -> Sequence[str]:
+            figures = [number_text(_difference(ranking, name), self.places)]
+            if board:
+                figures.append(bound_text(bounds[name], ranking.direction, self.places))
+            p_value = _p_text(ranking.p_values[name])
+            return (self.labels[name], ranking.verdicts[name], *figures, p_value)
+
+        rows = Rows(names[:MOST_ROWS], word)
         bound = [ranking.direction.capitalize()] if board else []
         header = ["Challenger", "Verdict", "Difference", *bound, "p (better)"]
         return Grid(header, rows, None if len(rows) <= 12 else 10, omitted=len(names) - len(rows))
@@ -235,25 +234,25 @@ class _Words:
     def candidates(self) -> Grid:
         ranking, contenders = self.ranking, set(self.ranking.contenders)
         header = ["Rank", "Candidate", "Observed", "Difference", "Contender"]
-        rows, bars = [], []
-        for name in list(self.labels)[:MOST_ROWS]:
-            (lower, upper), difference = ranking.differences[name], _difference(ranking, name)
-            known = math.isfinite(upper - lower)
-            ends = (
-                bound_text(lower, "at least", self.places),
-                bound_text(upper, "at most", self.places),
+
+        def word(name: Name) -> Sequence[str]:
+            (lower, upper), places = ranking.differences[name], self.places
+            ends = bound_text(lower, "at least", places), bound_text(upper, "at most", places)
+            return (
+                " to ".join(dict.fromkeys(f"{rank:,}" for rank in ranking.ranks[name])),
+                self.labels[name],
+                number_text(ranking.observed[name], places),
+                " to ".join(dict.fromkeys(ends)) if math.isfinite(upper - lower) else "",
+                "yes" if name in contenders else "no",
             )
-            rows.append(
-                (
-                    " to ".join(dict.fromkeys(f"{rank:,}" for rank in ranking.ranks[name])),
-                    self.labels[name],
-                    number_text(ranking.observed[name], self.places),
-                    " to ".join(dict.fromkeys(ends)) if known else "",
-                    "yes" if name in contenders else "no",
-                )
-            )
-            span = (lower, upper) if known else (difference, difference)
-            bars.append(Bar(*span, "strong" if name in contenders else "faint", difference))
+
+        def bar(name: Name) -> Bar:
+            (lower, upper), seen = ranking.differences[name], _difference(ranking, name)
+            span = (lower, upper) if math.isfinite(upper - lower) else (seen, seen)
+            return Bar(*span, "strong" if name in contenders else "faint", seen)
+
+        names = list(self.labels)[:MOST_ROWS]
+        rows, bars = Rows(names, word), list(map(bar, names))
         brief = None if len(rows) <= 12 else 10
         return Grid(header, rows, brief, bars, omitted=len(self.labels) - len(rows))
 

@@ -122,6 +122,9 @@ class _Bootstrap:
     def mean_limits(self) -> Limits:
         return self._in_units(*self._mean_limits)
 
+    def bound(self, column: int) -> float:
+        return float(self.question.sign * self._mean_limits[0][column])
+
     def difference_limits(self) -> Limits:
         itself = np.arange(self.question.shown) == self.reference
         return self._in_units(*(np.where(itself, 0.0, end) for end in self._lead_limits))

@@ -20,8 +20,8 @@ def means_of(mean, variance, n):
 def wealth(losses, risk):
     """The proof page's mixture, with the constants that a step records."""
     given = means_of(0.5, 0.1, 1).inputs
-    weights = [1 / (1 + (j / given["flat"]) ** 6) for j in range(given["bets"])]
-    fractions = [1 - np.exp(-given["largest"] / given["ratio"] ** j) for j in range(given["bets"])]
+    weights = given["weights"]
+    fractions = [1 - np.exp(-given["largest"] / given["ratio"] ** j) for j in range(len(weights))]
     return np.average(
         [np.prod((1 - t * losses) / (1 - t * risk)) for t in fractions], weights=weights
     )
@@ -58,7 +58,7 @@ def test_it_covers_graded_losses_at_every_look_where_one_look_does_not():
 @pytest.mark.parametrize("n", [100, 1000, 100_000])
 def test_the_slack_is_at_most_twice_that_of_one_look(n):
     laws = [[1 - p, 0, 0, 0, p] for p in (0, 0.1, 0.3, 0.5, 0.9)]
-    laws += [[0.3, 0.35, 0.2, 0.1, 0.05], [0.05, 0, 0.9, 0, 0.05]]
+    laws += [[0.3, 0.35, 0.2, 0.1, 0.05], [0.05, 0, 0.9, 0, 0.05], [0, 0.01, 0.98, 0.01, 0]]
     seen = Histograms(LEVELS, np.rint(np.multiply(laws, n)))
     slack = means_of(seen.means, seen.variances, n).limits(0.05) - seen.means
     assert (slack <= 2 * (seen.limits(0.05) - seen.means)).all()

@@ -17,10 +17,13 @@ ROWS_ONLY_ADDED = declared(
 class _Mixture(Struct, frozen=True, forbid_unknown_fields=True):
     """Betting fractions that serve best from a hundred rows to a hundred thousand."""
 
-    largest: float = 2.0
-    ratio: float = 1.4
-    bets: int = 40
-    flat: int = 16
+    largest: float = 6.4
+    ratio: float = 1.7
+    # The first suits losses that hardly vary. The last few suit up to a billion rows.
+    weights: tuple[float, ...] = (
+        *(4.8, 0.5, 11.5, 12, 11.5, 10, 8.5, 8, 7.5, 7, 7, 7.5),
+        *(2, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.03),
+    )
 
 
 def anytime_means(tuner: Tuner, mean: ArrayLike, variance: ArrayLike, n: int) -> Means:

@@ -23,16 +23,13 @@ def anytime_p_values(*, null: ArrayLike, **inputs: Any) -> Any:
 
 
 def _bets(
-    mean: ArrayLike, variance: ArrayLike, n: int, largest: float, ratio: float, bets: int, flat: int
+    mean: ArrayLike, variance: ArrayLike, n: int, largest: float, ratio: float, weights: ArrayLike
 ) -> Bets:
-    """Mix the betting fractions ``1 - exp(-largest / ratio**j)``, which owe nothing to `n`.
-
-    About the first `flat` of them weigh the same. The rest suit larger samples, and weigh less.
-    """
-    index = np.arange(check_count("bets", bets, maximum=200))
+    """Mix the betting fractions ``1 - exp(-largest / ratio**j)``, which owe nothing to `n`."""
+    shares = as_floats("weights", weights, 1e-9, 1e9)
+    index = np.arange(check_count("the number of weights", len(shares), maximum=100))
     exponents = as_floats("largest", largest, 1e-3, 30) / as_floats("ratio", ratio, 1, 4) ** index
-    weights = 1 / (1 + (index / check_count("flat", flat)) ** 6)
-    return Bets(mean, variance, n, -np.expm1(-exponents), weights / weights.sum() * (1 - MARGIN))
+    return Bets(mean, variance, n, -np.expm1(-exponents), shares / shares.sum() * (1 - MARGIN))
 
 
 ANYTIME = Rule(

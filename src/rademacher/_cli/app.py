@@ -15,7 +15,19 @@ from rademacher import _progress
 from rademacher._errors import InputError
 from rademacher._version import __version__
 
-_JOBS = ("select", "compare", "plan", "certify", "fit", "complexity", "check", "report", "proof")
+_JOBS = (
+    "select",
+    "compare",
+    "plan",
+    "evaluate",
+    "threshold",
+    "certify",
+    "fit",
+    "complexity",
+    "check",
+    "report",
+    "proof",
+)
 _HELP = """How bad can a model's true error be? Bounds that hold with probability 1 - delta.
 
 For example:
@@ -23,6 +35,7 @@ For example:
 ```
 rademacher select results.csv --scores --out best.cert.json
 rademacher compare results.csv --scores --baseline current
+rademacher evaluate predictions.csv --label label --score-column p --metric roc_auc
 rademacher fit rows.csv --label label
 rademacher check best.cert.json results.csv
 ```

@@ -13,7 +13,7 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.record import Claim, Premise
 from rademacher._errors import InputError
 from rademacher._evaluation import remarks
-from rademacher._evaluation.averages import macro_limit, mean_of_limits
+from rademacher._evaluation.averages import are_strata, mean_of_limits, mean_of_strata
 from rademacher._evaluation.labels import Labelled, labelled
 from rademacher._evaluation.request import Request
 from rademacher._evaluation.subgroups import Subgroups, joined_digests
@@ -63,6 +63,7 @@ def derive_claims(
     stating = _Stating(request, given, subject, delta, seed)
     stating.refuse_too_many(columns)
     if audited.originals is not None:
+        remarks.refuse_curves_on_duplicates(request)
         # A refusal must name its row by its place among all the rows.
         stating.overall(Derivation(delta), given.rows, Fraction(1))
 
@@ -74,7 +75,8 @@ def derive_claims(
 
     derivation = audited.derivation(delta, on_originals)
     (headline, slack), *others = stating.all(derivation, given.rows, columns)
-    claims = [claim for claim, _ in others]
+    claims = remarks.with_weakest_marked([claim for claim, _ in others])
+    remarks.refuse_unbounded([headline, *claims])
     fingerprints = {}
     if columns:
         fingerprints["subgroups"] = str(Fingerprint.of(joined_digests(sample.digests, columns)))
@@ -116,7 +118,9 @@ class _Stating:
 
     def refuse_too_many(self, columns: list[Subgroups]) -> None:
         classes = len(self.given.classes)
-        each = sum(classes + 1 if self._by_class(m) else 1 for m in self.request.metrics)
+        each = sum(
+            classes + 1 if self.given.takes_each_class(m) else 1 for m in self.request.metrics
+        )
         count = each * (1 + sum(len(column.levels) for column in columns))
         if count > MAX_CLAIMS:
             raise InputError(
@@ -149,16 +153,12 @@ class _Stating:
         stated = []
         for asked in self.request.metrics:
             metric = asked.suited_to(rows, budget)
-            if self._by_class(metric):
+            if self.given.takes_each_class(metric):
                 stated += self._over_classes(metric, rows, budget, subgroup)
             else:
                 limit = self._limit(metric, rows, budget, subgroup)
                 stated.append(self._state(metric, limit, rows, budget, subgroup))
         return stated
-
-    def _by_class(self, metric: Metric) -> bool:
-        no_positive = self.given.rows.positive is None
-        return metric.scope == "average" or (metric.scope == "class" and no_positive)
 
     def _budget(self, derivation: Derivation, share: Fraction) -> Budget:
         budget = Budget(derivation, self.delta, share, "", self.seed, self.request.anytime)
@@ -168,16 +168,20 @@ class _Stating:
         self, metric: Metric, rows: Outcomes, budget: Budget, subgroup: tuple[str, str] | None
     ) -> list[Stated]:
         """State the macro average, and then each class if the metric is one of a class."""
-        count = len(self.given.classes)
-        views = [rows.for_class(position) for position in range(count)]
-        shown = metric.scope == "class"
-        pooled = metric.splits_rows and count > 2 and rows.group is None and not budget.anytime
+        shown, positions = metric.scope == "class", list(range(len(self.given.classes)))
+        if not (shown or self.request.classes_fixed):
+            # As in scikit-learn, a label that is only ever predicted is no class to balance.
+            positions = np.flatnonzero(np.bincount(self.given.rows.true)).tolist()
+        views = [rows.for_class(position) for position in positions]
+        pooled = are_strata(metric, views, budget)
         half = replace(budget, share=budget.share / 2) if pooled and shown else budget
-        each = replace(half, share=half.share / count)
+        each = replace(half, share=half.share / len(views))
         limits = []
         if shown or not pooled:
             limits = [self._limit(metric, view, each, subgroup, named=True) for view in views]
-        average = macro_limit(metric, views, half) if pooled else mean_of_limits(limits, rows, half)
+        average = (
+            mean_of_strata(metric, views, half) if pooled else mean_of_limits(limits, rows, half)
+        )
         stated = [self._state(metric, average, replace(rows, positive=None), half, subgroup)]
         if shown:
             stated += [
@@ -233,7 +237,7 @@ class _Stating:
         subject = self.subject if label is None else f"class {label}"
         if subgroup:
             subject += f" where {subgroup[0]} is {subgroup[1]}"
-        if remarks.is_too_small(limit.n, float(budget.share) * self.delta):
+        if limit.says_nothing(budget):
             details["too_few"] = True
         claim = budget.derivation.state(
             limit.step,
@@ -244,7 +248,7 @@ class _Stating:
             n=limit.n,
             subgroup=subgroup,
             label=label,
-            condition=remarks.condition(metric, rows, self.given, self.request),
+            condition=remarks.condition(metric, rows, self.given, self.request.threshold),
             details=details,
         )
         low, high = metric.value_range

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rademacher._errors import InputError
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._evaluation.request import Request
 from rademacher._evaluation.subgroups import level_text
+from rademacher._metrics.metric import Metric
 from rademacher._metrics.outcomes import Outcomes, class_positions
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample
@@ -26,6 +27,9 @@ class Labelled:
 
     def name(self, position: int) -> str:
         return level_text(self.classes[position])
+
+    def takes_each_class(self, metric: Metric) -> bool:
+        return metric.scope == "average" or (metric.scope == "class" and self.rows.positive is None)
 
 
 def labelled(sample: MemorySample, request: Request, predicted: Any, scores: Any) -> Labelled:
@@ -55,7 +59,14 @@ def labelled(sample: MemorySample, request: Request, predicted: Any, scores: Any
         rows = replace(rows, guessed=guessed, y_pred=_as_vector(classes)[guessed])
     elif predicted is not None:
         rows = replace(rows, guessed=class_positions(predicted, classes))
-    return Labelled(rows, classes)
+    given = Labelled(rows, classes)
+    several = len(classes) > 2 and any(map(given.takes_each_class, request.metrics))
+    if request.anytime and several and not request.classes_fixed:
+        raise NotCertifiableError(
+            "With anytime=True a new class could appear at a later look, so the classes must be "
+            "fixed beforehand. Declare them with classes= (--class, once for each)."
+        )
+    return given
 
 
 def seen_classes(*vectors: NDArray[Any] | None) -> tuple[Any, ...]:

@@ -1,40 +1,55 @@
 """The words that go with claims on metrics: quantities, conditions, premises, notes, warnings."""
 
-import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
+from msgspec.structs import replace
 
 from rademacher._certificate.premises import declared
 from rademacher._certificate.record import Claim, Premise
+from rademacher._errors import NotCertifiableError
 from rademacher._evaluation.labels import Labelled, seen_classes
 from rademacher._evaluation.request import Request
 from rademacher._evaluation.subgroups import Subgroups
+from rademacher._metrics.anytime import ROWS_ONLY_ADDED
 from rademacher._metrics.loss import Loss
 from rademacher._metrics.metric import Metric
 from rademacher._metrics.outcomes import Outcomes, class_positions
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample
+from rademacher.bounds._quantile import UNBOUNDED
 
 _MOST_SHARES_LISTED = 4
 
-_NATURAL_SHARES = declared(
+NATURAL_SHARES = declared(
     "class shares",
     "Where a claim names class shares, new rows come in those shares too: no class was "
     "undersampled. For a split that was only stratified, such a claim rests on simulation and not "
     "on proof. Claims that name no shares stay exact under both. Oversampling voids all claims.",
 )
-_ANYTIME = declared(
-    "anytime",
-    "Between looks rows are only ever added. The model, the threshold, the metrics and earlier "
-    "labels never change.",
-)
 _ONE_LEVEL = declared("levels", "No group ever has rows at two levels of a column of subgroups.")
 
 
-def is_too_small(n: int, delta: float) -> bool:
-    """Say whether `n` units without a single error would leave half of the range open."""
-    return n < -math.log2(delta)
+def refuse_curves_on_duplicates(request: Request) -> None:
+    if any(metric.name == "roc_curve" for metric in request.metrics):
+        raise NotCertifiableError(
+            "Some rows are duplicates, and the band of roc_curve cannot discount them. Remove "
+            "them, or if they are independent draws, declare it with --independent, or "
+            "independent=True."
+        )
+
+
+def refuse_unbounded(claims: Sequence[Claim]) -> None:
+    """Refuse a claim on all the rows whose bound would be infinite."""
+    for claim in claims:
+        if claim.subgroup is None and claim.bound >= UNBOUNDED:
+            needed = claim.details.get("rows_needed")
+            need = f"at least {needed:,} rows" if needed else "more rows that are not duplicates"
+            raise NotCertifiableError(
+                f"A bound on the {claim.quantity} needs {need}, and there are {claim.n:,}. Give "
+                "more rows, or ask for a lower quantile."
+            )
 
 
 def quantity(metric: Metric, rows: Outcomes, given: Labelled, *, named: bool) -> str:
@@ -50,11 +65,11 @@ def quantity(metric: Metric, rows: Outcomes, given: Labelled, *, named: bool) ->
     return words
 
 
-def condition(metric: Metric, rows: Outcomes, given: Labelled, request: Request) -> str:
+def condition(metric: Metric, rows: Outcomes, given: Labelled, threshold: float | None) -> str:
     """Return the threshold and the class shares for which a claim holds, where they matter."""
     said = []
-    if request.threshold is not None and metric.needs != "scores":
-        said.append(f"at the threshold {request.threshold!r}")
+    if threshold is not None and metric.needs != "scores":
+        said.append(f"at the threshold {threshold!r}")
     # Against several other classes, the rows of "the rest" are a mixture of them.
     mixed = len(given.classes) > 2 and not metric.splits_rows
     if given.classes and len(rows) and (metric.needs_class_shares or mixed):
@@ -85,15 +100,15 @@ def premises(
         fixed = "metrics, the subgroups and any threshold"
         found.append(declared("metrics", f"The {fixed} were fixed before seeing these rows."))
     if any("class shares" in claim.condition for claim in claims):
-        found.append(_NATURAL_SHARES)
-    if request.classes is None and any(claim.label is not None for claim in claims):
+        found.append(NATURAL_SHARES)
+    if not request.classes_fixed and any(map(given.takes_each_class, request.metrics)):
         found.append(
             declared("classes", f"No class can occur beyond these {len(given.classes):,}.")
         )
     if given.rows.group is not None and not all(column.declared for column in columns):
         found.append(_ONE_LEVEL)
     if request.anytime:
-        found.append(_ANYTIME)
+        found.append(ROWS_ONLY_ADDED)
     return list(dict.fromkeys(found))
 
 
@@ -105,19 +120,34 @@ def notes(request: Request, given: Labelled, claims: Sequence[Claim]) -> list[st
     return found
 
 
+def with_weakest_marked(claims: Sequence[Claim]) -> list[Claim]:
+    """Mark, for each metric, the subgroup with the weakest bound among those that say anything."""
+    weakest = [_worst(rivals, "bound") for rivals in _rival_subgroups(claims)]
+    return [
+        replace(claim, details=claim.details | {"weakest": True}) if claim in weakest else claim
+        for claim in claims
+    ]
+
+
 def _weakest_subgroups(claims: Sequence[Claim]) -> Iterator[str]:
-    parts = [claim for claim in claims if claim.subgroup and claim.label is None]
-    for metric in dict.fromkeys(claim.metric for claim in parts):
-        measured = [c for c in parts if c.metric == metric and not says_nothing(c)]
-        if len(measured) < 2:
-            continue
-        worst = max if measured[0].direction == "at most" else min
-        by_bound = worst(measured, key=lambda claim: claim.bound)
-        by_value = worst(measured, key=lambda claim: claim.observed)
-        note = f"The weakest subgroup for {metric} is {subgroup_name(by_bound)}"
+    for rivals in _rival_subgroups(claims):
+        by_bound, by_value = _worst(rivals, "bound"), _worst(rivals, "observed")
+        note = f"The weakest subgroup for {by_bound.metric} is {subgroup_name(by_bound)}"
         if by_value.observed != by_bound.observed:
             note += f" by its bound, and {subgroup_name(by_value)} by its observed value"
         yield f"{note}."
+
+
+def _rival_subgroups(claims: Sequence[Claim]) -> list[list[Claim]]:
+    by_metric: dict[str, list[Claim]] = {}
+    for claim in claims:
+        if claim.subgroup and claim.label is None and not says_nothing(claim):
+            by_metric.setdefault(claim.metric, []).append(claim)
+    return [rivals for rivals in by_metric.values() if len(rivals) > 1]
+
+
+def _worst(rivals: Sequence[Claim], field: str) -> Claim:
+    return (max if rivals[0].direction == "at most" else min)(rivals, key=attrgetter(field))
 
 
 def says_nothing(claim: Claim) -> bool:

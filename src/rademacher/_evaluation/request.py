@@ -31,6 +31,8 @@ class Request:
     named: bool
     classifier: bool
     classes: tuple[Any, ...] | None
+    # False where they were read from the rows.
+    classes_fixed: bool
     per_class: bool
     positive: Any
     threshold: float | None
@@ -115,6 +117,7 @@ def as_request(
         named=metrics is not None,
         classifier=classifier,
         classes=None if classes is None else tuple(map(plain_label, classes)),
+        classes_fixed=classes is not None,
         per_class=per_class,
         positive=None if positive is None else plain_label(positive),
         threshold=None if threshold is None else float(threshold),

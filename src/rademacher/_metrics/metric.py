@@ -1,5 +1,6 @@
 """A metric: a value for each row, a mask of the rows that count, and the bound on their mean."""
 
+import math
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -20,6 +21,7 @@ from rademacher._metrics.loss import Loss, refuse_outside
 from rademacher._metrics.outcomes import Mask, Outcomes
 from rademacher._metrics.ratio import bound_ratio, group_sums
 from rademacher._metrics.tally import Tally, bound_mean
+from rademacher.bounds._numbers import MARGIN
 from rademacher.bounds._ratio import NO_ROWS
 
 
@@ -36,6 +38,11 @@ class Budget:
     anytime: bool = False
     quantile: float = 0.9
 
+    @property
+    def level(self) -> float:
+        """The share as a probability, never above what the ledger hands out."""
+        return self.delta * float(self.share) * (1 - MARGIN)
+
 
 @dataclass(frozen=True, slots=True)
 class Limit:
@@ -45,6 +52,16 @@ class Limit:
     loss: float
     n: int
     details: Mapping[str, Any] = field(default_factory=dict)
+    # The count that limits what can be said, where that is not `n`: a smaller class, say.
+    evidence: float | None = None
+
+    @property
+    def count(self) -> float:
+        return self.n if self.evidence is None else self.evidence
+
+    def says_nothing(self, budget: Budget) -> bool:
+        """Say whether even no errors at all would leave over half of the range open."""
+        return self.count < -math.log2(budget.level)
 
 
 @dataclass(frozen=True)
@@ -68,7 +85,7 @@ class Metric:
 
     References
     ----------
-    docs/rules/metrics.md
+    The bound is Gaffke's: see ``rademacher proof gaffke``.
 
     Examples
     --------
@@ -150,6 +167,12 @@ class Metric:
         refuse_outside(values, self.value_range, f"metric {self.name!r}", remedy)
         return (high - values if self.higher_is_better else values - low) / (high - low), mask
 
+    def errors(self, rows: Outcomes) -> tuple[int, int]:
+        """Return, for a share of some of the rows, the errors among them and their number."""
+        losses, mask = self.losses(rows)
+        assert mask is not None
+        return int(np.count_nonzero(losses & mask)), int(np.count_nonzero(mask))
+
     def limit(self, rows: Outcomes, budget: Budget) -> Limit:
         """Return an upper limit on the metric as a loss in [0, 1]."""
         losses, mask = self.losses(rows)
@@ -165,14 +188,14 @@ class Metric:
             if (counts < sizes).any():
                 spend = (budget.derivation, budget.delta, budget.share, budget.label)
                 return Limit(*bound_ratio(losses, counts / sizes, *spend), len(losses))
-        if losses.dtype == bool:
-            errors = np.count_nonzero(losses)
-            tally = Tally.of([0, 1], [len(losses) - errors, errors])
-        else:
-            tally = Tally.of(losses)
-        anytime = {"anytime": True} if budget.anytime else {}
+        tally = Tally.of(losses)
         step = bound_mean(
-            budget.derivation, tally, budget.label, share=budget.share, seed=budget.seed, **anytime
+            budget.derivation,
+            tally,
+            budget.label,
+            share=budget.share,
+            seed=budget.seed,
+            anytime=budget.anytime,
         )
         return Limit(step, tally.mean, tally.n)
 

@@ -36,6 +36,7 @@ F1 = Rule(
     "metrics.md#f1",
     _f1,
     rests_on=("bound",),
+    converts=True,
 )
 RATIO = Rule(
     "ratio",
@@ -43,6 +44,7 @@ RATIO = Rule(
     "metrics.md#ratio",
     _ratio,
     rests_on=("bound",),
+    converts=True,
 )
 AVERAGE = Rule(
     "average",
@@ -50,6 +52,7 @@ AVERAGE = Rule(
     "metrics.md#average",
     _average,
     rests_on="all",
+    converts=True,
 )
 NO_ROWS = Rule(
     "no-rows",

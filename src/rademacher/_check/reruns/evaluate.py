@@ -1,0 +1,47 @@
+"""`evaluate` again."""
+
+from functools import partial
+from typing import Any
+
+from rademacher._certificate.record import Certificate
+from rademacher._check.given import Given, Rerun
+from rademacher._errors import InputError
+from rademacher._evaluation.evaluate import evaluate_outputs
+from rademacher._evaluation.outputs import Outputs
+from rademacher._metrics.metric import Metric, known_metrics
+
+_VECTORS = ("y_true", "y_pred", "y_score")
+
+
+def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
+    inputs = dict(given.inputs)
+    own = inputs.pop("metrics", ())
+    own = {m.name: m for m in ([own] if isinstance(own, Metric) else own) if isinstance(m, Metric)}
+    for name in keywords["metrics"] or ():
+        if name not in {*own, *known_metrics(), "mean"}:
+            raise InputError(
+                f"The metric {name!r:.60} is its maker's own. Give it again, as "
+                "check(certificate, y_true, y_pred, metrics=[metric])."
+            )
+    if keywords["metrics"]:
+        keywords["metrics"] = [own.get(name, name) for name in keywords["metrics"]]
+    outputs = outputs_of(certificate, given, inputs, _VECTORS)
+    return partial(evaluate_outputs, outputs, **keywords)
+
+
+def outputs_of(
+    certificate: Certificate, given: Given, inputs: dict[str, Any], positional: tuple[str, ...]
+) -> Outputs:
+    """Return the labels and outputs, from memory or read as the certificate records."""
+    if given.model is None and given.in_files and len(given.data) == 1:
+        from rademacher._files.outputs import read_outputs
+
+        return read_outputs(given.data[0], **{**certificate.reading, **given.reading, **inputs})
+    known = {*positional[len(given.data) :], "by", "groups"}
+    fits = 0 < len(given.data) <= len(positional) and inputs.keys() <= known
+    if given.model is not None or given.in_files or not fits:
+        raise InputError(
+            f"This certificate is of labels and outputs. Give one file, or {', '.join(positional)} "
+            "with any by= and groups=, as the job was given them, and no model."
+        )
+    return Outputs.of(**dict(zip(positional, given.data, strict=False)), **inputs)

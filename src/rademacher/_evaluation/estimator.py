@@ -1,0 +1,211 @@
+"""A scikit-learn classifier whose decision threshold comes with a guarantee."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import check_array, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from rademacher._arguments import check_option, is_number
+from rademacher._audit.audit import Audit, audit
+from rademacher._errors import InputError
+from rademacher._evaluation.labels import positive_position, seen_classes
+from rademacher._evaluation.outputs import Outputs
+from rademacher._evaluation.threshold import (
+    TARGETS,
+    ThresholdChoice,
+    choose_for,
+    threshold_settings,
+)
+from rademacher._jobs.threshold import ThresholdSettings
+from rademacher._sample.sample import MemorySample, take_rows
+from rademacher._tables.labelled import labelled_sample
+from rademacher._tables.native import is_pandas
+
+_RESPONSES = ("predict_proba", "decision_function")
+
+
+class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A binary classifier with a threshold that guarantees its recall, specificity or precision.
+
+    It stands where scikit-learn's `TunedThresholdClassifierCV` would. `fit` sets random rows
+    aside, fits `estimator` on the others, and calls `choose_threshold` on those set aside. Nothing
+    is refitted afterwards, since the guarantee is about that model's scores.
+
+    Parameters
+    ----------
+    estimator : classifier
+        With `predict_proba` or `decision_function`.
+    recall, specificity, precision : float
+        The target. Give exactly one.
+    positive : label, optional
+        The positive class. The default is the later of the two in sorted order.
+    holdout : float
+        The share of rows to set aside.
+    response_method : {"auto", "predict_proba", "decision_function"}
+        Where the scores come from. "auto" takes the first that the estimator has.
+    delta : float
+        The probability that the guarantee is allowed to fail.
+    independent : bool
+        Declare that rows with times, or duplicates, are independent draws.
+    random_state : int
+        Fix it beforehand: trying several and keeping the best voids the guarantee.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        Fitted on the rows that were not set aside.
+    threshold_ : float
+        If the rows support no threshold, `fit` warns, and this is the infinite one that cannot
+        miss the target: every row is flagged for recall, and none otherwise.
+    certificate_ : Certificate or None
+    choice_ : ThresholdChoice
+    classes_ : ndarray
+
+    References
+    ----------
+    ``rademacher proof threshold-by-rank``
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(1000, random_state=0)
+    >>> model = CertifiedThresholdClassifier(LogisticRegression(), recall=0.9).fit(X, y)
+    >>> model.certificate_.metric, model.certificate_.bound
+    ('recall', 0.9)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        recall: float | None = None,
+        specificity: float | None = None,
+        precision: float | None = None,
+        positive: Any = None,
+        holdout: float = 0.3,
+        response_method: str = "auto",
+        delta: float = 0.05,
+        independent: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.recall = recall
+        self.specificity = specificity
+        self.precision = precision
+        self.positive = positive
+        self.holdout = holdout
+        self.response_method = response_method
+        self.delta = delta
+        self.independent = independent
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the estimator on some rows, and choose the threshold on the others."""
+        y = y if is_pandas(y) and y.ndim == 1 else column_or_1d(y, warn=True)
+        if isinstance(X, np.ndarray):
+            check_array(X, dtype=None, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
+        check_classification_targets(y)
+        sample = labelled_sample(X, y)
+        classes = seen_classes(sample.y)
+        if len(classes) != 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(classes)} class labels. "
+                "For one class against the rest, pass y == label."
+            )
+        positive = classes[1] if self.positive is None else self.positive
+        positive = classes[positive_position(classes, positive, needed=True) or 0]
+        settings = threshold_settings(
+            {name: getattr(self, name) for name in TARGETS},
+            positive=positive,
+            delta=self.delta,
+            independent=self.independent,
+            rng=self.random_state,
+        )
+        audited = audit(sample, independent=self.independent)
+        trained, _ = self._split(sample, settings)
+        self.estimator_ = clone(self.estimator).fit(take_rows(sample.X, trained), sample.y[trained])
+        self.classes_, self.positive_ = np.asarray(self.estimator_.classes_), positive
+        if len(self.classes_) != 2:
+            raise InputError("The rows left for fitting hold one class only. Give more rows.")
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        self.choice_ = self._choose(sample, settings, audited)
+        self.certificate_, threshold = self.choice_.certificate, self.choice_.threshold
+        if threshold is None:
+            threshold = -np.inf if self.recall else np.inf
+            flagged = "every" if self.recall else "no"
+            warnings.warn(
+                f"{self.choice_.shortfall} Until then {flagged} row is flagged.", stacklevel=2
+            )
+        self.threshold_ = threshold
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the positive class where the score is at or above the threshold."""
+        later = self.decision_function(X) > 0
+        return np.asarray(self.classes_[later.astype(np.intp)])
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return the distance from the threshold, positive where `classes_[1]` is predicted."""
+        check_is_fitted(self, "threshold_")
+        scores, tiny = self._scores(X).astype(np.float64), np.finfo(np.float64).tiny
+        distance = np.nan_to_num(scores - self.threshold_)
+        distance = np.where(scores == self.threshold_, tiny, distance)
+        return distance if self.positive_ == self.classes_[1] else -distance
+
+    def _scores(self, X: Any) -> NDArray[Any]:
+        method = check_option("response_method", self.response_method, ("auto", *_RESPONSES))
+        for name in _RESPONSES if method == "auto" else [method]:
+            if hasattr(self.estimator_, name):
+                scores = np.asarray(getattr(self.estimator_, name)(X))
+                column = int(self.positive_ == self.classes_[1])
+                return scores[:, column] if scores.ndim == 2 else scores * (2 * column - 1)
+        raise InputError(
+            "The estimator gives no scores. It needs predict_proba or decision_function."
+        )
+
+    def _split(self, sample: MemorySample, settings: ThresholdSettings) -> list[NDArray[np.intp]]:
+        if not (is_number(self.holdout) and 0 < self.holdout < 1):
+            raise InputError(f"Got holdout={self.holdout!r}; pass a share between 0 and 1.")
+        order = np.argsort(sample.uniforms(settings.rng, "threshold holdout"))
+        return np.split(order, [min(max(round(sample.n * (1 - self.holdout)), 1), sample.n - 1)])
+
+    def _choose(
+        self, sample: MemorySample, settings: ThresholdSettings, audited: Audit
+    ) -> ThresholdChoice:
+        _, held = self._split(sample, settings)
+        outputs = Outputs.of(sample.y[held], y_score=self._scores(take_rows(sample.X, held)))
+        return choose_for(
+            outputs,
+            settings,
+            audited=audited.held_out(sample, held),
+            classes=tuple(self.classes_.tolist()),
+            fingerprints={"data": sample.fingerprint, "scores": outputs.sample.fingerprint},
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.classifier_tags.multi_class = False
+        # The threshold serves the target, and not accuracy.
+        tags.classifier_tags.poor_score = True
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        return tags
+
+
+def choose_again(model: Any, X: Any, y: Any, settings: ThresholdSettings) -> ThresholdChoice:
+    """Repeat what `fit` did after fitting, as a check does."""
+    if not isinstance(model, CertifiedThresholdClassifier):
+        raise InputError("Give the fitted CertifiedThresholdClassifier as the model.")
+    sample = labelled_sample(X, y)
+    choice = model._choose(sample, settings, audit(sample, independent=settings.independent))
+    if choice.threshold != model.threshold_:
+        raise InputError(f"The model's threshold is not the {choice.threshold!r} that they give.")
+    return choice

@@ -1,0 +1,190 @@
+"""Confidence bounds on metrics, from true labels and any model's predictions or scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rademacher._arguments import check_delta
+from rademacher._audit.audit import audit
+from rademacher._certificate.premises import SETTINGS_FIXED, declared
+from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
+from rademacher._evaluation.claims import derive_claims
+from rademacher._evaluation.labels import seen_classes
+from rademacher._evaluation.outputs import UNSEEN, Outputs, has_fractions
+from rademacher._evaluation.request import as_request
+from rademacher._jobs.evaluate import EvaluateSettings
+from rademacher._metrics.loss import LossFunction, as_loss
+from rademacher._metrics.metric import Metric
+
+_SETTINGS_FIXED_AT_ANY_TIME = declared("settings", "Delta was fixed before seeing any bound.")
+
+
+def evaluate(
+    y_true: Any,
+    y_pred: Any = None,
+    y_score: Any = None,
+    *,
+    metrics: str | Metric | Sequence[str | Metric] | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    classes: Sequence[Any] | None = None,
+    by: Any = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
+    groups: Any = None,
+    quantile: float | None = None,
+    loss: str | LossFunction | None = None,
+    value_range: tuple[float, float] | None = None,
+    anytime: bool = False,
+    delta: float = 0.05,
+    independent: bool = False,
+) -> Certificate:
+    """Bound a model's true metrics, from its outputs on rows that it has never seen.
+
+    All the bounds hold together with probability at least ``1 - delta``, so each further metric
+    or subgroup makes the others a little weaker.
+
+    Parameters
+    ----------
+    y_true : array-like
+        The true labels, or a regressor's true values.
+    y_pred : array-like, optional
+        The predicted ones.
+    y_score : array-like, optional
+        The positive class's scores, or a column of scores for each class.
+    metrics : str, Metric or list of them, optional
+        Of "accuracy", "error", "balanced_accuracy", "recall", "specificity", "precision", "npv",
+        "f1", "roc_auc", "roc_curve", "brier" and "error_quantile". The first is the headline. The
+        default is the mean of `loss`, else accuracy, or "roc_auc" for scores with no threshold, or
+        "error_quantile" for true values with fractions.
+    threshold : float, optional
+        A score at or above it is predicted positive. It must have been fixed beforehand.
+    positive : label, optional
+        The positive class, if it is not 1 or True. With three or more classes and none named, a
+        metric is bounded for each class and as their macro average.
+    classes : list, optional
+        Every class that can occur, in the order of the columns of `y_score`. By default they are
+        the labels seen, sorted, or in the order of a frame's columns that are named for them.
+    by : series, frame or mapping, optional
+        Columns that define subgroups. Every metric is bounded at every level of each.
+    levels : mapping, optional
+        Every level that can occur, by column. It is needed with `anytime`, and where one group
+        has rows at several levels.
+    groups : array-like, optional
+        A label for each row's source, such as its patient. Groups are then the independent draws.
+    quantile : float, optional
+        For "error_quantile": the share of absolute errors to cover. The default is 0.9.
+    loss : str or callable, optional
+        "absolute", "squared", "capped-absolute", "capped-squared", or a function of `y_true` and
+        `y_pred` that returns each row's loss. Its mean is the metric "mean".
+    value_range : (float, float), optional
+        The lowest and highest `loss` that can ever occur.
+    anytime : bool
+        Give bounds that hold however often this is run as rows are added.
+    delta : float
+        The probability that any of the bounds is allowed to fail.
+    independent : bool
+        Declare that rows indexed by time are independent draws.
+
+    Returns
+    -------
+    Certificate
+        `Certificate.claim` finds the bound on a metric, a class or a subgroup.
+
+    References
+    ----------
+    Clopper and Pearson (1934), Biometrika 26, 404-413. ``rademacher proof RULE`` prints the proof
+    of each rule that a certificate names.
+
+    Examples
+    --------
+    >>> y_true, y_pred = [1] * 100 + [0] * 300, [1] * 90 + [0] * 290 + [1] * 20
+    >>> certificate = evaluate(y_true, y_pred, metrics=["recall", "precision"])
+    >>> recall = certificate.claim("recall")
+    >>> recall.observed, recall.direction, round(recall.bound, 3), recall.n
+    (0.9, 'at least', 0.824, 100)
+    """
+    return evaluate_outputs(
+        Outputs.of(y_true, y_pred, y_score, by=by, groups=groups),
+        metrics=metrics,
+        threshold=threshold,
+        positive=positive,
+        classes=classes,
+        levels=levels,
+        quantile=quantile,
+        loss=loss,
+        value_range=value_range,
+        anytime=anytime,
+        delta=delta,
+        independent=independent,
+    )
+
+
+def evaluate_outputs(
+    outputs: Outputs,
+    *,
+    metrics: Any,
+    loss: Any,
+    value_range: Any,
+    delta: float,
+    independent: bool,
+    **asked: Any,
+) -> Certificate:
+    """`asked` are the other keywords of `evaluate` that say which claims to make."""
+    delta, sample = check_delta(delta), outputs.sample
+    if asked["threshold"] is not None and outputs.predicted is not None:
+        raise InputError("Got both predictions and a threshold. Give the one that you will use.")
+    stated = None
+    if loss is not None or value_range is not None:
+        stated = as_loss(loss, value_range, classifier=True)
+    elif metrics is None:
+        metrics = _default_metric(outputs, asked)
+    # A named loss compares numbers, so with nothing else asked these are a regressor's outputs.
+    numeric = stated is not None and not stated.is_error_rate and outputs.scores is None
+    request = as_request(metrics, loss=stated, classifier=not numeric or bool(metrics), **asked)
+    if has_fractions(sample.y) and len(seen_classes(sample.y)) > len(sample.y) / 2:
+        request = as_request(metrics, loss=stated, classifier=False, **asked)
+    declared_classes = request.classes
+    if request.classifier:
+        classes = outputs.classes(declared_classes)
+        request = replace(request, classes=classes, classes_fixed=declared_classes is not None)
+    audited = audit(sample, independent=independent)
+    found = derive_claims(
+        sample,
+        request,
+        predicted=outputs.predicted,
+        scores=outputs.scores,
+        by=outputs.by,
+        subject="the model",
+        delta=delta,
+        audited=audited,
+    )
+    settings = EvaluateSettings(
+        delta=delta,
+        independent=independent,
+        classes=declared_classes,
+        anytime=request.anytime,
+        **request.settings(),
+        **(stated.settings() if stated else {}),
+    )
+    fixed = _SETTINGS_FIXED_AT_ANY_TIME if request.anytime else SETTINGS_FIXED
+    return found.derivation.conclude(
+        found.headline,
+        settings,
+        unit=sample.unit,
+        parts=found.parts,
+        claims=found.claims,
+        premises=[UNSEEN, *audited.premises, *found.premises, fixed],
+        overrides=audited.overrides,
+        notes=[*sample.layout.notes, *found.notes],
+        warnings=found.warnings,
+        names={"data": sample.layout.title},
+        fingerprints={"data": sample.fingerprint, **found.fingerprints},
+        reading=sample.layout.reading,
+    )
+
+
+def _default_metric(outputs: Outputs, asked: Mapping[str, Any]) -> str:
+    if asked["quantile"] is not None or has_fractions(outputs.sample.y):
+        return "error_quantile"
+    return "roc_auc" if outputs.predicted is None and asked["threshold"] is None else "accuracy"

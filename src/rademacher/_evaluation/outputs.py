@@ -1,0 +1,130 @@
+"""True labels and a model's outputs, as a user hands them over, made into a sample."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rademacher._certificate.premises import declared
+from rademacher._errors import InputError
+from rademacher._evaluation.labels import seen_classes
+from rademacher._evaluation.subgroups import level_text, per_row, subgroup_columns
+from rademacher._sample.cells import listed
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import labelled_sample
+
+UNSEEN = declared(
+    "unseen",
+    "The model was not fitted, tuned, calibrated or picked by looking at these rows. Scores from "
+    "cross-validation do not qualify.",
+    prominent=True,
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Outputs:
+    """The sample's labels are the true ones."""
+
+    sample: MemorySample
+    predicted: NDArray[Any] | None
+    scores: NDArray[Any] | None
+    by: dict[str, NDArray[Any]]
+    # The names of the columns of scores, where there are several.
+    score_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        y_true: Any,
+        y_pred: Any = None,
+        y_score: Any = None,
+        *,
+        by: Any = None,
+        groups: Any = None,
+        **found: Any,
+    ) -> Self:
+        """`found` is what a file's reader knows of the `Layout`."""
+        if y_pred is None and y_score is None:
+            raise InputError(
+                "Give the model's predictions as y_pred= (--prediction), or its scores as y_score= "
+                "(--score-column)."
+            )
+        y_true, y_pred, y_score = (_in_pandas(given) for given in (y_true, y_pred, y_score))
+        if np.ndim(y_true) == 0 or not len(y_true):
+            raise InputError("y_true holds no labels. Give one for each row.")
+        named = y_true if isinstance(y_true, pd.Series) else np.zeros(len(y_true), bool)
+        base = labelled_sample(named, None, groups=groups, **{"source": "y_true"} | found)
+        rows = (named, base)
+        labels = per_row(y_true, "y_true", *rows)
+        predicted = None if y_pred is None else per_row(y_pred, "y_pred", *rows)
+        scores = None if y_score is None else _scores(y_score, rows)
+        extras = {} if predicted is None or scores is None else {"predicted": predicted}
+        values = predicted if scores is None else scores
+        block = replace(base.block, values=values, labels=labels, extras=extras)
+        sample = MemorySample(replace(base.layout, features=False), block)
+        names = tuple(map(level_text, getattr(y_score, "columns", ())))
+        return cls(sample, predicted, scores, subgroup_columns(by, *rows), names)
+
+    def classes(self, given: tuple[Any, ...] | None) -> tuple[Any, ...]:
+        """Return the classes in the order of the scores' columns, or refuse the labels."""
+        true, guessed = seen_classes(self.sample.y), seen_classes(self.predicted)
+        _refuse_unlike_labels(true, guessed)
+        seen = seen_classes(np.array([*true, *guessed], dtype=object))
+        by_text = {level_text(label): label for label in seen}
+        if given is not None:
+            # A command's arguments are text, whatever the labels are.
+            given = tuple(by_text.get(c, c) if isinstance(c, str) else c for c in given)
+            if unknown := [label for label in seen if label not in given]:
+                raise InputError(f"The labels {listed(unknown)} are not among classes=. Add them.")
+            if len(set(given)) < max(len(given), 2):
+                raise InputError(f"Got classes={given!r:.80}; name two or more, each only once.")
+            return given
+        if len(true) < 2:
+            raise InputError(
+                f"Every true label is {true[0]!r}, so the rows cannot show how another class is "
+                "treated. Give rows of both classes, or declare them with classes= (--class)."
+            )
+        if len(self.score_names) == len(seen) and set(self.score_names) == by_text.keys():
+            return tuple(by_text[name] for name in self.score_names)
+        return seen
+
+
+def has_fractions(labels: NDArray[Any]) -> bool:
+    return labels.dtype.kind == "f" and bool((np.floor(labels) != labels).any())
+
+
+def _in_pandas(given: Any) -> Any:
+    given = given.compute() if hasattr(given, "compute") else given
+    given = given.to_pandas() if hasattr(given, "to_pandas") else given
+    return given.iloc[:, 0] if isinstance(given, pd.DataFrame) and given.shape[1] == 1 else given
+
+
+def _scores(given: Any, rows: tuple[Any, MemorySample]) -> NDArray[Any]:
+    if np.ndim(given) == 2 and np.shape(given)[1] > 1:
+        framed = isinstance(given, pd.DataFrame)
+        columns = [column for _, column in given.items()] if framed else np.asarray(given).T
+        return np.column_stack([_scores(column, rows) for column in columns])
+    scores = per_row(given, "y_score", *rows)
+    if scores.dtype.kind not in "biuf":
+        raise InputError(f"y_score holds {scores[0]!r:.40}. Scores are numbers, never text.")
+    if scores.dtype.kind != "f" and np.abs(scores, dtype=np.float64).max() >= 2**53:
+        raise InputError("y_score holds whole numbers too large for a threshold. Rescale them.")
+    return scores if scores.dtype.kind == "f" else scores.astype(np.float64)
+
+
+def _refuse_unlike_labels(true: tuple[Any, ...], guessed: tuple[Any, ...]) -> None:
+    def fractions(labels: tuple[Any, ...]) -> list[float]:
+        return [label for label in labels if isinstance(label, float) and not label.is_integer()]
+
+    if guessed and (odd := fractions(guessed)) and not fractions(true):
+        raise InputError(
+            f"y_pred holds fractions, such as {odd[0]:g}, and the labels are classes. Give scores "
+            "as y_score= (--score-column). For a regressor, ask for error_quantile or name a loss."
+        )
+    if guessed and set(true).isdisjoint(guessed) and len(true) > 1:
+        raise InputError(
+            f"No prediction ({', '.join(map(repr, guessed[:4]))}) is among the true labels "
+            f"({', '.join(map(repr, true[:4]))}). Spell both alike: text never equals a number."
+        )

@@ -1,0 +1,328 @@
+"""The best threshold whose recall, specificity or precision is guaranteed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rademacher._arguments import check_delta, is_number
+from rademacher._audit.audit import Audit, audit
+from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.display import Displayable
+from rademacher._certificate.premises import SETTINGS_FIXED, declared
+from rademacher._certificate.record import Certificate
+from rademacher._errors import InputError
+from rademacher._evaluation import remarks, threshold_search
+from rademacher._evaluation.labels import Labelled, labelled
+from rademacher._evaluation.outputs import UNSEEN, Outputs
+from rademacher._evaluation.request import as_request, plain_label
+from rademacher._jobs.threshold import ThresholdSettings
+from rademacher._metrics.metric import known_metrics
+from rademacher._metrics.outcomes import Mask, Outcomes
+from rademacher._plurals import counted
+from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import MemorySample
+from rademacher.bounds._numbers import MARGIN
+from rademacher.bounds._threshold import RANKED_THRESHOLD, SEQUENCE_OF_THRESHOLDS
+
+TARGETS = ("recall", "specificity", "precision")
+
+_TARGET_FIXED = declared(
+    "target",
+    "The target was fixed before seeing these rows. New scores are computed and rounded as these "
+    "were, and one at or above the threshold is positive.",
+)
+_RANDOM_PILOT = declared("split", "The rows that picked the first threshold to test are random.")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ThresholdChoice(Displayable):
+    """A threshold with its guarantee, or the reason why there is none.
+
+    Attributes
+    ----------
+    threshold : float or None
+        Predict positive where the score is at or above it. None if the rows support no threshold.
+    certificate : Certificate or None
+    metric : {"recall", "specificity", "precision"}
+    target : float
+    observed : dict
+        All three metrics at the threshold, on these rows. They are estimates, with no guarantee.
+    rows_needed : int or None
+        Where there is no threshold, about how many rows like these might give one. None if
+        these show no sign that any threshold reaches the target.
+    n : int
+    delta : float
+
+    Examples
+    --------
+    >>> choice = choose_threshold([0, 1] * 20, range(40), recall=0.95)
+    >>> choice.threshold, choice.rows_needed
+    (None, 118)
+    """
+
+    presenter: ClassVar[str] = "threshold"
+
+    threshold: float | None
+    certificate: Certificate | None
+    metric: str
+    target: float
+    observed: dict[str, float]
+    rows_needed: int | None
+    n: int
+    delta: float
+
+    @property
+    def shortfall(self) -> str:
+        """Why there is no threshold, and what might help."""
+        said = (
+            f"No threshold can be guaranteed a {self.metric} of {self.target:g} from these "
+            f"{counted(self.n, 'row')}."
+        )
+        if self.rows_needed is None:
+            return f"{said} They show no sign that one reaches it: lower the target."
+        return f"{said} About {self.rows_needed:,} such rows might do, or a lower target."
+
+    def __repr__(self) -> str:
+        return f"<ThresholdChoice: {self.threshold!r} for {self.metric} of at least {self.target}>"
+
+
+def choose_threshold(
+    y_true: Any,
+    y_score: Any,
+    *,
+    recall: float | None = None,
+    specificity: float | None = None,
+    precision: float | None = None,
+    positive: Any = None,
+    delta: float = 0.05,
+    independent: bool = False,
+    rng: Rng = 0,
+) -> ThresholdChoice:
+    """Pick the best threshold whose recall, specificity or precision reaches a target.
+
+    With probability at least ``1 - delta`` either no threshold is returned, or its true metric is
+    at least the target. The same rows pick it and vouch for it.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        The true labels of independent rows that the model has never seen, and the positive
+        class's scores. Scores need not be probabilities, and may be tied.
+    recall, specificity, precision : float
+        The target, fixed beforehand. Give exactly one. For recall the threshold is as high as can
+        be guaranteed, and for the others as low.
+    positive : label, optional
+        The positive class, if it is not 1 or True. All others count as negative.
+    delta : float
+        The probability that the guarantee is allowed to fail.
+    independent : bool
+        Declare that rows indexed by time are independent draws.
+    rng : int or numpy.random.Generator
+        For precision, which picks where to start on a few random rows. Fix it beforehand.
+
+    Returns
+    -------
+    ThresholdChoice
+
+    References
+    ----------
+    Order statistics for recall and specificity, and fixed-sequence testing for precision: see
+    ``rademacher proof threshold-by-rank``.
+
+    Examples
+    --------
+    >>> choice = choose_threshold([0] * 100 + [1] * 100, range(200), recall=0.9)
+    >>> choice.threshold, choice.certificate.bound, choice.observed["recall"]
+    (104.0, 0.9, 0.96)
+    """
+    settings = threshold_settings(
+        {"recall": recall, "specificity": specificity, "precision": precision},
+        positive=positive,
+        delta=delta,
+        independent=independent,
+        rng=rng,
+    )
+    return choose_for(Outputs.of(y_true, y_score=y_score), settings)
+
+
+def threshold_settings(
+    targets: dict[str, Any], *, positive: Any, delta: Any, independent: bool, rng: Rng
+) -> ThresholdSettings:
+    given = {name: target for name, target in targets.items() if target is not None}
+    if len(given) != 1:
+        raise InputError(
+            "Give exactly one of recall=, specificity= and precision= (--recall, --specificity, "
+            "--precision): the target that the threshold must reach."
+        )
+    ((name, target),) = given.items()
+    if not (is_number(target) and 0 < target < 1):
+        raise InputError(
+            f"Got {name}={target!r}; pass a share between 0 and 1, such as 0.95. No sample can "
+            "guarantee 1."
+        )
+    rest: dict[str, Any] = {name: float(target), "positive": plain_label(positive)}
+    return ThresholdSettings(
+        delta=check_delta(delta), independent=independent, rng=seed_from(rng), **rest
+    )
+
+
+def choose_for(
+    outputs: Outputs,
+    settings: ThresholdSettings,
+    *,
+    audited: Audit | None = None,
+    classes: tuple[Any, ...] | None = None,
+    fingerprints: dict[str, Any] | None = None,
+) -> ThresholdChoice:
+    """The estimator audits and fingerprints the features too, and passes on what it found."""
+    sample = outputs.sample
+    if sample.grouped:
+        raise InputError(
+            "A guaranteed threshold needs independent rows, and these are in groups. Give one row "
+            "of each group, picked at random."
+        )
+    audited = audited or audit(sample, independent=settings.independent)
+    name = next(name for name in TARGETS if getattr(settings, name) is not None)
+    target = getattr(settings, name)
+    request = as_request("roc_auc", classes=outputs.classes(classes), positive=settings.positive)
+    given = labelled(sample, request, None, outputs.scores)
+    if given.rows.positive is None:
+        raise InputError("A threshold is for one class. Name it with positive= (--positive).")
+    derivation = Derivation(settings.delta)
+    # With duplicates, the threshold must hold both with them and without.
+    versions = [np.ones(sample.n, bool)]
+    versions += [] if audited.originals is None else [audited.originals]
+    search = _for_precision if name == "precision" else _for_one_class
+    threshold, tested, needed = search(derivation, sample, given.rows, versions, settings)
+    choice = ThresholdChoice(threshold, None, name, target, {}, needed, sample.n, settings.delta)
+    if threshold is None:
+        return choice
+    flagged = given.rows.y_score >= threshold
+    rows = replace(given.rows, guessed=np.where(flagged, given.rows.positive, -1))
+    counts = {other: known_metrics()[other].errors(rows) for other in TARGETS}
+    observed = {other: 1 - errors / n for other, (errors, n) in counts.items() if n}
+    given = replace(given, rows=rows)
+    fields = _claim(derivation, given, tested, name, target, threshold, settings.rng)
+    seen = ", ".join(f"{other} {value:.3f}" for other, value in observed.items())
+    certificate = derivation.conclude(
+        fields.pop("headline"),
+        settings,
+        unit="rows",
+        parts=fields["parts"],
+        premises=[UNSEEN, *audited.premises, *fields["premises"], SETTINGS_FIXED],
+        overrides=audited.overrides,
+        notes=[*sample.layout.notes, f"At this threshold the rows show {seen}, as estimates."],
+        warnings=_warnings(flagged),
+        names={"data": sample.layout.title},
+        fingerprints=fingerprints or {"data": sample.fingerprint},
+        reading=sample.layout.reading,
+    )
+    return replace(choice, certificate=certificate, observed=observed, rows_needed=None)
+
+
+# A threshold, the rows that tested it, and how many rows might do if there is none.
+Search = tuple[float | None, Mask, int | None]
+
+
+def _for_one_class(
+    derivation: Derivation,
+    sample: MemorySample,
+    rows: Outcomes,
+    versions: Sequence[Mask],
+    settings: ThresholdSettings,
+) -> Search:
+    scores, actual, level = rows.y_score, rows.actual, settings.delta * (1 - MARGIN)
+    target = settings.recall or settings.specificity or 0
+    if settings.recall:
+        found = [threshold_search.for_recall(scores[actual & v], target, level) for v in versions]
+    else:
+        found = [
+            threshold_search.for_specificity(scores[~actual & v], scores, target, level)
+            for v in versions
+        ]
+    count = np.count_nonzero((actual if settings.recall else ~actual) & versions[-1])
+    fewest = math.ceil(math.log(level) / math.log(target) + 1e-6)
+    needed = math.ceil(fewest * len(rows) / count) if count else None
+    return _most_cautious(found, min if settings.recall else max), versions[0], needed
+
+
+def _for_precision(
+    derivation: Derivation,
+    sample: MemorySample,
+    rows: Outcomes,
+    versions: Sequence[Mask],
+    settings: ThresholdSettings,
+) -> Search:
+    scores, actual, level = rows.y_score, rows.actual, settings.delta * (1 - MARGIN)
+    target = settings.precision or 0
+    pilot = sample.uniforms(settings.rng, "pilot") < derivation.tuned("pilot_share", 0.15)
+    threshold = None
+    if pilot.any():
+        smoothing = derivation.tuned("pilot_smoothing", 0.75)
+        start = threshold_search.start_for_precision(
+            scores[pilot], actual[pilot], target, smoothing
+        )
+        found = [
+            threshold_search.for_precision(scores[kept], actual[kept], start, target, level)
+            for kept in (version & ~pilot for version in versions)
+        ]
+        threshold = _most_cautious(found, max)
+    if threshold is None:
+        return None, ~pilot, threshold_search.rows_for_precision(scores, actual, target, level)
+    return threshold, ~pilot, None
+
+
+def _most_cautious(found: Sequence[float | None], pick: Any) -> float | None:
+    return None if None in found else pick(found)
+
+
+def _claim(
+    derivation: Derivation,
+    given: Labelled,
+    tested: Mask,
+    name: str,
+    target: float,
+    threshold: float,
+    seed: int,
+) -> dict[str, Any]:
+    metric, by_sequence = known_metrics()[name], name == "precision"
+    errors, n = metric.errors(given.rows if tested.all() else given.rows.take(tested))
+    limit = derivation.apply(
+        SEQUENCE_OF_THRESHOLDS if by_sequence else RANKED_THRESHOLD,
+        f"Test that the {name} at the threshold reaches the target",
+        share=1,
+        seed=seed if by_sequence else None,
+        errors=errors,
+        n=n,
+        target=target,
+    )
+    condition = remarks.condition(metric, given.rows, given, threshold)
+    headline = derivation.state(
+        limit,
+        observed=1 - errors / n,
+        direction="at least",
+        subject="the model",
+        quantity=remarks.quantity(metric, given.rows, given, named=False),
+        metric=name,
+        n=n,
+        condition=condition,
+        details={"threshold": threshold},
+    )
+    premises = [_TARGET_FIXED]
+    premises += [_RANDOM_PILOT] if by_sequence else []
+    premises += [remarks.NATURAL_SHARES] if "class shares" in condition else []
+    parts = [(f"Chance in {counted(n, 'row')}, down to the target", target - headline.observed)]
+    return {"headline": headline, "parts": parts, "premises": premises}
+
+
+def _warnings(flagged: Mask) -> list[str]:
+    if flagged.any() and not flagged.all():
+        return []
+    which = "every one" if flagged.all() else "none"
+    return [
+        f"This threshold flags {which} of these rows, so it tells nothing apart. Check that a "
+        "higher score means the positive class. A lower target or more rows might help."
+    ]

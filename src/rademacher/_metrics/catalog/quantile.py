@@ -1,0 +1,51 @@
+"""A quantile of a regressor's absolute errors, which need have no limit."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rademacher._certificate.record import Premise
+from rademacher._metrics.loss import distances, refuse_outside
+from rademacher._metrics.metric import Budget, Limit, Metric
+from rademacher._metrics.outcomes import Outcomes
+from rademacher.bounds._quantile import QUANTILE, UNBOUNDED
+from rademacher.bounds._threshold import most_errors
+
+
+class _Quantile(Metric):
+    def suited_to(self, rows: Outcomes, budget: Budget) -> Metric:
+        return replace(self, words=f"{100 * budget.quantile:.10g}% quantile of the absolute error")
+
+    def premises(self) -> list[Premise]:
+        return []
+
+    def units(self, loss: float) -> dict[str, Any]:
+        return {"observed": loss, "value_range": self.value_range, "rescaled": False}
+
+    def limit(self, rows: Outcomes, budget: Budget) -> Limit:
+        n, share = len(rows), budget.quantile
+        errors = self.values(rows)
+        refuse_outside(errors, self.value_range, "error", "Give finite labels and predictions.")
+        errors = np.sort(errors) if n else np.zeros(1)
+        above = most_errors(n, share, budget.level)
+        inputs = {"value": errors[n - 1 - max(above, 0)], "above": max(above, 0), "quantile": share}
+        step = budget.derivation.apply(QUANTILE, budget.label, share=budget.share, n=n, **inputs)
+        observed = float(errors[math.ceil(round(share * n, 6)) - 1])
+        needed = math.ceil(math.log(budget.level) / math.log(share))
+        details = {"quantile": share} | ({"rows_needed": needed} if above < 0 else {})
+        return Limit(step, observed, n, details, evidence=0 if above < 0 else math.inf)
+
+    def limit_of_nothing(self, budget: Budget) -> Limit:
+        return self.limit(Outcomes(np.empty(0), np.empty(0)), budget)
+
+
+ERROR_QUANTILE = _Quantile(
+    "error_quantile",
+    lambda rows: distances(rows.y_true, rows.y_pred),
+    higher_is_better=False,
+    value_range=(0, UNBOUNDED),
+    needs="values",
+    is_mean=False,
+)

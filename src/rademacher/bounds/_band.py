@@ -1,0 +1,111 @@
+"""Limits on a class's error rate at all thresholds at once. Proof: docs/rules/thresholds.md."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import gammaln, xlogy
+
+from rademacher._arguments import check_count, check_delta
+from rademacher._errors import InputError
+from rademacher.bounds._clopper_pearson import binomial_limits
+from rademacher.bounds._numbers import Floats, as_floats, round_up
+from rademacher.bounds._rule import Rule
+
+MAX_POINTS = 1_000
+# Beyond this many rows the exact calibration is too slow, and Bonferroni's stands in.
+_MOST_CALIBRATED = 10**8
+
+
+def error_counts(rows: int, points: int) -> NDArray[np.int64]:
+    """Return the counts of errors at which the band has a step, closer together at the ends."""
+    if rows <= points:
+        return np.arange(rows)
+    spaced = np.sin(np.linspace(0, np.pi / 2, points)) ** 2 * (rows - 1)
+    return np.unique(np.rint(spaced + 1e-6)).astype(np.int64)
+
+
+def local_level(rows: int, points: int, delta: float) -> float:
+    """Return about the largest level at which the limits at all the steps hold together."""
+    counts = error_counts(rows, points)
+    level = safe = delta / len(counts)
+    # The chance of a crossing is nearly proportional to the level.
+    for _ in range(5):
+        crossing = _crossing(counts, rows, binomial_limits(counts * 1.0, rows, level))
+        safe = max(safe, level) if crossing <= delta else safe
+        if 0.97 * delta <= crossing <= delta:
+            break
+        level = float(f"{min(level * 0.99 * delta / crossing, delta):.2e}")
+    return safe
+
+
+def _band(rows: int, points: int, level: float, *, delta: float) -> Floats:
+    counts = error_counts(
+        check_count("rows", rows), check_count("points", points, maximum=MAX_POINTS)
+    )
+    limits = binomial_limits(counts * 1.0, rows, check_delta(level))
+    if _crossing(counts, rows, limits) > check_delta(delta):
+        limits = binomial_limits(counts * 1.0, rows, delta / len(counts))
+    return np.asarray(round_up(limits, 1))
+
+
+def _crossing(counts: NDArray[np.int64], rows: int, limits: Floats) -> float:
+    """Bound the chance that, of `rows` uniforms, at most counts[j] lie below limits[j] for some j.
+
+    The uniforms are a Poisson process, given its total. Every truncation drops only paths that
+    never cross.
+    """
+    if rows > _MOST_CALIBRATED or (np.diff(limits) < 0).any():
+        return 1.0
+    chances, first, passed = np.ones(1), 0, 0.0
+    for count, mean in zip(counts.tolist(), (rows * limits).tolist(), strict=True):
+        low, high = _likely(mean - passed)
+        chances = _convolved(chances, _poisson(np.arange(low, high), mean - passed))
+        first, passed = first + low, mean
+        start = max(count + 1 - first, 0)
+        chances, first = chances[start : max(_likely(mean)[1] - first, 0)], first + start
+        if not len(chances):
+            return 1.0
+    left = rows - first - np.arange(len(chances))
+    ends = _poisson(left[left >= 0], rows - passed) / _poisson(np.array(rows), rows)
+    return min(1 - float(chances[left >= 0] @ ends) + 1e-9 + 1e-12 * rows, 1.0)
+
+
+def _likely(mean: float) -> tuple[int, int]:
+    reach = 7 * math.sqrt(mean) + 20
+    return max(int(mean - reach), 0), int(mean + reach)
+
+
+def _poisson(counts: NDArray[Any], mean: float) -> Any:
+    return np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1))
+
+
+def _convolved(one: Floats, other: Floats) -> Floats:
+    size = len(one) + len(other) - 1
+    padded = 1 << size.bit_length()
+    return np.fft.irfft(np.fft.rfft(one, padded) * np.fft.rfft(other, padded), padded)[:size]
+
+
+def _area_above(misses: ArrayLike, alarms: ArrayLike, pairing: ArrayLike) -> Any:
+    missed, false = as_floats("misses", misses, 0, 1), np.r_[as_floats("alarms", alarms, 0, 1), 1]
+    if np.shape(pairing) != missed.shape or np.min(pairing) < 0:
+        raise InputError("Pass one position among the alarms for each limit on the misses.")
+    corners = np.minimum.accumulate(false[np.asarray(pairing)])
+    return round_up(1 - math.fsum((1 - missed) * -np.diff(np.r_[1, corners])) + 1e-14, 1)
+
+
+BAND = Rule(
+    "band",
+    "Clopper-Pearson limits at one local level, calibrated to hold at every threshold at once.",
+    "thresholds.md#the-band",
+    _band,
+)
+AREA_OF_BAND = Rule(
+    "area-of-band",
+    "The true ROC curve lies above the band's steps, so it has at least their area.",
+    "thresholds.md#the-area-under-the-band",
+    _area_above,
+    rests_on=("misses", "alarms"),
+    converts=True,
+)

@@ -1,0 +1,175 @@
+"""Guaranteed thresholds and the band, against slow searches and simulated order statistics."""
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import beta, binom
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_estimator
+
+import rademacher as rd
+from rademacher._evaluation.outputs import Outputs
+from rademacher._evaluation.threshold_search import start_for_precision
+from rademacher.bounds._band import BAND, error_counts, local_level
+
+
+def scored(n=1500, digits=6, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.random(n) < 0.4
+    return y, (rng.normal(size=n) + 2 * y).round(digits)
+
+
+def passes(successes, target, delta=0.05):
+    return len(successes) and binom.sf(successes.sum() - 1, len(successes), target) <= delta
+
+
+@pytest.mark.parametrize("digits", [0, 2])
+def test_recall_and_specificity_get_the_best_threshold_that_passes(digits):
+    y, s = scored(digits=digits)
+    choice = rd.choose_threshold(y, s, recall=0.9)
+    assert choice.threshold == max(t for t in np.unique(s) if passes(s[y] >= t, 0.9))
+    assert choice.certificate.bound == 0.9
+    assert choice.observed["recall"] == pytest.approx((s[y] >= choice.threshold).mean())
+    other = rd.choose_threshold(y, s, specificity=0.9)
+    last = min(t for t in np.unique(s[~y]) if passes(s[~y] <= t, 0.9))
+    assert last < other.threshold < last + 1e-6
+    assert rd.check(choice.certificate, y, s)
+    assert rd.check(other.certificate, y, y_score=s)
+    assert not rd.check(choice.certificate, y, s + 1)
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_ties_stay_unflagged_in_whichever_precision_scores_are_compared(kind):
+    y, s = np.arange(400) < 100, np.where(np.arange(400) < 50, 0.9, 0.7).astype(kind)
+    threshold = rd.choose_threshold(y, s, specificity=0.9).threshold
+    for scores in (s, s.astype(np.float32), s.astype(np.float64)):
+        assert (scores >= threshold).sum() == 50
+
+
+@pytest.mark.parametrize("digits", [0, 2])
+def test_precision_stops_at_the_first_failure_on_the_rows_that_did_not_pick_the_start(digits):
+    y, s = scored(digits=digits)
+    # A stretch of negatives among the high scores: a later threshold would pass again.
+    y[(s > 2.5) & (s < 2.7)] = False
+    choice = rd.choose_threshold(y, s, precision=0.85)
+    pilot = Outputs.of(y, y_score=s).sample.uniforms(0, "pilot") < 0.15
+    start, expected = start_for_precision(s[pilot], y[pilot], 0.85, 0.75), None
+    for t in [start, *np.unique(s[~pilot & (s < start)])[::-1]]:
+        if not passes(y[~pilot & (s >= t)], 0.85):
+            break
+        expected = t
+    assert choice.threshold == expected
+
+
+def test_a_precision_threshold_is_the_same_in_any_order_and_can_be_checked():
+    y, s = scored()
+    choice, order = rd.choose_threshold(y, s, precision=0.85), np.argsort(s)
+    assert rd.choose_threshold(y[order], s[order], precision=0.85) == choice
+    assert "class shares" in choice.certificate.condition
+    assert choice.certificate.n < (s >= choice.threshold).sum()
+    assert rd.check(choice.certificate, y, s)
+
+
+def test_too_few_rows_give_no_threshold_and_a_count_that_would_do():
+    y, s = np.arange(40) % 2, np.arange(40)
+    choice = rd.choose_threshold(y, s, recall=0.95)
+    assert (choice.threshold, choice.certificate) == (None, None)
+    assert f"About {choice.rows_needed} such rows" in str(choice)
+    more = np.arange(choice.rows_needed)
+    assert rd.choose_threshold(more % 2, more, recall=0.95).threshold == 1
+    assert rd.choose_threshold(y, s, precision=0.95).rows_needed is None
+    assert rd.choose_threshold(s > 20, s, precision=0.9).rows_needed > 40
+
+
+@pytest.mark.parametrize(
+    "targets", [{}, {"recall": 0.9, "precision": 0.9}, {"recall": 1}, {"precision": 95}]
+)
+def test_one_target_between_0_and_1_is_needed(targets):
+    with pytest.raises(rd.InputError, match=r"exactly one|between 0 and 1"):
+        rd.choose_threshold(*scored(), **targets)
+
+
+@pytest.mark.parametrize("rows", [1, 20, 3000])
+def test_the_band_is_crossed_by_uniform_order_statistics_about_delta_of_the_time(rows):
+    level = local_level(rows, 32, 0.1)
+    limits, counts = (
+        BAND.run({"rows": rows, "points": 32, "level": level}, 0.1),
+        error_counts(rows, 32),
+    )
+    assert limits == pytest.approx(beta.isf(level, counts + 1, rows - counts))
+    gaps = np.random.default_rng(0).gamma(
+        np.diff(np.r_[0, counts + 1, rows + 1]), size=(40_000, len(counts) + 1)
+    )
+    uniforms = gaps.cumsum(axis=1)[:, :-1] / gaps.sum(axis=1, keepdims=True)
+    assert 0.092 < (uniforms > limits).any(axis=1).mean() < 0.105
+
+
+def test_a_level_that_is_too_bold_falls_back_to_bonferroni():
+    limits = BAND.run({"rows": 10, "points": 32, "level": 0.05}, 0.05)
+    assert limits == pytest.approx(beta.isf(0.005, np.arange(1, 11), np.arange(10, 0, -1)))
+
+
+@pytest.mark.parametrize("digits", [0, 2])
+def test_the_band_at_any_threshold_is_the_binomial_limit_at_the_local_level(digits, tmp_path):
+    y, s = scored(150, digits)
+    rd.curve_band(y, s).certificate.save(path := tmp_path / "band.cert.json")
+    band, (m, n) = rd.CurveBand(rd.Certificate.load(path)), (y.sum(), (~y).sum())
+    thresholds = np.r_[np.unique(s), np.unique(s) + 0.001, -9]
+    hits, passed = ((s[rows] >= thresholds[:, None]).sum(axis=1) for rows in (y, ~y))
+
+    def limit(right, size, level):
+        return np.nan_to_num(beta.ppf(level, right, size - right + 1))
+
+    recall = limit(hits, m, local_level(m, 128, 0.0225))
+    specificity = limit(n - passed, n, local_level(n, 128, 0.0225))
+    share = limit(m, 150, 0.005)
+    found = band.at(thresholds)
+    assert found["recall"] == pytest.approx(recall, abs=1e-9)
+    assert found["specificity"] == pytest.approx(specificity, abs=1e-9)
+    precision = share * recall / (share * recall + (1 - share) * (1 - specificity))
+    assert found["precision"] == pytest.approx(precision, abs=1e-8)
+    rates = np.linspace(0, 1, 4001)[:, None]
+    area = np.where(1 - specificity <= rates, recall, 0).max(axis=1).mean()
+    assert band.certificate.bound == pytest.approx(area, abs=1e-3)
+    assert rd.check(path, y, y_score=s)
+
+
+def test_the_band_is_drawn_and_tabulated(tmp_path):
+    band = rd.curve_band(*scored())
+    table = band.to_frame()
+    assert (table.recall_bound < table.recall).all()
+    ax = band.plot(Figure().add_subplot(), kind="precision-recall")
+    assert ax.lines[1].get_ydata() == pytest.approx(table.precision_bound)
+    band.report(tmp_path / "band.html")
+    assert "The whole curve" in (tmp_path / "band.html").read_text()
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), LinearSVC()])
+@pytest.mark.parametrize("positive", ["ill", "well"])
+def test_the_estimator_reaches_its_target_on_new_rows(estimator, positive):
+    X, y = make_classification(9000, n_features=5, random_state=0)
+    y = np.array(["ill", "well"])[y]
+    model = rd.CertifiedThresholdClassifier(estimator, recall=0.95, positive=positive)
+    model.fit(X[:2000], y[:2000])
+    assert 0.95 < (model.predict(X[2000:])[y[2000:] == positive] == positive).mean() < 0.995
+    assert rd.check(model.certificate_, X[:2000], y[:2000], model=model)
+    model.threshold_ += 0.01
+    assert not rd.check(model.certificate_, X[:2000], y[:2000], model=model)
+
+
+def test_the_estimator_warns_and_cannot_miss_the_target_if_the_rows_are_too_few():
+    X, y = make_classification(60, random_state=0)
+    with pytest.warns(UserWarning, match="No threshold"):
+        model = rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.99).fit(X, y)
+    assert model.certificate_ is None
+    assert model.predict(X).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_estimator_passes_the_checks_of_scikit_learn():
+    # The checks have as few as 10 rows, which support only a modest claim.
+    model = rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.5, delta=0.4)
+    results = check_estimator(model, on_fail=None)
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

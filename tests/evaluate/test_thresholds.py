@@ -1,5 +1,7 @@
 """Guaranteed thresholds and the band, against slow searches and simulated order statistics."""
 
+import pickle
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -152,7 +154,7 @@ def test_the_estimator_reaches_its_target_on_new_rows(estimator, positive):
     X, y = make_classification(9000, n_features=5, random_state=0)
     y = np.array(["ill", "well"])[y]
     model = rd.CertifiedThresholdClassifier(estimator, recall=0.95, positive=positive)
-    model.fit(X[:2000], y[:2000])
+    model = pickle.loads(pickle.dumps(model.fit(X[:2000], y[:2000])))
     assert 0.95 < (model.predict(X[2000:])[y[2000:] == positive] == positive).mean() < 0.995
     assert rd.check(model.certificate_, X[:2000], y[:2000], model=model)
     model.threshold_ += 0.01

@@ -1,8 +1,10 @@
 """A scikit-learn classifier whose decision threshold comes with a guarantee."""
 
+import json
 import warnings
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -12,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from rademacher._arguments import check_option, is_number
 from rademacher._audit.audit import Audit, audit
+from rademacher._certificate import storage
+from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
 from rademacher._evaluation.labels import positive_position, seen_classes
 from rademacher._evaluation.outputs import Outputs
@@ -63,7 +67,6 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         If the rows support no threshold, `fit` warns, and this is the infinite one that cannot
         miss the target: every row is flagged for recall, and none otherwise.
     certificate_ : Certificate or None
-    choice_ : ThresholdChoice
     classes_ : ndarray
 
     References
@@ -136,14 +139,12 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        self.choice_ = self._choose(sample, settings, audited)
-        self.certificate_, threshold = self.choice_.certificate, self.choice_.threshold
+        choice = self._choose(sample, settings, audited)
+        self.certificate_, threshold = choice.certificate, choice.threshold
         if threshold is None:
             threshold = -np.inf if self.recall else np.inf
             flagged = "every" if self.recall else "no"
-            warnings.warn(
-                f"{self.choice_.shortfall} Until then {flagged} row is flagged.", stacklevel=2
-            )
+            warnings.warn(f"{choice.shortfall} Until then {flagged} row is flagged.", stacklevel=2)
         self.threshold_ = threshold
         return self
 
@@ -189,6 +190,18 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             classes=tuple(self.classes_.tolist()),
             fingerprints={"data": sample.fingerprint, "scores": outputs.sample.fingerprint},
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # As JSON the certificate is plain data, which skops can hold and nobody has to trust.
+        state = dict(super().__getstate__())
+        if state.get("certificate_"):
+            state["certificate_"] = msgspec.json.encode(state["certificate_"]).decode()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("certificate_"):
+            self.certificate_ = storage.decode(json.loads(state["certificate_"]), Certificate)
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -107,7 +107,7 @@ def test_of_several_reducers_the_user_chooses_one():
     expected = [1 - math.comb(3 - right, 2) / math.comb(3, 2) for right in (1, 2, 3, 0)]
     table = read(LOGS / "reducers", filter="pass_at_2")
     assert columns(table)["mockllm/a"] == pytest.approx(expected)
-    assert (table.layout.binary, table.grouped) == (False, False)
+    assert not table.grouped
     assert "another figure" not in notes(table)
     assert columns(read(LOGS / "reducers", filter="median")) == {"mockllm/a": [0, 1, 1, 0]}
 
@@ -119,7 +119,7 @@ def test_a_reduced_item_with_an_unscored_epoch_is_a_gap(tmp_path):
     log["reductions"] = [{"scorer": "match", "reducer": "own", "samples": reduced}]
     (tmp_path / "m.json").write_text(json.dumps(log))
     table = read(tmp_path, missing="worst")
-    assert (columns(table), table.layout.binary) == ({"m": [1, 0]}, False)
+    assert columns(table) == {"m": [1, 0]}
 
 
 def test_clusters_are_found_inside_another_metric():

@@ -170,12 +170,6 @@ def test_items_that_some_models_lack_are_refused_with_counts():
     assert "5 of the dataset's 2,376 items" in notes(table)
 
 
-def test_partial_credit_on_an_item_that_is_dropped_still_rules_out_binary_values(tmp_path):
-    write_json(tmp_path / "a.json", samples("CIP"), model="a")
-    write_json(tmp_path / "b.json", samples("CI"), model="b")
-    assert read(tmp_path, missing="drop").layout.binary is False
-
-
 def test_a_log_given_twice_or_through_a_link_is_read_once(tmp_path):
     path = write_eval(tmp_path / "m.eval", samples("CI"))
     (tmp_path / "loop").symlink_to(tmp_path)

@@ -68,15 +68,6 @@ def test_the_bound_pays_for_a_rerun_that_was_left_out(command):
     assert got["bound"] == pytest.approx(beta.ppf(0.05 / 3, 4, 3))
 
 
-def test_a_scale_with_partial_credit_is_not_taken_for_binary():
-    def inferred(folder):
-        premises = rd.select(scores=rd.read_results(INSPECT / folder)).certificate.premises
-        return any("binary" in premise.statement for premise in premises)
-
-    assert inferred("plain")
-    assert not inferred("graded")
-
-
 def test_compare_pairs_the_items_of_several_paths(command, tmp_path):
     # Eight of 200 differ, all for the first, so the sign test gives 2 ** -8.
     first = write_eval(tmp_path / "a.eval", samples("C" * 108 + "I" * 92), model="a")

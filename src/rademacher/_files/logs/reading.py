@@ -87,8 +87,7 @@ def read_logs(
         *item_notes,
         *_cautions(columns),
     )
-    binary = False if _graded(columns, value_range or (0, 1)) else None
-    table.layout = replace(table.layout, notes=notes, tried=tried, binary=binary, title=title)
+    table.layout = replace(table.layout, notes=notes, tried=tried, title=title)
     return table
 
 
@@ -224,14 +223,6 @@ def _pivot(
         )
     table.layout = replace(table.layout, weights=weights)
     return table
-
-
-def _graded(columns: Columns, ends: tuple[float, float]) -> bool:
-    """Say whether partial credit can occur. Items that end up dropped are evidence too."""
-    return any(
-        column.graded or ((column.values > ends[0]) & (column.values < ends[1])).any()
-        for column in columns.values()
-    )
 
 
 def _omissions(

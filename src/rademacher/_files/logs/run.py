@@ -52,8 +52,6 @@ class Column:
     higher_is_better: bool | None = None
     # Whether that is only the usual meaning of the values, which the user may overrule.
     presumed: bool = False
-    # Whether the scorer can give partial credit, even if it never did here.
-    graded: bool = False
     # The figure that the tool printed for the whole run.
     reported: float | None = None
     note: str | None = None

@@ -174,7 +174,6 @@ def _runs_of(
         for column in columns:
             column.headline = column.metric == "pass"
             column.higher_is_better, column.presumed = True, not column.headline
-            column.graded = not column.headline
             if ".csv" in path.name.lower() and not column.headline:
                 column.note = "promptfoo's CSV rounds scores to two decimals. Its JSON does not."
         described = describe_settings({"column": seen[name]}, settings)

@@ -38,7 +38,6 @@ _STANDARD_SCORES = re.compile(
     r"acc(_norm|_bytes|_mutual_info)?|accuracy|exact_match|em|f1|math_verify|pass(@|_at_)\d+|"
     r"prompt_level_(strict|loose)_acc|rouge(1|2|L|Lsum)"
 )
-_GRADED = re.compile(r"f1|rouge(?!.*acc)|bleu(?!.*acc)|chrf|bert|partial|mc2", re.IGNORECASE)
 
 
 def read_samples(path: Path, results: Results, task: str, group: str | None) -> list[Column]:
@@ -117,13 +116,12 @@ def _content(record: dict[str, Any]) -> int:
 def _describe(column: Column, results: Results, task: str) -> None:
     name, values = column.metric, column.values
     if name == "perplexity" and not (values > 0).any():
-        column.higher_is_better = column.graded = True
+        column.higher_is_better = True
         column.note = (
             "The harness logs each item's perplexity as a log-likelihood, so higher is better. "
             "Its own figure is exp(-mean)."
         )
         return
-    column.graded = bool(_GRADED.search(name))
     column.reported = reported = results.figure(task, name, column.filter)
     # The log's direction is that of the aggregate, which only a mean is sure to pass on to items.
     entries = [e for e in results.entries(task, "metric_list") if e.get("metric") == name]

@@ -50,18 +50,11 @@ def read_samples(path: Path, file: LogFile, spec: Spec, group: str | None) -> li
     shared = {"group_field": group, "trouble": trouble, "dataset_size": spec.dataset.samples}
     reducers = reducers_of(log, spec)
     columns = columns_of(path, answers, headline=NO_FILTER in reducers, **shared)
-    partial = {c.metric for c in columns if ((c.values > 0) & (c.values < 1)).any()}
     for reducer in sorted(set(reducers) - {NO_FILTER}):
         shared["trouble"] = trouble or f"Inspect logged no {reducer!r} of their epochs"
         columns += columns_of(path, _reduced(answers, file, reducer), filter=reducer, **shared)
-    # These reducers give 0 or 1 wherever the epochs do.
-    epochs = spec.config.epochs or 1
-    binary = rf"none|m(ax|in|ode|ajority)|at_least_\d+|pass_(at|k)_{epochs}" + "|median" * (
-        epochs % 2
-    )
     for column in columns:
-        _describe(column, log, spec, grades_only=column.metric not in ungraded)
-        column.graded |= column.metric in partial or not re.fullmatch(binary, column.filter)
+        _describe(column, log, grades_only=column.metric not in ungraded)
     return columns
 
 
@@ -173,15 +166,12 @@ def _aggregates(log: Log) -> list[Aggregate]:
     return [log.results.scorer] if log.results.scorer else log.results.scores
 
 
-def _describe(column: Column, log: Log, spec: Spec, *, grades_only: bool) -> None:
+def _describe(column: Column, log: Log, *, grades_only: bool) -> None:
     name = column.metric
     aggregates = [a for a in _aggregates(log) if name in (a.name, f"{a.scorer}/{a.name}")]
-    options = [aggregate.params for aggregate in aggregates]
-    options += [scorer.options or {} for scorer in spec.scorers or () if scorer.name == name]
     known = True if _SCORES.fullmatch(name) else False if _LOSSES.fullmatch(name) else None
     column.presumed = known is None and grades_only
     column.higher_is_better = True if column.presumed else known
-    column.graded = "f1" in name or any(option.get("partial_credit") for option in options)
     reducers = ("mean", None) if column.filter == NO_FILTER else (column.filter,)
     # "all" is the overall figure of a `grouped` metric.
     figures = (

@@ -59,7 +59,6 @@ class Config(Struct):
 
 
 class Scorer(Struct):
-    name: str
     options: dict[str, Any] | None = None
     metrics: Any = None
 
@@ -103,7 +102,6 @@ class Aggregate(Struct):
     name: str
     scorer: str | None = None
     reducer: str | None = None
-    params: dict[str, Any] = {}
     metrics: dict[str, dict[str, Any]] = {}
 
 

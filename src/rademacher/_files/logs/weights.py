@@ -40,7 +40,7 @@ def task_weights(
     weights = {name: 1 / len(sizes) if equal else size / total for name, size in sizes.items()}
     how = "have equal weights" if equal else "are weighted by size"
     if weightings:
-        return weights, f"The tasks {how}, as in the logs' own figure for {group!r}."
+        return weights, f"In the logs' own figure for {group!r}, the tasks {how}."
     return weights, (
         f"The tasks were pooled, and {how} unless --weights says otherwise. If they reword or "
         "translate the same questions, the claim needs --group or --by-task."

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rademacher._arguments import check_range, is_number
-from rademacher._classes.base import name_of
+from rademacher._classes.expression import name_of
 from rademacher._classes.loss import Loss
 from rademacher._classes.rows import as_column
 from rademacher._errors import InputError
+from rademacher._metrics.loss import distances
 from rademacher._sample.sample import Sample, map_blocks
 from rademacher.bounds._numbers import Floats, as_floats
 
@@ -153,8 +154,8 @@ def _zero_one(predictions: Floats, y: Floats) -> Floats:
 
 
 def _absolute(predictions: Floats, y: Floats) -> Floats:
-    return np.abs(predictions - y)
+    return distances(y, predictions)
 
 
 def _clipped_squared(predictions: Floats, y: Floats, cap: float) -> Floats:
-    return np.minimum((predictions - y) ** 2, cap)
+    return np.minimum(distances(y, predictions, "squared"), cap)

@@ -29,28 +29,85 @@ class Features:
 def test_an_enumerated_class_takes_the_empirical_bound():
     table = 3 * TABLE[:12, :2] - 1
     exact = (all_signs(12) @ table).max(axis=1).mean() / 12
-    certificate = rd.certify_class(rd.Finite(table), loss_range=(-1, 2), delta=0.5)
+    certificate = rd.certify_class(rd.Finite(table).convex_hull(), loss_range=(-1, 2), delta=0.5)
     assert certificate.bound == pytest.approx(2 * exact + 3 * math.sqrt(2 * math.log(2) / 12))
     assert (certificate.observed, certificate.value_range) == (0, (0, 3))
 
 
-def test_an_exact_supremum_takes_the_monte_carlo_bound():
-    mean = rd.complexity(rd.Finite(TABLE)).estimate
-    certificate = rd.certify_class(rd.Finite(TABLE), loss_range=(0, 1), empirical_risk=0.25)
-    assert certificate.bound == pytest.approx(0.25 + 2 * mean + math.sqrt(2.002 * NATS / 400))
+def test_a_measured_class_is_bounded_from_its_signs_by_a_second_route():
+    hull = rd.Finite(TABLE).convex_hull()
+    certificate = rd.certify_class(hull, loss_range=(0, 1), empirical_risk=0.25)
+    signs = np.random.default_rng(1).choice([-1, 1], (20_000, 400))
+    complexity = (signs @ (TABLE - 0.5)).max(axis=1).mean() / 400
+    for_signs = math.sqrt(2 * math.log(20e9) * 100 / 1000) / 400
+    due = 0.25 + 2 * (complexity + for_signs) + math.sqrt(2 * NATS / 400)
+    assert certificate.bound == pytest.approx(due, abs=0.002)
 
 
-def test_a_contracted_class_shares_delta_between_signs_and_rows():
-    certificate = rd.certify_class(RAMP, X)
-    assert certificate.bound == pytest.approx(4 / 20 + math.sqrt(2 * math.log(20 / 0.95) / 400))
-    assert [step.delta for step in certificate.steps] == pytest.approx([0.0025, 0.0475, 0])
+def test_a_finite_class_takes_hoeffding_with_a_union_bound():
+    both = rd.Finite(TABLE) | 0.5 * rd.Finite(TABLE[:, :2]) + 0.5 * rd.Finite(TABLE[:, :5])
+    bound = rd.certify_class(both, loss_range=(0, 1)).bound
+    assert bound == pytest.approx(math.sqrt(math.log(30 / 0.05) / 800))
 
 
-def test_a_closed_form_alone_spends_nothing_on_signs():
-    certificate = rd.certify_class(rd.VCClass(1).compose(rd.losses.zero_one(Y)), X)
-    assert certificate.bound == pytest.approx(
-        math.sqrt(math.log(401) / 200) + math.sqrt(NATS / 200)
-    )
+def test_stumps_pay_for_the_patterns_that_any_sample_could_have():
+    bound = rd.certify_class(rd.Stumps().compose(rd.losses.zero_one(Y)), X).bound
+    assert bound == pytest.approx(math.sqrt(2 * math.log(2 * (30 * 399 + 1) / 0.05) / 400))
+
+
+@pytest.mark.parametrize("delta", [0.5, 0.05, 1e-9])
+def test_no_bound_is_looser_than_the_textbook_formula_for_its_class(delta):
+    def gap(function_class, loss, **options):
+        return rd.certify_class(function_class.compose(loss), X, delta=delta, **options).bound
+
+    ramp, radii = rd.losses.ramp(Y), {"weight_radius": 2, "feature_radius": 1}
+    sample = {"n": 400, "delta": delta}
+    svm = rd.bounds.soft_margin_svm(0, **radii, **sample)
+    assert gap(rd.L2Ball(2), ramp, feature_radius=1) == pytest.approx(svm, rel=1e-11)
+    assert gap(rd.KernelBall(2, gamma=1), ramp) == pytest.approx(svm, rel=1e-11)
+    losses = (math.log1p(math.exp(-2)), math.log1p(math.exp(2)))
+    logistic = gap(rd.L2Ball(2), rd.losses.logistic(Y), feature_radius=1, loss_range=losses)
+    assert logistic == pytest.approx(rd.bounds.logistic_regression(0, **radii, **sample))
+    for dimension in (0, 1, 20):
+        vc = rd.bounds.vc_bound(0, dimension, **sample)
+        assert gap(rd.VCClass(dimension), rd.losses.zero_one(Y)) <= vc * (1 + 1e-11)
+    for ball in (rd.L2Ball(2), rd.L1Ball(2), rd.ReLUNetwork([1, 1]), rd.Stumps().convex_hull()):
+        due = rd.bounds.lipschitz_rademacher(0, ball.complexity_upper(X), lipschitz=1, **sample)
+        assert max(gap(ball, ramp), gap(ball, ramp, draws=1)) <= due * (1 + 1e-9)
+
+
+def test_the_rules_do_not_depend_on_the_values():
+    kernel = rd.KernelBall(1e-3, "poly", gamma=1.0)
+    rules = {
+        tuple(step.rule for step in rd.certify_class(kernel, rows, loss_range=(-1e12, 1e12)).steps)
+        for rows in (X, 1e-6 * X, np.r_[1e3 * X[:1], X[1:]])
+    }
+    assert len(rules) == 1
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_the_same_rows_in_any_order_give_the_same_certificate(form):
+    def certificate(order):
+        loss_class = rd.L1Ball(2).compose(rd.losses.ramp(Y[order]))
+        return rd.certify_class(loss_class, form(X[order]), draws=100)
+
+    assert certificate(np.arange(400)) == certificate(RNG.permutation(400))
+
+
+def test_copies_leave_a_bound_that_holds_for_the_mean_over_all_the_rows():
+    at = np.r_[np.arange(400), np.zeros(50, int)]
+    copied = rd.L2Ball(2).compose(rd.losses.ramp(Y[at]))
+    alone = rd.certify_class(RAMP, X, feature_radius=1).bound
+    assert rd.certify_class(copied, X[at], feature_radius=1).bound == pytest.approx(alone + 1 / 9)
+
+
+@pytest.mark.parametrize(
+    ("loss_class", "message"),
+    [(RAMP, "beyond feature_radius=0.5"), (rd.Stumps().compose(rd.losses.ramp(Y)), "Leave it")],
+)
+def test_a_feature_radius_that_is_broken_or_idle_is_refused(loss_class, message):
+    with pytest.raises(rd.InputError, match=message):
+        rd.certify_class(loss_class, X, feature_radius=0.5)
 
 
 def test_the_largest_gap_of_stumps_on_coin_flips_is_covered():

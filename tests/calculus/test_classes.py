@@ -243,11 +243,10 @@ def test_closed_only_classes_give_their_formulas_and_no_estimate():
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32, np.float64])
-def test_a_finite_estimate_is_the_mean_over_the_keyed_signs_and_that_of_select(dtype):
+def test_a_finite_estimate_is_the_mean_over_the_keyed_signs(dtype):
     table = (normal(200, 30) > 0.4).astype(dtype)
     expected = np.ptp(keyed_signs(200) @ table, axis=1).mean() / 400
     assert rd.complexity(rd.Finite(table)).estimate == pytest.approx(expected, rel=1e-12)
-    assert rd.select(scores=table).complexity.estimate == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda values: streamed(values, 64)])

@@ -1,12 +1,13 @@
 """The operations that keep a supremum exact: scaling, translation, sums and convex hulls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rademacher._arguments import is_number
-from rademacher._classes.base import MOST_LISTED_CELLS, Expression, Extremes
+from rademacher._classes.expression import MOST_LISTED_CELLS, Capacity, Expression, Extremes
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, as_column, check_alignment
 from rademacher._classes.signs import Signs, signed_means
@@ -40,6 +41,10 @@ class Scaled(Expression):
     def _range(self) -> tuple[float, float]:
         low, high = sorted(self.factor and self.factor * end for end in self.inner._range())
         return low, high
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        inner = self.inner._capacity(rows, feature_radius)
+        return inner and inner.stretched(abs(self.factor))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +93,9 @@ class Translated(Expression):
         low, high = self.inner._range()
         return low + self.offset, high + self.offset
 
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        return self.inner._capacity(rows, feature_radius)
+
 
 def _added(first: Extremes, second: Extremes) -> Extremes:
     """Add extremes. Where a large term has rounded a spread away, widen the sum to keep it."""
@@ -123,6 +131,10 @@ class ConvexHull(Expression):
     def _range(self) -> tuple[float, float]:
         return self.inner._range()
 
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        inner = self.inner._capacity(rows, feature_radius)
+        return inner if inner and inner.kind == "complexity" else None
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pair(Expression):
@@ -142,6 +154,16 @@ class Pair(Expression):
         right = None if left is None else self.right._members(rows)
         return None if left is None or right is None else (left, right)
 
+    def _joint_capacity(
+        self, rows: Rows, feature_radius: float | None, join: Callable[[float, float], float]
+    ) -> Capacity | None:
+        """Join two counts, or two complexities. Members count as patterns beside patterns."""
+        left, right = (side._capacity(rows, feature_radius) for side in (self.left, self.right))
+        if not (left and right) or (left.kind == "complexity") != (right.kind == "complexity"):
+            return None
+        kind = left.kind if left.kind == right.kind else "patterns"
+        return Capacity(kind, float(join(left.amount, right.amount)))
+
 
 class Sum(Pair):
     def __repr__(self) -> str:
@@ -149,16 +171,7 @@ class Sum(Pair):
 
     def _measure(self, rows: Rows, signs: Signs) -> Measurement:
         left, right = self.left._measure(rows, signs), self.right._measure(rows, signs)
-        first, second = left.closed_form, right.closed_form
-        return left.joined(
-            right,
-            "sum",
-            widths=left.widths + right.widths,
-            shifts=lambda: left.shifts() + right.shifts(),
-            error=left.error + right.error,
-            spread=left.spread + right.spread,
-            closed_form=None if first is None or second is None else first + second,
-        )
+        return left.plus(right, spread=left.spread + right.spread)
 
     def _extremes(self, rows: Rows) -> Extremes:
         return _added(self.left._extremes(rows), self.right._extremes(rows))
@@ -172,3 +185,6 @@ class Sum(Pair):
     def _range(self) -> tuple[float, float]:
         left, right = self.left._range(), self.right._range()
         return left[0] + right[0], left[1] + right[1]
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        return self._joint_capacity(rows, feature_radius, np.add)

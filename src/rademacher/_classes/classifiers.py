@@ -1,13 +1,17 @@
 """Classes whose values are -1 and +1."""
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from rademacher._arguments import check_count
-from rademacher._classes.base import MOST_LISTED_CELLS, Expression, Extremes
+from rademacher._classes.base import Measurable
+from rademacher._classes.expression import (
+    MOST_LISTED_CELLS,
+    Capacity,
+    Classifiers,
+)
 from rademacher._classes.measurement import Measurement, root_mean_spread
 from rademacher._classes.rows import Rows
 from rademacher._classes.signs import Signs, draws_as_floats, per_draw
@@ -16,26 +20,20 @@ from rademacher.bounds._numbers import Floats
 from rademacher.bounds._vc import vc_complexity
 
 
-class Classifiers(Expression):
-    @abstractmethod
-    def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
-        """Measure the class with each row's value multiplied by that row's slope."""
-
-    def _measure(self, rows: Rows, signs: Signs) -> Measurement:
-        return self._measure_sloped(rows, signs, np.ones(rows.n))
-
-    def _extremes(self, rows: Rows) -> Extremes:
-        return -np.ones(rows.n), np.ones(rows.n)
-
-    def _range(self) -> tuple[float, float]:
-        return -1.0, 1.0
-
-
 @dataclass(frozen=True)
-class Stumps(Classifiers):
+class Stumps(Measurable, Classifiers):
     """Every ``x -> +-sign(x_j - t)``: any feature, any threshold, and the two constants.
 
     The supremum is exact. `X` may be sparse.
+
+    References
+    ----------
+    The proofs: ``rademacher proof finite-classes``.
+
+    Examples
+    --------
+    >>> Stumps().suprema([[1], [2], [3]], [[1, 1, -1], [1, -1, 1]]).round(3)
+    array([1.   , 0.333])
     """
 
     def _measure_sloped(self, rows: Rows, signs: Signs, slopes: Floats) -> Measurement:
@@ -58,6 +56,12 @@ class Stumps(Classifiers):
             rules=("stumps", "massart"),
         )
 
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        if rows.X is None:
+            return None
+        width = len(rows.X.layout.names) if rows.lead else rows.X.shape[1]
+        return Capacity("patterns", math.log(2 * (width * (rows.n - 1) + 1)))
+
     def _members(self, rows: Rows) -> Floats | None:
         X = rows.matrix
         # The count follows from the shape alone, so no value can change which rule applies.
@@ -69,10 +73,23 @@ class Stumps(Classifiers):
 
 
 @dataclass(frozen=True)
-class VCClass(Classifiers):
+class VCClass(Measurable, Classifiers):
     """Any class with values -1 and +1 whose VC dimension is at most `dimension`.
 
     It has only a closed form, for which `X` gives nothing but the number of rows.
+
+    Parameters
+    ----------
+    dimension : int
+
+    References
+    ----------
+    The Sauer-Shelah lemma: ``rademacher proof finite-classes``.
+
+    Examples
+    --------
+    >>> round(VCClass(1).complexity_upper([[0]] * 99), 3)  # sqrt(2 ln 100 / 99)
+    0.305
     """
 
     dimension: int
@@ -84,3 +101,7 @@ class VCClass(Classifiers):
         typical_slope = root_mean_spread(slopes) * math.sqrt(rows.n)
         closed_form = typical_slope * vc_complexity(self.dimension, n=rows.n)
         return Measurement.by_formula(closed_form, rows.n, signs.draws, "sauer-shelah", "massart")
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        # Where that complexity stops at 1, the bound from this count is vacuous, and so holds.
+        return Capacity("patterns", rows.n * vc_complexity(self.dimension, n=rows.n) ** 2 / 2)

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from rademacher._classes.algebra import shifted
-from rademacher._classes.base import Expression, Extremes
-from rademacher._classes.classifiers import Classifiers
-from rademacher._classes.finite import measure_table
+from rademacher._classes.columns import measure_table
+from rademacher._classes.expression import Capacity, Classifiers, Expression, Extremes
 from rademacher._classes.loss import Loss
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, check_alignment
@@ -89,6 +88,10 @@ class Composed(Expression):
 
     def _range(self) -> tuple[float, float]:
         return self.loss.value_range
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        inner = self.inner._capacity(rows, feature_radius)
+        return inner and inner.stretched(self.loss.lipschitz)
 
     def _on_both_values(self, rows: Rows) -> Floats:
         return self.loss.apply(np.repeat([[-1.0], [1.0]], rows.n, axis=1), rows)

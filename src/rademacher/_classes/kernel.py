@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rademacher._arguments import check_count, check_non_negative, check_option, is_number
-from rademacher._classes.base import Expression, Extremes, name_of
+from rademacher._classes.base import Measurable
+from rademacher._classes.expression import Capacity, Expression, Extremes, name_of
 from rademacher._classes.gram import Gram
 from rademacher._classes.linear import L2Ball
 from rademacher._classes.measurement import Measurement, round_up_coarsely
@@ -38,7 +39,7 @@ _USERS_KERNEL = (
 )
 
 
-class KernelBall(Expression):
+class KernelBall(Measurable, Expression):
     """Functions whose norm in a kernel's Hilbert space is at most `radius`, with no intercept.
 
     The supremum is exact, and the closed form is ``radius sqrt(trace K) / n``. Unless it is given,
@@ -54,6 +55,15 @@ class KernelBall(Expression):
         semidefinite.
     gamma, degree, coef0
         As in `sklearn.metrics.pairwise`, with the same defaults.
+
+    References
+    ----------
+    The proofs: ``rademacher proof linear-and-kernel``.
+
+    Examples
+    --------
+    >>> round(KernelBall(radius=2, gamma=0.5).complexity_upper([[0], [1], [2], [3]]), 6)
+    1.0
     """
 
     def __init__(
@@ -112,6 +122,13 @@ class KernelBall(Expression):
     def _extremes(self, rows: Rows) -> Extremes:
         reach = self.radius * np.sqrt(self._gram(rows).diagonal)
         return -reach, reach
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        if self._kernel == "linear":
+            return L2Ball(self.radius)._capacity(rows, feature_radius)
+        # In these kernels' spaces no example is longer than 1.
+        unit = self._kernel in ("rbf", "laplacian", "chi2", "cosine")
+        return L2Ball(self.radius)._capacity(rows, 1.0) if unit else None
 
     def _operands(self) -> tuple[Sample, ...]:
         return (self._kernel,) if isinstance(self._kernel, Sample) else ()

@@ -7,21 +7,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from rademacher._arguments import check_non_negative, is_number
-from rademacher._classes.base import Expression, Extremes
+from rademacher._classes.base import Measurable
+from rademacher._classes.expression import Capacity, Expression, Extremes
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.norms import column_norms, norm, row_norms, signed_norms
 from rademacher._classes.rows import Rows
 from rademacher._classes.signs import Signs
 from rademacher._errors import InputError
+from rademacher.bounds._capacity import linear_complexity
 from rademacher.bounds._numbers import Floats, as_floats
 
 
 @dataclass(frozen=True)
-class LpBall(Expression):
+class LpBall(Measurable, Expression):
     """Linear functions ``x -> <w, x>`` with ``||w||_p <= radius``, for p from 1 to infinity.
 
     There is no intercept: for one, add a constant column. The supremum is exact. `X` may be
     sparse, or larger than memory.
+
+    Parameters
+    ----------
+    radius, p : float
+
+    References
+    ----------
+    The proofs: ``rademacher proof linear-and-kernel``.
+
+    Examples
+    --------
+    >>> LpBall(radius=1, p=math.inf).suprema([[3, 0], [0, 4]], [[1, -1]])  # (3 + 4) / 2
+    array([3.5])
     """
 
     radius: float
@@ -57,11 +72,22 @@ class LpBall(Expression):
         reach = self.radius * row_norms(rows, self._dual)
         return -reach, reach
 
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        return _within(self.radius, rows, feature_radius) if self.p == 2 else None
+
 
 class L2Ball(LpBall):
     """Linear functions ``x -> <w, x>`` with ``||w||_2 <= radius``, and no intercept.
 
     The supremum is exact, and the closed form is ``radius sqrt(sum_i ||x_i||**2) / n``.
+
+    Parameters
+    ----------
+    radius : float
+
+    References
+    ----------
+    The proofs: ``rademacher proof linear-and-kernel``.
 
     Examples
     --------
@@ -81,6 +107,19 @@ class L1Ball(LpBall):
 
     The supremum is exact. The closed form is ``radius max_j ||column j|| sqrt(2 ln 2d) / n`` for d
     features, or that of `L2Ball` where it is smaller.
+
+    Parameters
+    ----------
+    radius : float
+
+    References
+    ----------
+    The proofs: ``rademacher proof linear-and-kernel``.
+
+    Examples
+    --------
+    >>> L1Ball(radius=1).suprema([[3, 0], [0, 4]], [[1, -1]])  # 4 / 2
+    array([2.])
     """
 
     def __init__(self, radius: float) -> None:
@@ -88,6 +127,13 @@ class L1Ball(LpBall):
 
     def __repr__(self) -> str:
         return f"L1Ball(radius={self.radius!r})"
+
+
+def _within(radius: float, rows: Rows, feature_radius: float | None) -> Capacity | None:
+    if feature_radius is None:
+        return None
+    limit = linear_complexity(weight_radius=radius, feature_radius=feature_radius, n=rows.n)
+    return Capacity("complexity", limit)
 
 
 def _mean_length_limit(columns: Floats, order: float) -> float:
@@ -102,11 +148,24 @@ def _mean_length_limit(columns: Floats, order: float) -> float:
 
 
 @dataclass(frozen=True)
-class ReLUNetwork(Expression):
+class ReLUNetwork(Measurable, Expression):
     """ReLU networks with one output and no biases, of any width.
 
     `norms` bounds the Frobenius norm of each of the D weight matrices. There is only a closed form,
-    ``(sqrt(2 D ln 2) + 1) prod(norms) sqrt(sum_i ||x_i||**2) / n`` (Golowich, Rakhlin and Shamir).
+    ``(sqrt(2 D ln 2) + 1) prod(norms) sqrt(sum_i ||x_i||**2) / n``.
+
+    Parameters
+    ----------
+    norms : list of float
+
+    References
+    ----------
+    Golowich, Rakhlin and Shamir (2018). The proof: ``rademacher proof linear-and-kernel``.
+
+    Examples
+    --------
+    >>> round(ReLUNetwork([1, 1]).complexity_upper([[1]] * 100), 3)
+    0.267
     """
 
     norms: Sequence[float]
@@ -117,9 +176,15 @@ class ReLUNetwork(Expression):
             raise InputError(f"Got norms={self.norms!r}; pass one for each layer, such as [2, 1].")
         object.__setattr__(self, "norms", tuple(norms.tolist()))
 
+    @property
+    def _reach(self) -> float:
+        return (math.sqrt(2 * len(self.norms) * math.log(2)) + 1) * math.prod(self.norms)
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        return _within(self._reach, rows, feature_radius)
+
     def _measure(self, rows: Rows, signs: Signs) -> Measurement:
-        depth = math.sqrt(2 * len(self.norms) * math.log(2)) + 1
-        closed_form = depth * math.prod(self.norms) * float(norm(column_norms(rows), 2)) / rows.n
+        closed_form = self._reach * float(norm(column_norms(rows), 2)) / rows.n
         return Measurement.by_formula(closed_form, rows.n, signs.draws, "relu-network")
 
     def _extremes(self, rows: Rows) -> Extremes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rademacher._classes.base import Extremes
+from rademacher._classes.expression import Extremes
 from rademacher._classes.rows import Rows
 from rademacher._errors import InputError
 from rademacher._sample.sample import Sample

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rademacher._arguments import check_count, check_delta
-from rademacher._classes.base import Expression, FunctionClass, as_expression
+from rademacher._classes.base import FunctionClass, as_expression
+from rademacher._classes.expression import Expression
 from rademacher._classes.measured import Complexity
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows
@@ -48,6 +49,15 @@ def complexity(
     curve : bool
         Also measure random subsets of growing size, for `plot` and `to_frame`. Each point's limit
         holds by itself.
+
+    Returns
+    -------
+    Complexity
+        The estimate, a confidence bound on it, and the closed form.
+
+    References
+    ----------
+    The proofs: ``rademacher proof calculus``.
 
     Examples
     --------

@@ -72,6 +72,19 @@ class Measurement:
             **changes,
         )
 
+    def plus(self, other: "Measurement", *, spread: float) -> "Measurement":
+        """Return the measurement of every sum of a member of each."""
+        first, second = self.closed_form, other.closed_form
+        return self.joined(
+            other,
+            "sum",
+            widths=self.widths + other.widths,
+            shifts=lambda: self.shifts() + other.shifts(),
+            error=self.error + other.error,
+            spread=spread,
+            closed_form=None if first is None or second is None else first + second,
+        )
+
     def scaled(self, factor: float, rule: str) -> "Measurement":
         size = abs(factor)
         return self.by(

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
+from rademacher._sample.digests import joint_digests, row_digests
 from rademacher._sample.randomness import Keys, positions
-from rademacher._sample.sample import Block, MemorySample, Sample, refuse_empty
+from rademacher._sample.sample import Block, MemorySample, Sample, map_blocks, refuse_empty
 from rademacher._sample.sparse import is_sparse
 from rademacher._sample.values import LARGEST, check_size
 from rademacher._tables.convert import as_table
@@ -28,6 +29,8 @@ class Rows:
     lead: Sample | None
     # Which rows of the tables given by row are in use, where not all are.
     chosen: NDArray[np.intp] | None = None
+    # What keys the signs, where it is not the ids or the positions.
+    own_keys: Keys | None = None
 
     @classmethod
     def of(cls, X: Any, operands: Sequence[Sample]) -> "Rows":
@@ -51,8 +54,10 @@ class Rows:
 
     @cached_property
     def keys(self) -> Keys:
+        if self.own_keys is not None:
+            return self.own_keys
         if self.lead is None:
-            return positions(0, self.n) if self.chosen is None else self.chosen.astype(np.uint64)
+            return positions(0, self.n)
         return per_row(self.lead, lambda block: block.keys)
 
     @property
@@ -77,6 +82,8 @@ class Rows:
         """Return a table that is given by row, cut to these rows and keyed like them."""
         if table is self.lead:
             return table
+        if self.own_keys is not None and self.chosen is None:
+            return _with_ids(table, self.own_keys)
         block = table.load().block
         if self.chosen is not None:
             return MemorySample(table.layout, Block(block.values[self.chosen], ids=self.keys))
@@ -91,14 +98,29 @@ class Rows:
         """Return the checked values of a table that is given by row."""
         return np.asarray(checked_values(self.aligned(table)), dtype=np.float64)
 
+    def digests(self, operands: Sequence[Sample]) -> Keys:
+        """Return a digest of each row: its features, and all that these tables hold for it."""
+        of_table = partial(per_row, compute=lambda block: row_digests(block.values))
+        parts = [of_table(self.aligned(table)) for table in operands]
+        if self.X is not None:
+            parts.append(row_digests(self.X) if self.lead is None else of_table(self.X))
+        return joint_digests(*parts)
+
+    def keyed(self, keys: Keys) -> "Rows":
+        """Return the same rows with other keys. Their tables must be known to line up."""
+        lead = self.lead and _with_ids(self.lead, keys)
+        return Rows(self.X if self.X is None or lead is None else lead, lead, self.chosen, keys)
+
     def subset(self, picked: NDArray[np.intp]) -> "Rows":
-        """Return the rows at these ascending positions, in memory."""
+        """Return the rows at these positions, in memory. A row may be picked more than once."""
         chosen = picked if self.chosen is None else self.chosen[picked]
+        distinct, at = np.unique(picked, return_inverse=True)
+        keys = self.keys[picked] if len(distinct) == len(picked) else positions(0, len(picked))
         if self.lead is None:
-            return Rows(self.X[picked], None, chosen)
-        values = per_row(self.lead, partial(_pick, picked=picked))
-        lead = MemorySample(self.lead.layout, Block(values, ids=self.keys[picked]))
-        return Rows(None if self.X is None else lead, lead, chosen)
+            return Rows(self.X[picked], None, chosen, keys)
+        values = per_row(self.lead, partial(_pick, picked=distinct))[at]
+        lead = MemorySample(self.lead.layout, Block(values, ids=keys))
+        return Rows(None if self.X is None else lead, lead, chosen, keys)
 
     @property
     def source(self) -> str:
@@ -171,6 +193,14 @@ def _different_lengths(first: str, n_first: int, second: str, n_second: int) -> 
 
 def _features_needed() -> InputError:
     return InputError("This class needs the features. Pass X, with one row per example.")
+
+
+def _with_ids(table: Sample, keys: Keys) -> Sample:
+    return map_blocks(table, partial(_take_ids, keys=keys))
+
+
+def _take_ids(block: Block, keys: Keys) -> Block:
+    return replace(block, ids=keys[block.start : block.start + len(block)])
 
 
 def _pick(block: Block, picked: NDArray[np.intp]) -> NDArray[Any]:

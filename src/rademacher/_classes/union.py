@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rademacher._classes.algebra import Pair
-from rademacher._classes.base import Extremes
+from rademacher._classes.expression import Capacity, Extremes
 from rademacher._classes.measurement import Measurement, root_mean_spread
 from rademacher._classes.rows import Rows
 from rademacher._classes.signs import Signs
@@ -54,6 +54,10 @@ class Union(Pair):
     def _range(self) -> tuple[float, float]:
         ends = self.left._range() + self.right._range()
         return min(ends), max(ends)
+
+    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
+        joint = self._joint_capacity(rows, feature_radius, np.logaddexp)
+        return None if joint is None or joint.kind == "complexity" else joint
 
 
 def _envelope(first: Extremes, second: Extremes) -> Extremes:

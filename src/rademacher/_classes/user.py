@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rademacher._arguments import check_non_negative
-from rademacher._classes.base import Expression, Extremes, name_of
+from rademacher._classes.expression import Expression, Extremes, name_of
 from rademacher._classes.measurement import Measurement, root_mean_spread
 from rademacher._classes.rows import Rows
 from rademacher._classes.signs import Signs, draws_as_floats, per_draw

@@ -1,4 +1,4 @@
-"""`certify_class` again."""
+"""`certify_class`, or `minimise_structural_risk`, again."""
 
 from functools import partial
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
 from rademacher._classes.certify import certify_class
+from rademacher._classes.structural_risk import minimise_structural_risk
 from rademacher._errors import InputError
 
 
@@ -15,4 +16,5 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
             "This certificate is of a class of functions. Check its inputs from Python, with "
             "check(certificate, X, model=the_class)."
         )
-    return partial(certify_class, given.model, *given.data, **keywords)
+    job: Any = minimise_structural_risk if "empirical_risks" in keywords else certify_class
+    return partial(job, given.model, *given.data, **keywords)

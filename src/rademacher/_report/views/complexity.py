@@ -17,6 +17,7 @@ _FIGURES = (
     ("upper", "Upper limit", "cost"),
     ("closed_form", "Closed form", "faint"),
 )
+_SUBSETS = "The smaller samples are random subsets. Each limit holds by itself."
 _MEANING = (
     "It is how well the class can match pure noise on these rows. For a class of losses, twice "
     "this figure, plus a term for chance, bounds how far any member's true mean exceeds its "
@@ -28,12 +29,12 @@ def view(measured: Complexity) -> View:
     points = measured.curve or (measured,)
     grid = Grid(("Rows", *(name for _, name, _ in _FIGURES)), [_cells(point) for point in points])
     rules = [
-        Item(name, CALCULUS[name][0], [("proof", f"docs/rules/{CALCULUS[name][1]}")])
+        Item(name, CALCULUS[name][0], [("proof", f"rademacher proof {CALCULUS[name][1]}")])
         for name in measured.rules
     ]
-    subsets = ["The smaller samples are random subsets. Each limit holds by itself."]
+    subsets = [_SUBSETS] if len(points) > 1 else []
     sections = [
-        Section("The figures", [_MEANING, *subsets * (len(points) > 1)], grid, plot=True),
+        Section("The figures", [_MEANING, *subsets], grid, plot=True),
         Section("What was read", measured.notes),
         Section("Rules used", items=rules),
     ]
@@ -80,10 +81,10 @@ def draw(measured: Complexity, ax: Any) -> None:
 
 def _claim(measured: Complexity) -> str:
     _, estimate, upper, _ = _cells(measured)
-    start = (
-        f"On {counted(measured.n, 'row')}, the Rademacher complexity of "
-        f"{short(measured.subject, 200)} is"
-    )
+    rows, which = counted(measured.n, "row"), ""
+    if measured.samples:
+        rows, which = f"samples of {rows}", "expected "
+    start = f"On {rows}, the {which}Rademacher complexity of {short(measured.subject, 200)} is"
     if measured.kind == "exact":
         return f"{start} exactly {estimate}."
     about = "" if measured.estimate is None else f" about {estimate}, and"

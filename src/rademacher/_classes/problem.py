@@ -1,0 +1,225 @@
+"""A class of losses on audited rows, and the limit on its risk. Proofs: generalisation.md."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from rademacher._arguments import check_range, is_number
+from rademacher._audit.audit import Audit, audit
+from rademacher._certificate.derivation import Derivation, Derived
+from rademacher._certificate.premises import bounded_values, checked, declared
+from rademacher._certificate.record import Claim, Premise
+from rademacher._classes.base import as_expression
+from rademacher._classes.expression import Expression
+from rademacher._classes.measure import measure
+from rademacher._classes.measurement import Measurement
+from rademacher._classes.norms import row_norms
+from rademacher._classes.rows import Rows
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._jobs.function_class import ClassSettings, StructuralRiskSettings
+from rademacher._sample.fingerprint import Fingerprint
+from rademacher._sample.randomness import content_keys
+from rademacher._sample.sample import Block, Layout, MemorySample, Sample
+from rademacher.bounds._arithmetic import WEAKEN
+from rademacher.bounds._capacity import EXPECTED_RADEMACHER, FINITE_CLASS, GROWTH
+from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
+from rademacher.bounds._self_bounded import SELF_BOUNDED_UPPER
+
+# So small that where the closed form is the better limit, the signs have cost nothing that shows.
+_SIGNS_SHARE = 1e-9
+_RANGE_ROUNDING = 1e-12
+# By the kind of capacity: its rule, that rule's name for it, and the step's label.
+_BY_CAPACITY = {
+    "members": (FINITE_CLASS, "log_members", "Bound every member, by their number"),
+    "patterns": (GROWTH, "log_patterns", "Bound every member, by the number of patterns"),
+    "complexity": (EXPECTED_RADEMACHER, "complexity", "Bound every member, by the closed form"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    claim: Claim
+    parts: list[tuple[str, float]]
+    measurement: Measurement
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    expression: Expression
+    # In an order, and with keys, that their content sets.
+    rows: Rows
+    settings: ClassSettings | StructuralRiskSettings
+    loss_range: tuple[float, float]
+    audited: Audit
+    fingerprint: Fingerprint
+    premises: list[Premise]
+
+    @classmethod
+    def of(cls, loss_class: Any, X: Any, settings: ClassSettings | StructuralRiskSettings) -> Self:
+        expression = as_expression(loss_class)
+        given = Rows.of(X, expression._operands())
+        loss_range = range_of(expression, settings.loss_range)
+        premises = range_premises(expression, given, *loss_range)
+        premises += _radius_premises(expression, given, settings.feature_radius)
+        digests = given.digests(expression._operands())
+        for table in expression._operands():
+            audit(table, independent=settings.independent)
+        audited = audit(_as_sample(expression, given), independent=settings.independent)
+        keys = content_keys(digests)
+        rows = given.keyed(keys)
+        if not given.is_streamed:
+            order = np.argsort(keys)
+            rows = given.subset(order).keyed(keys[order])
+            if audited.originals is not None:
+                audited = replace(audited, originals=audited.originals[order])
+        return cls(
+            expression, rows, settings, loss_range, audited, Fingerprint.of(digests), premises
+        )
+
+    def state(
+        self, derivation: Derivation, empirical_risk: Any, share: Fraction, **about: Any
+    ) -> Stated:
+        """Claim the gap, or with `empirical_risk` the risk, at `share` of delta."""
+        low, high = self.loss_range
+        observed, claimed = _claim_about(empirical_risk, low, high)
+        risk = {"empirical_risk": observed, "loss_range": claimed}
+        limit, parts, measurement = self._limit(derivation, self.rows, share, risk)
+        if (originals := self.audited.originals) is not None:
+            distinct = self.rows.subset(np.flatnonzero(originals))
+            floor = self._limit(Derivation(derivation.delta), distinct, share, risk)[0].value
+            # Dropping the duplicates also moves a member's observed mean, by at most this.
+            floor += (high - low) * (1 - originals.mean())
+            label = "Quote the weaker of that and the bound that holds if duplicates are copies"
+            weakened = derivation.apply(WEAKEN, label, bound=limit, floor=floor)
+            parts.append(("Duplicate rows, which may be copies", weakened.value - limit.value))
+            limit = weakened
+        which = "" if empirical_risk is None else " that does this well on the rows"
+        claim = derivation.state(
+            limit,
+            subject=f"every member of {self.expression!r}{which}",
+            quantity="generalisation gap" if empirical_risk is None else "mean loss",
+            metric="gap" if empirical_risk is None else "mean",
+            observed=observed,
+            value_range=claimed,
+            n=self.rows.n,
+            **about,
+        )
+        return Stated(claim, parts, measurement)
+
+    def _limit(
+        self, derivation: Derivation, rows: Rows, share: Fraction, risk: dict[str, Any]
+    ) -> tuple[Derived, list[tuple[str, float]], Measurement]:
+        """The rule follows from the form of the class, the shape of the rows and the settings."""
+        settings, observed = self.settings, risk["empirical_risk"]
+        capacity = self.expression._capacity(rows, settings.feature_radius)
+        # One draw is enough to have the class check its parts against the rows.
+        draws = settings.draws if capacity is None else 1
+        measurement, enumerated = measure(
+            self.expression, rows, draws, settings.rng, settings.delta
+        )
+        if capacity is not None:
+            rule, name, label = _BY_CAPACITY[capacity.kind]
+            inputs: dict[str, Any] = {name: capacity.amount, "n": rows.n} | risk
+            limit = derivation.apply(rule, label, share=share, **inputs)
+            return (
+                limit,
+                [("The size of the class, and chance", limit.value - observed)],
+                measurement,
+            )
+        complexity: Any = measurement.sure_upper()
+        if not (enumerated or measurement.is_constant):
+            for_signs = share * Fraction(str(derivation.tuned("share of the signs", _SIGNS_SHARE)))
+            # No class is more complex than half of its range.
+            inputs = measurement.monte_carlo_inputs()
+            half = (self.loss_range[1] - self.loss_range[0]) / 2
+            inputs["closed_form"] = min(inputs.get("closed_form", half), half)
+            if measurement.exact:
+                inputs.setdefault("spread_squares", rows.n * half**2)
+            label = "Bound the complexity from random signs"
+            complexity = derivation.apply(
+                SELF_BOUNDED_UPPER, label, share=for_signs, seed=settings.rng, **inputs
+            )
+            share -= for_signs
+        label = "Bound every member by the complexity"
+        limit = derivation.apply(
+            EMPIRICAL_RADEMACHER, label, share=share, complexity=complexity, n=rows.n, **risk
+        )
+        twice = 2 * getattr(complexity, "value", complexity)
+        chance = limit.value - observed - twice
+        return (
+            limit,
+            [("Twice the complexity", twice), ("Chance in the sample", chance)],
+            measurement,
+        )
+
+
+def range_premises(expression: Expression, rows: Rows, low: float, high: float) -> list[Premise]:
+    """Return the premises of a range, or refuse one that the class leaves on these rows."""
+    own = expression._range()
+    if low <= own[0] and own[1] <= high:
+        return [checked("range", f"By its definition, the loss lies from {low:g} to {high:g}.")]
+    least, most = expression._extremes(rows)
+    room = _RANGE_ROUNDING * (high - low)
+    if (outside := (least < low - room) | (most > high + room)).any():
+        row = int(outside.argmax())
+        raise InputError(
+            f"On data row {row + 1:,} the losses can run from {least[row]:.6g} to {most[row]:.6g}, "
+            f"outside loss_range=({low:g}, {high:g}). Declare a range that holds for every member on "
+            "every possible example."
+        )
+    return list(bounded_values(low, high))
+
+
+def range_of(expression: Expression, loss_range: Any) -> tuple[float, float]:
+    if loss_range is not None:
+        return check_range(loss_range, "loss_range")
+    low, high = expression._range()
+    if not 0 < high - low < math.inf:
+        raise NotCertifiableError(
+            f"A guarantee needs a bounded loss, and {expression!r} has no range of its own. "
+            "Declare the lowest and highest loss that can ever occur, as in loss_range=(0, 1), or "
+            "compose the class with a bounded loss, such as losses.ramp(y)."
+        )
+    return low, high
+
+
+def _radius_premises(expression: Expression, rows: Rows, radius: float | None) -> list[Premise]:
+    if radius is None:
+        return []
+    if expression._capacity(rows, radius) == expression._capacity(rows, None):
+        raise InputError(f"No closed form of {expression!r} takes a feature_radius. Leave it out.")
+    lengths = row_norms(rows, 2)
+    if lengths.max() > radius * (1 + _RANGE_ROUNDING):
+        raise InputError(
+            f"Data row {lengths.argmax() + 1:,} has the norm {lengths.max():.6g}, beyond "
+            f"feature_radius={radius:g}. Declare a radius that holds for every possible example."
+        )
+    statement = f"No row longer than {radius:g} can ever occur, and that was not read off these."
+    return [declared("feature radius", statement)]
+
+
+def _claim_about(empirical_risk: Any, low: float, high: float) -> tuple[float, tuple[float, float]]:
+    if empirical_risk is None:
+        return 0.0, (0.0, high - low)
+    if not (is_number(empirical_risk) and low <= empirical_risk <= high):
+        raise InputError(
+            f"Got empirical_risk={empirical_risk!r:.60}; pass a member's mean loss on these rows, "
+            f"from {low:g} to {high:g}."
+        )
+    return float(empirical_risk), (low, high)
+
+
+def _as_sample(expression: Expression, rows: Rows) -> Sample:
+    """Return the rows as the audit takes them. Losses alone repeat as a matter of course."""
+    if rows.X is None:
+        assert rows.lead is not None
+        return rows.lead
+    layout = Layout((), "X") if rows.lead is None else rows.lead.layout
+    columns = [table for table in expression._operands() if len(table.layout.names) == 1]
+    labels = rows.values(columns[0])[:, 0] if columns else None
+    # Of rows too many to hold, a digest still shows the duplicates.
+    features = rows.digests(())[:, None] / 2.0**64 if rows.is_streamed else rows.matrix
+    return MemorySample(replace(layout, features=True), Block(features, labels=labels))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rademacher._classes.certify import certify_class as certify_class
     from rademacher._classes.classifiers import Stumps as Stumps
     from rademacher._classes.classifiers import VCClass as VCClass
+    from rademacher._classes.expected import expected_complexity as expected_complexity
     from rademacher._classes.finite import Finite as Finite
     from rademacher._classes.kernel import KernelBall as KernelBall
     from rademacher._classes.linear import L1Ball as L1Ball
@@ -25,7 +26,21 @@ if TYPE_CHECKING:
     from rademacher._classes.linear import ReLUNetwork as ReLUNetwork
     from rademacher._classes.measure import complexity as complexity
     from rademacher._classes.measured import Complexity as Complexity
+    from rademacher._classes.structural_risk import (
+        minimise_structural_risk as minimise_structural_risk,
+    )
+    from rademacher._classes.symmetrisation import Symmetrisation as Symmetrisation
+    from rademacher._classes.symmetrisation import symmetrisation as symmetrisation
+    from rademacher._evaluation.band import CurveBand as CurveBand
+    from rademacher._evaluation.band import curve_band as curve_band
+    from rademacher._evaluation.estimator import (
+        CertifiedThresholdClassifier as CertifiedThresholdClassifier,
+    )
+    from rademacher._evaluation.evaluate import evaluate as evaluate
+    from rademacher._evaluation.threshold import ThresholdChoice as ThresholdChoice
+    from rademacher._evaluation.threshold import choose_threshold as choose_threshold
     from rademacher._files.results import read_results as read_results
+    from rademacher._metrics.metric import Metric as Metric
     from rademacher._models.certify import certify as certify
     from rademacher._models.noise import NoiseFit as NoiseFit
     from rademacher._models.noise import fit_noise as fit_noise
@@ -34,6 +49,8 @@ if TYPE_CHECKING:
     from rademacher._selection.compare import compare as compare
     from rademacher._selection.plan import Plan as Plan
     from rademacher._selection.plan import plan as plan
+    from rademacher._selection.race import Race as Race
+    from rademacher._selection.race import race as race
     from rademacher._selection.select import Selection as Selection
     from rademacher._selection.select import select as select
 

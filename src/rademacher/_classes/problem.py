@@ -167,8 +167,8 @@ def range_premises(expression: Expression, rows: Rows, low: float, high: float) 
         row = int(outside.argmax())
         raise InputError(
             f"On data row {row + 1:,} the losses can run from {least[row]:.6g} to {most[row]:.6g}, "
-            f"outside loss_range=({low:g}, {high:g}). Declare a range that holds for every member on "
-            "every possible example."
+            f"outside loss_range=({low:g}, {high:g}). Declare a range that holds for every member "
+            "on every possible example."
         )
     return list(bounded_values(low, high))
 

@@ -25,6 +25,10 @@ def check(
     json: bool = False,
     report: Path | None = None,
     label: Annotated[str | None, _READING] = None,
+    prediction: Annotated[str | None, _READING] = None,
+    score_column: Annotated[tuple[str, ...], _READING] = (),
+    by: Annotated[tuple[str, ...], _READING] = (),
+    strata: Annotated[str | None, _READING] = None,
     id: Annotated[str | None, _READING] = None,
     group: Annotated[str | None, _READING] = None,
     ignore: Annotated[tuple[str, ...], _READING] = (),
@@ -68,6 +72,14 @@ def check(
         Also write the findings here, as Markdown (.md) or an HTML page.
     label
         The column to predict.
+    prediction
+        The column of predicted classes.
+    score_column
+        A column of scores. Repeat the option for one to each class.
+    by
+        A column whose levels are the subgroups. Repeat the option for more.
+    strata
+        The column that names each row's task.
     id
         The column that names each row.
     group
@@ -88,6 +100,7 @@ def check(
 
         loaded = load_model(model, trust_pickle=trust_pickle, trust=trust)
     given = {"label": label, "id": id, "group": group, "ignore": ignore, "only": only} | files
+    given |= {"prediction": prediction, "score_columns": score_column, "by": by, "strata": strata}
     keywords: dict[str, Any] = {name: value for name, value in given.items() if value}
     result = run(certificate, *data, model=loaded, **keywords)
     unmet = unmet_requirements(result.confirmed, require) if result.passed else []

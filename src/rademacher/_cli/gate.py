@@ -67,8 +67,7 @@ def unmet_requirements(certificate: "Certificate", require: Sequence[str] | None
     for metric, value in _parsed(require):
         for claim in [c for c in claims if c.metric == metric] if metric else claims[:1]:
             _refuse_idle(value, claim.direction, claim.value_range)
-            where = " where {} is {}".format(*claim.subgroup) if claim.subgroup else ""
-            what = f"the {claim.quantity} of {claim.subject}{where}" if metric else "the bound"
+            what = f"the {claim.quantity} of {claim.subject}" if metric else "the bound"
             unmet.append(_unmet(what, claim.bound, claim.direction, value))
     return unmet
 

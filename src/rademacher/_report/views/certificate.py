@@ -89,15 +89,26 @@ def columns(certificate: Certificate) -> dict[str, Sequence[Any]]:
     """One row for each candidate, or else for each bound."""
     if certificate.leaderboard:
         return leaderboard.columns(certificate)
-    claims = certificate.all_claims
-    fields = ("subject", "quantity", "observed", "direction", "bound", "n")
-    return {field: [getattr(claim, field) for claim in claims] for field in fields}
+    every = certificate.all_claims
+    fields = ("subject", "quantity", "observed", "direction", "bound", "n", "metric")
+    table: dict[str, Sequence[Any]] = {
+        field: [getattr(claim, field) for claim in every] for field in fields
+    }
+    optional = {
+        "subgroup": ["=".join(claim.subgroup or ()) for claim in every],
+        "label": [claim.label or "" for claim in every],
+        "condition": [claim.condition for claim in every],
+    }
+    return table | {name: column for name, column in optional.items() if any(column)}
 
 
 def draw(certificate: Certificate, ax: Any) -> None:
     """Draw the candidates with their bounds, or else how the bound adds up."""
     if leaderboard.has_rivals(certificate):
         leaderboard.draw(certificate, ax)
+        return
+    if claims.can_draw(certificate):
+        claims.draw(certificate, ax)
         return
     grid = _sum(certificate, places_of(certificate))
     rows = range(len(grid.rows))

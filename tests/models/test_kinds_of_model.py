@@ -2,8 +2,6 @@
 
 import json
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -97,6 +95,16 @@ def test_lightgbm(command, file, classes):
     save_model(model, file) if file == "m.skops" else model.booster_.save_model(file)
     given = model.booster_ if file == "native.txt" else model
     assert_one_certificate(command, given, file, X, y, model.predict(X))
+
+
+def test_xgboost_is_the_same_model_after_loading_and_setting_its_threads():
+    xgboost = pytest.importorskip("xgboost")
+    X, y = table(0)
+    model, loaded = xgboost.XGBClassifier(n_estimators=2, n_jobs=2), xgboost.XGBClassifier()
+    model.fit(X[NUMBERS], y).save_model("m.json")
+    loaded.load_model("m.json")
+    assert model_fingerprint(loaded.set_params(n_jobs=1)) == model_fingerprint(model)
+    assert model_fingerprint(loaded.set_params(missing=0)) != model_fingerprint(model)
 
 
 def test_a_search_over_a_booster_keeps_its_categories():
@@ -224,17 +232,15 @@ def test_a_setting_that_changes_predictions_is_part_of_a_model(model, change):
     assert model_fingerprint(model.set_params(**change)) != before
 
 
-def test_a_fingerprint_is_the_same_in_another_process(tmp_path):
+def test_what_a_vectoriser_notes_on_being_used_is_no_part_of_a_model():
+    # It keeps an address in the private `_stop_words_id`, which differs in another process.
     X, y = reviews(0)
-    model = make_pipeline(TfidfVectorizer(stop_words="english"), LogisticRegression())
-    (tmp_path / "m.pkl").write_bytes(pickle.dumps(model.fit(X["review"], y)))
-    script = (
-        "import pickle; from rademacher._models.fingerprint import model_fingerprint\n"
-        "model = pickle.load(open('m.pkl', 'rb')); model.predict(['w1'])\n"
-        "print(model_fingerprint(model))"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.strip() == model_fingerprint(model)
+    model = make_pipeline(TfidfVectorizer(stop_words=["w2"]), LogisticRegression())
+    copy = pickle.loads(pickle.dumps(model.fit(X["review"], y)))
+    assert copy[0]._stop_words_id == id(model[0].stop_words)
+    copy.predict(["w1"])
+    assert copy[0]._stop_words_id != model[0]._stop_words_id
+    assert model_fingerprint(copy) == model_fingerprint(model)
 
 
 def test_the_squared_loss_of_a_classifier_is_its_brier_score():

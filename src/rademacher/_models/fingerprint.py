@@ -20,6 +20,9 @@ from rademacher._sample.fingerprint import Fingerprint
 from rademacher._sample.sample import MemorySample
 from rademacher._sample.sparse import is_sparse
 
+# The roles of two further fingerprints, where a bound rests on unlabeled rows.
+UNLABELED_ROWS, REFERENCE_MODEL = "unlabeled rows", "reference model"
+
 # What no prediction depends on: how the work is done, and what an estimator notes on being used.
 _IDLE = {"n_jobs", "n_threads", "verbose", "memory", "copy", "copy_X", "cache_size", "warm_start"}
 _IDLE |= {"_sklearn_version", "_stop_words_id", "_metadata_request"}
@@ -29,6 +32,7 @@ _SPENT |= {"min_samples_leaf", "min_samples_split", "penalty", "random_state", "
 # A neighbour tree counts its queries, and its rows are held beside it. An unseeded model holds the
 # global generator, which moves whenever anything draws from it.
 _IGNORED_TYPES = {"KDTree", "BallTree", "SeedSequence", "RandomState", "Logger"}
+_METHODS = ("predict", "predict_proba", "decision_function", "transform", "forward", "__call__")
 _INSTALLED = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     str(Path(__file__).parents[1]),
@@ -95,8 +99,7 @@ def _function_parts(value: FunctionType | MethodType | CodeType) -> list[Any]:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     code = value.__code__
-    written = getattr(inspect.unwrap(value), "__code__", code)
-    if written.co_filename.startswith(_INSTALLED) and "<" not in written.co_qualname:
+    if _is_installed(value):
         return [value.__qualname__]
     used = {name: value.__globals__[name] for name in _names(code) & value.__globals__.keys()}
     enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
@@ -123,7 +126,7 @@ def _object_parts(value: Any) -> list[Any]:
     except Exception:
         # Such an object, a lock or an open file, cannot be saved with a model either.
         recipe = ()
-    return [type(value).__name__, *([recipe] if isinstance(recipe, str) else recipe[1:3])]
+    return [*_type_parts(value), *([recipe] if isinstance(recipe, str) else recipe[1:3])]
 
 
 def _estimator_parts(model: Any) -> list[Any]:
@@ -132,8 +135,20 @@ def _estimator_parts(model: Any) -> list[Any]:
     if hasattr(model, "fit_resample") and not hasattr(model, "steps"):
         # A pipeline skips its samplers when it predicts.
         return []
-    stock = type(model).__module__.startswith("sklearn.") and not hasattr(model, "transform")
-    idle = _IDLE | _SPENT if stock else _IDLE
+    stock = type(model).__module__.startswith(("sklearn.", "imblearn."))
+    idle = _IDLE if stock else {"n_jobs", "verbose"}
+    if stock and not hasattr(model, "transform"):
+        idle = idle | _SPENT
     kept = {name for name in vars(model).keys() - idle if not name.startswith("_rademacher")}
-    own_code = None if stock else getattr(type(model), "predict", None)
-    return [type(model).__name__, {name: vars(model)[name] for name in kept}, own_code]
+    return [*_type_parts(model), {name: vars(model)[name] for name in kept}]
+
+
+def _type_parts(value: Any) -> list[Any]:
+    methods = (getattr(type(value), name, None) for name in _METHODS)
+    own = [one for one in methods if isinstance(one, FunctionType) and not _is_installed(one)]
+    return [type(value).__name__, own]
+
+
+def _is_installed(function: FunctionType) -> bool:
+    written = getattr(inspect.unwrap(function), "__code__", function.__code__)
+    return written.co_filename.startswith(_INSTALLED) and "<" not in written.co_qualname

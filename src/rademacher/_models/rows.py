@@ -19,7 +19,8 @@ def sample_of(
     X, used = as_rows(X), fitted.feature_names(model)
     others, labels = split_off_groups(X, groups)
     X = X if isinstance(groups, str) and groups in (used or ()) else others
-    if isinstance(X, pd.DataFrame) and (used or fitted.takes_documents(model)):
+    width = 1 if fitted.takes_documents(model) else getattr(model, "n_features_in_", None)
+    if isinstance(X, pd.DataFrame) and (used or (width or X.shape[1]) < X.shape[1]):
         X = X.drop(columns=[name for name in by if name in X and name not in (used or ())])
     return with_types(labelled_sample(X, y, groups=labels, source=source))
 

@@ -150,10 +150,10 @@ def _account(
     ]
     if costs:
         (_, whole, _), *sizes = zip(*costs.values(), strict=True)
-        each = "; ".join(f"{share:.0%}, {loss:.3g} and {bound:.3g}" for share, loss, bound in sizes)
+        each = ", ".join(f"{loss:.3g} ({bound:.3g}) at {share:.0%}" for share, loss, bound in sizes)
         notes.append(
-            f"A rough forecast of the {quantity} and its bound, by the share held out (--holdout): "
-            f"{each}. A refit on all the rows: {whole:.3g}."
+            f"A rough forecast of the {quantity} (and its bound) by the share held out, which "
+            f"--holdout sets: {each}, and {whole:.3g} for a refit on all the rows."
         )
     return notes
 

@@ -13,12 +13,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import betainccinv
 
 from rademacher._arguments import check_count, is_number
 from rademacher._errors import InputError
 from rademacher._sample.digests import joint_digests, row_digests
 from rademacher._sample.sample import MemorySample
-from rademacher.bounds._betting import betting_upper
 
 Rows: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Rows, Rows]
@@ -100,7 +100,14 @@ class LearningCurve:
     def bound(self, trained: int, n: int, delta: float = 0.05) -> float:
         loss = self.loss(trained)
         variance = min(self.variance * loss / self.mean, loss * (1 - loss)) if self.mean else 0.0
-        return float(betting_upper(loss, variance, n - trained, delta=delta))
+        # Gaffke's bound, by a beta distribution with the same moments. For errors that is exact.
+        rows = n - trained
+        mean = (rows * loss + 1) / (rows + 1)
+        spread = (rows * (variance + loss**2) + 1) / (rows + 1) - mean**2
+        if spread <= 1e-12:
+            return 1.0
+        size = (rows + 2) * mean * (1 - mean) / spread - 1
+        return float(betainccinv(size * mean, size * (1 - mean), delta))
 
     def best_size(self, searched: int, n: int) -> int:
         """Return the size of the final training set that promises the smallest bound."""

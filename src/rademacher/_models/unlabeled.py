@@ -14,15 +14,12 @@ from rademacher._certificate.record import Certificate, Claim
 from rademacher._errors import InputError
 from rademacher._evaluation.remarks import usefulness_warnings
 from rademacher._models import fitted
-from rademacher._models.fingerprint import predictions_fingerprint
+from rademacher._models.fingerprint import REFERENCE_MODEL, UNLABELED_ROWS, predictions_fingerprint
 from rademacher._models.holdout import ONE_ROW_AT_A_TIME, Context
 from rademacher._models.reference import ERROR_RATE, fit_reference
 from rademacher._models.search_split import Shuffle, usual_holdout
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._disagreement import DISAGREEMENT
-
-# The roles of two fingerprints.
-UNLABELED_ROWS, REFERENCE_MODEL = "unlabeled rows", "reference model"
 
 _UNSEEN_UNLABELED = declared(
     "unlabeled",

@@ -14,13 +14,13 @@ from rademacher._check.findings import UnverifiableError
 from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
 from rademacher._files.model_inputs import read_inputs
+from rademacher._metrics.metric import known_metrics
 from rademacher._models.certify import certify_samples, in_memory
-from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.fingerprint import REFERENCE_MODEL, UNLABELED_ROWS, model_fingerprint
 from rademacher._models.fitted import as_model
 from rademacher._models.kinds import kind_of, unwrapped
 from rademacher._models.rows import for_model
 from rademacher._models.storage import load_model
-from rademacher._models.unlabeled import REFERENCE_MODEL, UNLABELED_ROWS
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import labelled_sample
 
@@ -30,7 +30,8 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
 
     def again() -> Certificate:
         made = certify_samples(**inputs, **keywords)
-        if inputs["training_rows"] is not None and keywords["training_digests"] is None:
+        compared = any(premise.topic == "overlap" for premise in certificate.premises)
+        if inputs["training_rows"] is not None and not compared:
             # Leakage would have been refused just now. The maker's own job had no training rows.
             without: Any = inputs | {"training_rows": None}
             made = certify_samples(**without, **keywords)
@@ -61,7 +62,11 @@ def fingerprint_alone(certificate: Certificate, given: Given) -> tuple[str, str]
 def inputs_of(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> dict[str, Any]:
     """Return the model and its samples. What `keywords` hold of them is taken out of those."""
     model, by, inputs = _model(given), keywords.pop("by"), dict(given.inputs)
-    keywords["metrics"] = inputs.pop("metrics", keywords["metrics"])
+    own = set(keywords["metrics"] or ()) - {"mean", *known_metrics()}
+    if "metrics" in inputs:
+        keywords["metrics"] = inputs.pop("metrics")
+    elif own:
+        raise InputError(f"The metric {min(own)!r} is the maker's own. Give all with metrics= too.")
     other_rows = "training_rows" if keywords.get("sample") == "holdout" else "unlabeled"
     if unknown := inputs.keys() - {"groups", "by", other_rows}:
         raise InputError(f"This certificate takes no {min(unknown)}=. Leave it out.")

@@ -12,11 +12,10 @@ from rademacher._check.reruns.certify import inputs_of
 from rademacher._errors import InputError
 from rademacher._jobs.fit import FitSettings
 from rademacher._models.arguments import WANTED
-from rademacher._models.fingerprint import model_fingerprint
+from rademacher._models.fingerprint import UNLABELED_ROWS, model_fingerprint
 from rademacher._models.fitted import match_columns
 from rademacher._models.rows import for_model
 from rademacher._models.search_fit import REFERENCE, audits, search_certificate
-from rademacher._models.unlabeled import UNLABELED_ROWS
 from rademacher._sample.sample import MemorySample
 
 

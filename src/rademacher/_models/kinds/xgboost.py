@@ -42,7 +42,7 @@ def adapt(model: Any) -> Any:
     classes = int(learner["learner_model_param"]["num_class"])
 
     def outputs(X: Any) -> Any:
-        rows = xgboost.DMatrix(X, enable_categorical=True)
+        rows = xgboost.DMatrix(X, feature_names=model.feature_names, enable_categorical=True)
         if objective == "multi:softmax":
             return softmax(model.predict(rows, output_margin=True), axis=1)
         return model.predict(rows)
@@ -61,7 +61,8 @@ def learnt(model: Any) -> Any:
     learner = json.loads(_booster(model).save_raw("json"))["learner"]
     is_estimator = _booster(model) is not model
     last = learner.pop("attributes").get("best_iteration") if is_estimator else None
-    # The objective's parameters shape the training alone.
+    # These, and the objective's parameters, shape the training alone.
+    learner["learner_model_param"].pop("boost_from_average", None)
     learner |= {"objective": learner["objective"]["name"], "attributes": last}
     return [json.dumps(learner, sort_keys=True), float(getattr(model, "missing", np.nan))]
 

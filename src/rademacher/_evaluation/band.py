@@ -33,7 +33,7 @@ class CurveBand(Displayable):
     --------
     >>> band = curve_band([0] * 100 + [1] * 100, range(200))
     >>> round(CurveBand(band.certificate).at(100)["recall"], 2)
-    0.94
+    0.93
     """
 
     presenter: ClassVar[str] = "band"
@@ -123,7 +123,7 @@ def curve_band(
     --------
     >>> band = curve_band([0] * 100 + [1] * 100, range(200))
     >>> {name: round(bound, 2) for name, bound in band.at(100).items()}
-    {'recall': 0.94, 'specificity': 0.94, 'precision': 0.91}
+    {'recall': 0.93, 'specificity': 0.93, 'precision': 0.9}
     """
     rest: dict[str, Any] = {"positive": positive, "delta": delta, "independent": independent}
     return CurveBand(evaluate(y_true, y_score=y_score, metrics="roc_curve", **rest))

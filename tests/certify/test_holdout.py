@@ -140,24 +140,15 @@ def test_labels_that_the_model_lacks_are_errors_and_are_named(model):
     assert "rows ('7')" in certificate.warnings[0]
 
 
-def test_rows_that_repeat_training_rows_are_counted_and_too_many_are_refused(model):
+def test_a_few_training_rows_earn_a_model_nothing_and_many_are_refused(model):
     (train, labels), (X, y) = rows(0), rows(1)
-    X.iloc[:12], y[:12] = train.iloc[:12], labels[:12]
-    assert "300 rows, 12 repeat a training" in holdout(model, X, y, training_rows=train).warnings[0]
+    right = np.flatnonzero(model.predict(train) == labels)[:3]
+    X.iloc[:3], y[:3] = train.iloc[right], labels[right]
+    certificate = holdout(model, X, y, training_rows=train)
+    assert certificate.bound == holdout(model, X[3:], y[3:]).bound > holdout(model, X, y).bound
+    assert rd.certify(model, X, y, **certificate.settings).steps == certificate.steps
     with pytest.raises(rd.NotCertifiableError, match="300 of the 300 rows repeat a training row"):
-        holdout(model, train, labels, training_rows=train)
-
-
-def test_copies_of_training_rows_earn_a_memorising_model_nothing():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(3500, 2)), rng.integers(2, size=3500)
-    tree = DecisionTreeClassifier().fit(X[:2000], y[:2000])
-    assert holdout(tree, X[1520:], y[1520:]).bound < 0.45
-    certificate = holdout(tree, X[1520:], y[1520:], training_rows=X[:2000], per_class=True)
-    alone = holdout(tree, X[2000:], y[2000:], per_class=True)
-    assert certificate.bound == alone.bound > 0.5
-    assert [claim.bound for claim in certificate.claims] == [claim.bound for claim in alone.claims]
-    assert rd.certify(tree, X[1520:], y[1520:], **certificate.settings).steps == certificate.steps
+        holdout(model.predict, train, labels, training_rows=train)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +158,7 @@ def test_copies_of_training_rows_earn_a_memorising_model_nothing():
 def test_training_rows_that_the_model_remembers_are_no_holdout(remembering):
     remembering.fit(*rows(0))
     assert holdout(remembering, *rows(1)).bound < 0.3
-    with pytest.raises(rd.InputError, match="it was fitted on them"):
+    with pytest.raises(rd.InputError, match="never seen"):
         holdout(remembering, *rows(0))
 
 

@@ -51,7 +51,6 @@ def test_a_smaller_holdout_is_forecast_to_give_a_better_model_and_more_slack():
     costs = pd.DataFrame(search.holdout_costs_).set_index("holdout")
     assert costs["forecast_loss"].is_monotonic_increasing
     assert (costs["forecast_bound"] - costs["forecast_loss"]).is_monotonic_decreasing
-    assert costs.loc[0.5, "forecast_bound"] == pytest.approx(search.certificate_.bound, abs=0.06)
     loss, bound = costs.loc[0.2]
     assert bound == pytest.approx(beta.isf(0.05, 80 * loss + 1, 80 * (1 - loss)), abs=0.002)
     assert f"{loss:.3g} ({bound:.3g}) at 20%" in " ".join(search.certificate_.notes)

@@ -133,9 +133,10 @@ def test_a_sampler_inside_a_pipeline_never_touches_the_holdout(command):
         (KNeighborsClassifier(), NUMBERS),
         (KNeighborsClassifier(algorithm="ball_tree", p=3), NUMBERS),
         (TunedThresholdClassifierCV(LogisticRegression(), cv=2), NUMBERS),
+        (rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.5), NUMBERS),
         (HistGradientBoostingClassifier(max_iter=5), [*NUMBERS, "grade", "shop"]),
     ],
-    ids=["kd-tree", "ball tree", "threshold", "categories"],
+    ids=["kd-tree", "ball tree", "threshold", "certified threshold", "categories"],
 )
 def test_usual_models_load_without_trust(command, model, columns):
     # This also fails if `_tree` or `_preprocessor`, private to scikit-learn, should move.

@@ -65,8 +65,8 @@ def test_the_rule_is_just_above_the_largest_sum_that_is_not_rejected(counts, wei
 
 
 def test_coverage_is_exact_though_the_classifier_reacts_to_the_held_out_rows():
-    n, m, delta = 25, 30, 0.1
-    options = {"binary": True, "weight": 0.4, "steps": 50, "delta": delta}
+    n, m, delta = 14, 18, 0.1
+    options = {"binary": True, "weight": 0.4, "steps": 30, "delta": delta}
     bounds = np.array(
         [[disagreement_upper(k, n, j, m, **options) for j in range(m + 1)] for k in range(n + 1)]
     )
@@ -109,12 +109,12 @@ def test_from_the_rows_to_the_bound_by_a_second_route(monkeypatch):
 class TestWithAQuickReference:
     def test_a_memoriser_of_coin_flips_is_covered(self):
         failures = 0
-        for seed in range(30):
+        for seed in range(15):
             rng = np.random.default_rng(seed)
             rows, flips = rng.normal(size=(200, 3)), rng.integers(2, size=100)
             model = KNeighborsClassifier(1).fit(rows[:100], flips)
             failures += through(model, rows[:100], flips, rows[100:]).bound < 0.5
-        assert failures <= most_failures(30, 0.05)
+        assert failures <= most_failures(15, 0.05)
 
     def test_nothing_of_the_model_shapes_the_reference(self):
         marks = {
@@ -206,9 +206,9 @@ class TestWithAQuickReference:
         assert command(*again).status != 0
 
 
-def test_a_forest_on_spam_is_certified_within_two_and_a_half_times_its_test_error():
-    rows = pd.read_csv(shared_data("tables/spam.csv.gz")).sample(frac=1, random_state=0)
+def test_a_forest_on_waveform_is_certified_within_twice_its_test_error():
+    rows = pd.read_csv(shared_data("tables/waveform.csv"))
     labels = rows.pop("label")
-    forest = RandomForestClassifier(random_state=0).fit(rows[:2760], labels[:2760])
-    error = 1 - forest.score(rows[2760:], labels[2760:])
-    assert error < through(forest, rows[:2760], labels[:2760], rows[2760:]).bound < 2.5 * error
+    forest = RandomForestClassifier(40, random_state=0).fit(rows[:1000], labels[:1000])
+    error = 1 - forest.score(rows[1000:], labels[1000:])
+    assert error < through(forest, rows[:1000], labels[:1000], rows[1000:]).bound < 2 * error

@@ -109,7 +109,7 @@ def test_without_data_the_inputs_and_every_premise_are_only_declared(union):
         (("steps", 0, "delta"), 0, "steps"),
         (("steps", 0, "inputs", "n"), 301, "steps"),
         (("steps", 0, "inputs", "n"), 10**300, "steps"),
-        (("steps", 0, "inputs", "errors", 3), lambda errors: errors - 1, "steps"),
+        (("steps", 0, "inputs", "counts", 3), lambda count: count - 1, "steps"),
         (("steps", 0, "result", 0), lambda limit: limit - 1e-6, "steps"),
         (("steps", 0, "choices", 0, "nats"), 0, "steps"),
         (("steps", 0, "choices", 0, "inputs", "count"), 1, "steps"),
@@ -187,7 +187,8 @@ def test_paying_for_fewer_candidates_than_are_listed_fails(table, edited, method
 
 def test_a_rule_fed_fewer_errors_than_were_observed_fails(union, edited):
     def hide_errors(fields):
-        fields["steps"][0]["inputs"]["errors"][1] -= 10
+        counts = fields["steps"][0]["inputs"]["counts"]
+        counts[:2] = counts[0] + 10, counts[1] - 10
         rederive(fields)
 
     assert failed_topics(rd.check(edited(union, hide_errors))) == ["headline"]
@@ -238,13 +239,13 @@ def test_an_anchors_limit_that_is_typed_in_fails(edited):
 
 
 @pytest.mark.parametrize(("drift", "passes"), [(1e-11, True), (-1e-11, True), (1e-7, False)])
-def test_replay_tolerates_last_digits_and_no_more(union, monkeypatch, drift, passes):
+def test_replay_tolerates_last_digits_and_no_more(monkeypatch, drift, passes):
     def drifted(errors, n, delta):
         return clopper_pearson_upper(errors, n, delta=delta) * (1 + drift)
 
     rule = type(CLOPPER_PEARSON)(CLOPPER_PEARSON.name, "", "", drifted)
     monkeypatch.setitem(known_rules(), rule.name, rule)
-    assert rd.check(union).passed == passes
+    assert rd.check(FIXTURES / "certify-holdout.json").passed == passes
 
 
 def test_a_file_that_asks_for_too_much_work_is_refused_before_any(union, edited, monkeypatch):

@@ -187,7 +187,7 @@ def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, optio
     model = LogisticRegression().fit(X, y)
     certificate = rd.certify(model, X, y, **options)
     assert rd.check(certificate, X, y, model=model).recomputed
-    other = rd.check(certificate, X, y, model=LogisticRegression(C=0.5).fit(X, y))
+    other = rd.check(certificate, X, y, model=LogisticRegression().fit(X[:30], y[:30]))
     assert [failure.topic for failure in other.failures] == ["model"]
     assert [f.topic for f in rd.check(certificate, X + 0.001, y, model=model).failures] == ["data"]
     assert not rd.check(sealed(certificate, n=certificate.n // 20))
@@ -195,6 +195,19 @@ def test_a_models_certificate_needs_the_same_rows_and_the_same_model(rows, optio
     assert (alone.passed, alone.recomputed) == (True, False)
     with pytest.raises(rd.InputError, match="X and y"):
         rd.check(certificate, X)
+
+
+def test_a_model_that_only_predicts_the_same_is_declared_on_a_test_set_alone(rows):
+    X, y = rows
+    model, twin = (LogisticRegression().fit(X[:200], y[:200]) for _ in range(2))
+    twin.coef_, twin.intercept_ = 2 * twin.coef_, 2 * twin.intercept_
+    fresh = rd.certify(model, X[200:], y[200:], sample="holdout")
+    result = rd.check(fresh, X[200:], y[200:], model=twin)
+    assert result.passed
+    assert [one.status for one in result.findings if one.topic == "model"] == ["declared"]
+    assert rd.check(fresh, model=twin).status == "not verified"
+    trained = rd.certify(model, X[:200], y[:200], sample="train")
+    assert rd.check(trained, X[:200], y[:200], model=twin).status == "failed"
 
 
 @pytest.mark.parametrize(("drift", "passes"), [(1e-4, True), (-1e-4, True), (2e-3, False)])

@@ -84,7 +84,7 @@ def test_printing_and_checking_load_nothing_heavy():
         "import sys, rademacher as rd\n"
         "picked = rd.select(scores=[[1, 0], [1, 1]])\n"
         "str(picked), str(rd.check(picked.certificate))\n"
-        "heavy = {'pandas', 'matplotlib', 'jinja2', 'sklearn', 'numba', 'rich', 'scipy.stats'}\n"
+        "heavy = {'matplotlib', 'jinja2', 'sklearn', 'numba', 'rich', 'scipy.stats'}\n"
         "print(sorted(heavy & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -9,7 +9,7 @@ from scipy.stats import binom, multinomial
 
 from rademacher import InputError
 from rademacher.bounds import betting_upper, clopper_pearson_upper, kl_inverse, kl_upper
-from rademacher.bounds._betting import _fractions, betting_limits, betting_p_value
+from rademacher.bounds._betting import Bets, _fractions, betting_limits
 
 
 def binomial_cdf(k, n, p):
@@ -67,7 +67,7 @@ def test_betting_limit_is_exact_for_a_sample_on_the_extreme_two_points():
     losses = [0.125] * 90 + [1.0] * 10
     limit = betting_upper(np.mean(losses), np.var(losses), 100)
     assert float(wealth(losses, limit, 0.05)) == pytest.approx(20, rel=1e-6)
-    p_value = betting_p_value(np.mean(losses), np.var(losses), 100, null=limit, tuned_for=0.05)
+    p_value = Bets(np.mean(losses), np.var(losses), 100, *_fractions(100, 0.05)).p_values(limit)
     assert p_value == pytest.approx(0.05, rel=1e-6)
 
 

@@ -116,6 +116,7 @@ def race(
     ----------
     Each candidate is tested against the leader by betting, and Ville's inequality covers all the
     rounds at once. The bounds are Gaffke's, as in `bounds.gaffke_upper`.
+    Proof: ``rademacher proof racing``.
 
     Examples
     --------

@@ -16,17 +16,38 @@ _LARGEST_EXPONENT = 8.0
 
 
 def betting_upper(mean: ArrayLike, variance: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
-    """Return an upper limit on the true mean of a loss in [0, 1] that adapts to its variance.
+    """Return an upper confidence bound on a mean loss in [0, 1], from its mean and variance.
+
+    It is never below `gaffke_upper`, so prefer that where the losses themselves are at hand.
 
     Parameters
     ----------
-    mean, variance : float or array
-        Of the `n` observed losses. The variance divides by `n`, and may be an upper bound.
+    mean : float or array
+        The mean of the losses.
+    variance : float or array
+        Their variance, with `n` as the divisor, or an upper bound on it.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        The bound, or one for each mean, each at the full `delta`.
 
     Notes
     -----
-    Declared: the rows are i.i.d., and the loss was fixed without seeing them. The order of the
-    rows plays no part.
+    Declared: the rows are i.i.d., and the loss was fixed without seeing them.
+
+    References
+    ----------
+    Markov's inequality on the wealth of a mixture of bets. Proof: ``rademacher proof betting``.
+
+    Examples
+    --------
+    >>> round(betting_upper(0.2, 0.01, 1000), 3), round(betting_upper(0.2, 0.16, 1000), 3)
+    (0.212, 0.236)
     """
     return betting_limits(mean, variance, n, delta, tuned_for=delta)
 
@@ -36,17 +57,6 @@ def betting_limits(
 ) -> Any:
     """Return the limits at one level or a level for each, with the bets that suit `tuned_for`."""
     return Bets(mean, variance, n, *_fractions(n, tuned_for)).limits(level)
-
-
-def betting_p_value(
-    mean: ArrayLike, variance: ArrayLike, n: int, *, null: float, tuned_for: float
-) -> Any:
-    """Return a p-value for "the true mean is at least `null`", by the bets of `betting_upper`.
-
-    `tuned_for` is the level at which the test should be strongest. It is fixed beforehand, and
-    the p-value is valid at every level.
-    """
-    return Bets(mean, variance, n, *_fractions(n, tuned_for)).p_values(null)
 
 
 class Bets:
@@ -108,6 +118,7 @@ def _fractions(n: int, delta: float) -> tuple[Floats, Floats]:
     return -np.expm1(-first * _RATIO**index), weights
 
 
+# Kept only to replay saved certificates. New ones use Gaffke's bound.
 BETTING = Rule(
     "betting",
     "A limit on the mean of a bounded loss that adapts to its variance.",

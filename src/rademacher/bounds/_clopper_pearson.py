@@ -15,15 +15,32 @@ from rademacher.bounds._rule import Rule
 
 
 def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
-    """Return the one-sided Clopper-Pearson upper limit on an error rate.
+    """Return the one-sided Clopper-Pearson upper confidence bound on an error rate.
 
-    It is the largest p with ``P(Binomial(n, p) <= errors) >= delta``. An array of counts gives
-    an array of limits, each at the full `delta`.
+    It is the largest p with ``P(Binomial(n, p) <= errors) >= delta``. It equals `gaffke_upper` on
+    0/1 values, so it holds for any loss in [0, 1] whose observed values are all 0 or 1.
+
+    Parameters
+    ----------
+    errors : int or array
+        The number of mistakes.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        The bound, or one for each count, each at the full `delta`.
 
     Notes
     -----
-    Declared: the rows are i.i.d., the loss is always 0 or 1, and the model was fixed without
-    seeing the rows.
+    Declared: the rows are i.i.d., and the model was fixed without seeing them.
+
+    References
+    ----------
+    Clopper and Pearson (1934), Biometrika 26, 404-413. Proof: ``rademacher proof clopper-pearson``.
 
     Examples
     --------
@@ -64,6 +81,7 @@ def share_of_errors(inputs: Mapping[str, Any]) -> Any:
     return np.divide(inputs["errors"], inputs["n"])
 
 
+# Kept only to replay saved certificates. New ones use Gaffke's bound, which gives the same.
 CLOPPER_PEARSON = Rule(
     "clopper-pearson",
     "The exact binomial limit on an error rate.",

@@ -13,9 +13,23 @@ from rademacher.bounds._numbers import as_floats, nats_of, round_up
 def mcdiarmid(differences: ArrayLike, delta: float = 0.05, *, two_sided: bool = False) -> float:
     """Return how far a function of independent variables can exceed its mean, but for `delta`.
 
-    `differences` has one entry per variable: the most by which changing it moves the function.
-    The result is ``sqrt(sum(differences**2) ln(1/delta) / 2)``. With `two_sided` it bounds the
-    distance on either side, and ``2/delta`` stands for ``1/delta``.
+    Parameters
+    ----------
+    differences : array of shape (n,)
+        For each variable, the most by which changing it moves the function.
+    delta : float
+        The probability that the bound may fail.
+    two_sided : bool
+        Whether to bound the distance on either side. Then ``2/delta`` stands for ``1/delta``.
+
+    Returns
+    -------
+    float
+        ``sqrt(sum(differences**2) ln(1/delta) / 2)``.
+
+    References
+    ----------
+    McDiarmid's inequality of bounded differences. Proof: ``rademacher proof concentration``.
 
     Examples
     --------
@@ -27,17 +41,57 @@ def mcdiarmid(differences: ArrayLike, delta: float = 0.05, *, two_sided: bool = 
 
 
 def sub_gaussian_maximum(scale: float, *, count: int, absolute: bool = False) -> float:
-    """Bound the expected maximum of `count` variables by ``scale sqrt(2 ln count)``.
+    """Bound the expected maximum of sub-Gaussian variables, which may be dependent.
 
-    Each has ``E exp(t Z) <= exp(t**2 scale**2 / 2)``, and they may be dependent. With `absolute`
-    it bounds the largest absolute value, and `count` is doubled.
+    Parameters
+    ----------
+    scale : float
+        Each variable Z has ``E exp(t Z) <= exp(t**2 scale**2 / 2)``.
+    count : int
+        The number of variables.
+    absolute : bool
+        Whether to bound the largest absolute value. Then `count` is doubled.
+
+    Returns
+    -------
+    float
+        ``scale sqrt(2 ln count)``.
+
+    References
+    ----------
+    The maximal inequality behind Massart's lemma. Proof: ``rademacher proof concentration``.
+
+    Examples
+    --------
+    >>> round(sub_gaussian_maximum(1.0, count=1000), 3)
+    3.717
     """
     options = check_count("count", count) * (2 if absolute else 1)
     return float(round_up(check_non_negative("scale", scale) * math.sqrt(2 * math.log(options))))
 
 
 def sub_gaussian_mean(scales: ArrayLike) -> float:
-    """Return ``sqrt(sum(scales**2)) / n``, the scale of a mean of independent sub-Gaussians."""
+    """Return the sub-Gaussian scale of a mean of independent sub-Gaussian variables.
+
+    Parameters
+    ----------
+    scales : array of shape (n,)
+        The scale of each, as in `sub_gaussian_maximum`.
+
+    Returns
+    -------
+    float
+        ``sqrt(sum(scales**2)) / n``.
+
+    References
+    ----------
+    Proof: ``rademacher proof concentration``.
+
+    Examples
+    --------
+    >>> round(sub_gaussian_mean([3, 4]), 6)
+    2.5
+    """
     return float(round_up(_length("scales", scales) / np.size(scales)))
 
 

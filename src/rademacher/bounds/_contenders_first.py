@@ -3,6 +3,8 @@
 Proof: docs/rules/best-of-many.md. Delta goes three ways. A little finds the candidates that are
 too far behind to win. A part is a union, in which those far behind get less. The rest follows
 weights learnt on a pilot, and is spent on the other rows.
+
+Kept only to replay saved certificates. Nothing here may change its results.
 """
 
 import math

@@ -54,6 +54,7 @@ def gaffke_upper(values: ArrayLike, top: float = 1.0, delta: float = 0.05) -> fl
     References
     ----------
     Gaffke (2005) conjectured the bound. Vlassis and Thomas proved it: arXiv:2607.08415.
+    Proof: ``rademacher proof gaffke``.
 
     Examples
     --------

@@ -11,7 +11,24 @@ from rademacher.bounds._numbers import MARGIN, as_floats, nats_of, round_up
 
 
 def kl_inverse(mean: ArrayLike, budget: ArrayLike) -> Any:
-    """Return the largest p with ``kl(mean || p) <= budget``, from above.
+    """Invert the Kullback-Leibler divergence between two coins, from above.
+
+    Parameters
+    ----------
+    mean : float or array
+        From 0 to 1.
+    budget : float or array
+        The largest divergence allowed, in nats.
+
+    Returns
+    -------
+    float or array
+        The largest p with ``kl(mean || p) <= budget``.
+
+    References
+    ----------
+    It is the last step of `kl_upper`, and of the PAC-Bayes-kl theorem (Maurer 2004).
+    Proof: ``rademacher proof one-candidate``.
 
     Examples
     --------
@@ -31,11 +48,34 @@ def kl_inverse(mean: ArrayLike, budget: ArrayLike) -> Any:
 
 
 def kl_upper(mean: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
-    """Return an upper limit on the true mean of a loss in [0, 1], from its mean on `n` rows.
+    """Return an upper confidence bound on a mean loss in [0, 1], from its observed mean alone.
+
+    Parameters
+    ----------
+    mean : float or array
+        The mean of the losses.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        ``kl_inverse(mean, ln(1/delta) / n)``. It is never below `gaffke_upper`.
 
     Notes
     -----
-    Declared: the rows are i.i.d., and the loss was fixed without seeing them. Source: the
-    Chernoff bound for bounded variables (Hoeffding 1963).
+    Declared: the rows are i.i.d., and the loss was fixed without seeing them.
+
+    References
+    ----------
+    The Chernoff bound for bounded variables (Hoeffding 1963).
+    Proof: ``rademacher proof one-candidate``.
+
+    Examples
+    --------
+    >>> round(kl_upper(0.0, 100), 6)  # 1 - 0.05 ** (1 / 100)
+    0.029513
     """
     return kl_inverse(mean, nats_of(delta) / check_count("n", n))

@@ -24,16 +24,47 @@ def lipschitz_rademacher(
     delta: float = 0.05,
     textbook: bool = False,
 ) -> Any:
-    """Return ``empirical_risk + 2 lipschitz complexity + c sqrt(2 ln(1/delta) / n)``.
+    """Bound the risk under a Lipschitz loss, from the complexity of the predictors.
 
-    `complexity` is the empirical complexity of the predictors, before the loss, or a sure upper
-    bound on it. c is the length of `loss_range`. With `textbook`, three times the largest
-    absolute loss stands for c, which is never better.
+    It is ``empirical_risk + 2 lipschitz complexity + c sqrt(2 ln(1/delta) / n)``.
+
+    Parameters
+    ----------
+    empirical_risk : float or array
+        The mean loss on the rows.
+    complexity : float
+        The empirical Rademacher complexity of the predictors, before the loss, or a sure upper
+        bound on it.
+    lipschitz : float
+        The Lipschitz constant of the loss in the prediction.
+    n : int
+        The number of rows.
+    loss_range : (float, float)
+        The lowest and highest loss that can ever occur. c is its length.
+    delta : float
+        The probability that the bound may fail.
+    textbook : bool
+        Whether three times the largest absolute loss stands for c. That is never tighter.
+
+    Returns
+    -------
+    float or array
+        An upper confidence bound on the true risk, which holds for every member of the class at
+        once.
 
     Notes
     -----
-    Declared: the rows are i.i.d., the loss is `lipschitz`-Lipschitz in the prediction, and the
-    class and the range were fixed without seeing the rows.
+    Declared: the rows are i.i.d., and the class and the range were fixed without seeing them.
+
+    References
+    ----------
+    The contraction lemma, and `empirical_rademacher`.
+    Proof: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> round(lipschitz_rademacher(0.1, 0.02, lipschitz=2, n=10_000), 4)  # 0.1 + 0.08 + 0.0245
+    0.2045
     """
     low, high = check_range(loss_range, "loss_range")
     risk = as_floats("empirical_risk", empirical_risk, low, high)
@@ -54,15 +85,46 @@ def logistic_regression(
     delta: float = 0.05,
     textbook: bool = False,
 ) -> Any:
-    """Bound the true logistic loss ``ln(1 + exp(-y <w, x>))`` of every w within `weight_radius`.
+    """Bound the true logistic loss ``ln(1 + exp(-y <w, x>))`` of every w within a radius.
 
-    With W and X for the radii it is ``empirical_risk + 2WX/sqrt(n) + WX sqrt(ln(1/delta)/(2n))``.
-    With `textbook` the last term is ``3 (WX + ln 2) sqrt(2 ln(1/delta) / n)``.
+    With W and X for the radii, it is
+    ``empirical_risk + 2WX/sqrt(n) + WX sqrt(ln(1/delta) / (2n))``.
+
+    Parameters
+    ----------
+    empirical_risk : float or array
+        The mean loss on the rows.
+    weight_radius : float
+        The largest norm of the weights. An intercept counts as one more weight.
+    feature_radius : float
+        The largest norm that an example can ever have, not merely the largest seen.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+    textbook : bool
+        Whether the last term is ``3 (WX + ln 2) sqrt(2 ln(1/delta) / n)``. That is never tighter.
+
+    Returns
+    -------
+    float or array
+        An upper confidence bound on the true risk, which holds for every member of the class at
+        once.
 
     Notes
     -----
-    Declared: the rows are i.i.d., no example ever has a norm above `feature_radius`, and both
-    radii were fixed without seeing the rows.
+    Declared: the rows are i.i.d., labels are -1 or +1, and both radii were fixed without seeing the
+    rows.
+
+    References
+    ----------
+    The contraction lemma, and `expected_rademacher`.
+    Proof: ``rademacher proof logistic-regression``.
+
+    Examples
+    --------
+    >>> round(logistic_regression(0.3, weight_radius=2, feature_radius=1, n=10_000), 4)
+    0.3645
     """
     reach = _reach(weight_radius, feature_radius)
     length = 6 * (reach + math.log(2)) if textbook else reach
@@ -77,15 +139,44 @@ def soft_margin_svm(
     n: int,
     delta: float = 0.05,
 ) -> Any:
-    """Bound the error rate of every linear classifier whose norm is within `weight_radius`.
+    """Bound the error rate of every linear or kernel classifier within a radius.
 
-    With B and X for the radii it is ``empirical_risk + 2BX/sqrt(n) + sqrt(ln(1/delta) / (2n))``.
-    `empirical_risk` is the mean ramp loss ``min(1, max(0, 1 - y <w, x>))``, or the mean hinge
-    loss, which is never smaller. For a kernel, `feature_radius` bounds ``sqrt(k(x, x))``.
+    With B and X for the radii, it is ``empirical_risk + 2BX/sqrt(n) + sqrt(ln(1/delta) / (2n))``.
+    For a kernel, `feature_radius` bounds ``sqrt(k(x, x))``.
+
+    Parameters
+    ----------
+    empirical_risk : float or array
+        The mean ramp loss ``min(1, max(0, 1 - y <w, x>))``, or the mean hinge loss, which is never
+        smaller.
+    weight_radius : float
+        The largest norm of the weights. An intercept counts as one more weight.
+    feature_radius : float
+        The largest norm that an example can ever have, not merely the largest seen.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        An upper confidence bound on the error rate.
 
     Notes
     -----
-    Declared: as in `logistic_regression`.
+    Declared: the rows are i.i.d., labels are -1 or +1, and both radii were fixed without seeing the
+    rows.
+
+    References
+    ----------
+    The contraction lemma for the ramp loss, and `expected_rademacher`.
+    Proof: ``rademacher proof soft-margin-svm``.
+
+    Examples
+    --------
+    >>> round(soft_margin_svm(0.1, weight_radius=2, feature_radius=1, n=10_000), 4)
+    0.1522
     """
     return _linear_bound(empirical_risk, _reach(weight_radius, feature_radius), 1, n, delta)
 
@@ -99,9 +190,35 @@ def hard_margin_svm(
     separator of least norm is one, if some vector of that norm has margin 1 on the whole
     distribution.
 
+    Parameters
+    ----------
+    weight_radius : float
+        The largest norm of the weights. An intercept counts as one more weight.
+    feature_radius : float
+        The largest norm that an example can ever have, not merely the largest seen.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float
+        An upper confidence bound on the error rate.
+
     Notes
     -----
-    Declared: as in `logistic_regression`. The fitted norm cannot serve as `weight_radius`.
+    Declared: the rows are i.i.d., labels are -1 or +1, and both radii were fixed without seeing the
+    rows. The fitted norm cannot serve as `weight_radius`: for that use `margin_bound`.
+
+    References
+    ----------
+    Proof: ``rademacher proof hard-margin-svm``.
+
+    Examples
+    --------
+    >>> round(hard_margin_svm(weight_radius=2, feature_radius=1, n=10_000), 4)  # 0.04 + 0.0122
+    0.0522
     """
     return float(_linear_bound(0, _reach(weight_radius, feature_radius), 1, n, delta))
 

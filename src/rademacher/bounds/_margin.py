@@ -16,16 +16,35 @@ def margin_of(index: int) -> float:
 
 
 def margin_bound(ramp_loss: float, complexity: float, *, index: int, n: int, nats: float) -> float:
-    """Return ``ramp_loss + 2 complexity / margin + sqrt(2 nats / n)``, a limit on an error rate.
+    """Bound a classifier's error rate by its margins, with no radius fixed beforehand.
 
     Parameters
     ----------
     ramp_loss : float
-        The mean of ``min(1, max(0, 1 - y f(x) / margin))``, with the margin ``2^(index / 4)``.
+        The mean of ``min(1, max(0, 1 - y f(x) / margin))``.
     complexity : float
         At least the empirical Rademacher complexity of a class that holds f.
+    index : int
+        The margin is ``2^(index / 4)``. If it was picked on these rows, `nats` must pay for it.
+    n : int
+        The number of rows.
     nats : float
-        ``ln(1 / delta)``, plus the price of `index` and of anything else picked on these rows.
+        ``ln(1 / delta)``, plus minus the log of the prior weight of each choice made on these rows.
+
+    Returns
+    -------
+    float
+        ``ramp_loss + 2 complexity / margin + sqrt(2 nats / n)``, an upper confidence bound.
+
+    References
+    ----------
+    A weighted union bound over margins, and `empirical_rademacher` for each.
+    Proof: ``rademacher proof margin``.
+
+    Examples
+    --------
+    >>> round(margin_bound(0.1, 0.01, index=-4, n=10_000, nats=8), 4)  # 0.1 + 0.04 + 0.04
+    0.18
     """
     spread = check_non_negative("complexity", complexity) / margin_of(index)
     deviation = math.sqrt(2 * check_non_negative("nats", nats) / check_count("n", n))

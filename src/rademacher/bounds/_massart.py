@@ -12,9 +12,21 @@ from rademacher.bounds._rule import Rule
 
 
 def massart(table: ArrayLike) -> float:
-    """Bound the empirical complexity of a table's columns by ``max ||v|| sqrt(2 ln K) / n``.
+    """Bound the empirical Rademacher complexity of a table's columns.
 
-    The table has one row per example. K counts its distinct columns, which are not centred.
+    Parameters
+    ----------
+    table : array of shape (n, K)
+        One row for each example, and one column for each function.
+
+    Returns
+    -------
+    float
+        ``max ||v|| sqrt(2 ln K) / n``, over the K distinct columns v. They are not centred.
+
+    References
+    ----------
+    Massart's finite class lemma. Proof: ``rademacher proof massart``.
 
     Examples
     --------
@@ -42,9 +54,31 @@ def count_distinct(values: Floats) -> int:
 
 
 def massart_from_norm(largest_norm: float, *, count: int, n: int) -> float:
-    """Bound the empirical complexity of `count` vectors by ``largest_norm sqrt(2 ln count) / n``.
+    """Bound the empirical Rademacher complexity of a finite class, from its size and norm.
 
-    Any one vector may be subtracted from all of them before the norms are taken.
+    Parameters
+    ----------
+    largest_norm : float
+        The largest Euclidean norm of a function's values on the rows. Any one vector may be
+        subtracted from all of them first.
+    count : int
+        The number of functions.
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    float
+        ``largest_norm sqrt(2 ln count) / n``.
+
+    References
+    ----------
+    Massart's finite class lemma. Proof: ``rademacher proof massart``.
+
+    Examples
+    --------
+    >>> round(massart_from_norm(10, count=1000, n=100), 4)
+    0.3717
     """
     root = math.sqrt(2 * math.log(check_count("count", count)))
     norm = check_non_negative("largest_norm", largest_norm)

@@ -17,10 +17,36 @@ from rademacher.bounds._rule import Rule
 def monte_carlo_upper(
     mean_supremum: float, spread_squares: float, *, n: int, draws: int, delta: float = 0.05
 ) -> float:
-    """Return a limit that the empirical complexity exceeds with probability at most `delta`.
+    """Return an upper confidence bound on an empirical Rademacher complexity, from random signs.
 
-    `spread_squares` is the sum over the rows of the squared half spread of the class on that
-    row. The probability is over the signs alone, and `draws` is fixed beforehand.
+    Parameters
+    ----------
+    mean_supremum : float
+        The mean over the sign vectors of the exact supremum, or of anything above it. Each row is
+        centred, or each vector is paired with its negative.
+    spread_squares : float
+        The sum over the rows of the squared half spread of the class on that row.
+    n : int
+        The number of rows.
+    draws : int
+        The number of independent sign vectors, fixed beforehand.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float
+        ``mean_supremum + sqrt(2 ln(1/delta) spread_squares / draws) / n``. The probability is over
+        the signs alone.
+
+    References
+    ----------
+    McDiarmid's inequality over the signs. Proof: ``rademacher proof monte-carlo-upper``.
+
+    Examples
+    --------
+    >>> round(monte_carlo_upper(0.1, 25, n=100, draws=1000), 4)
+    0.1039
     """
     spread = check_non_negative("spread_squares", spread_squares)
     deviation = math.sqrt(2 * nats_of(delta) * spread / check_count("draws", draws))
@@ -37,13 +63,46 @@ def monte_carlo_rademacher(
     loss_range: tuple[float, float] = (0, 1),
     delta: float = 0.05,
 ) -> Any:
-    """Return ``empirical_risk + 2 mean_supremum + c sqrt(2 (1 + 1/draws) ln(1/delta) / n)``.
+    """Bound the risk of every member of a loss class, straight from its suprema on random signs.
 
-    It holds for every member of the loss class at once, over the rows and the signs together.
+    It is ``empirical_risk + 2 mean_supremum + c sqrt(2 (1 + 1/draws) ln(1/delta) / n)``. The
+    probability is over the rows and the signs together.
+
+    Parameters
+    ----------
+    empirical_risk : float or array
+        The mean loss on the rows.
+    mean_supremum : float
+        The mean over the sign vectors of the exact supremum, or of anything above it. Each row is
+        centred, or each vector is paired with its negative.
+    n : int
+        The number of rows.
+    draws : int
+        The number of independent sign vectors, fixed beforehand.
+    loss_range : (float, float)
+        The lowest and highest loss that can ever occur. c is its length.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        An upper confidence bound on the true risk, which holds for every member of the class at
+        once.
 
     Notes
     -----
     Declared: the rows are i.i.d., and the class and the range were fixed without seeing them.
+
+    References
+    ----------
+    Symmetrisation, and McDiarmid's inequality over the rows and the signs.
+    Proof: ``rademacher proof monte-carlo-rademacher``.
+
+    Examples
+    --------
+    >>> round(monte_carlo_rademacher(0.1, 0.02, n=10_000, draws=1000), 4)  # 0.1 + 0.04 + 0.0245
+    0.1645
     """
     low, high = check_range(loss_range, "loss_range")
     risk = as_floats("empirical_risk", empirical_risk, low, high)
@@ -62,14 +121,46 @@ def small_variance_rademacher(
     draws: int,
     delta: float = 0.05,
 ) -> Any:
-    """Bound the risk of every member of a class of losses in [0, 1] by Bousquet's inequality.
+    """Bound the risk of every member of a class of losses in [0, 1] whose variances are small.
 
-    It beats `monte_carlo_rademacher` when `largest_mean_square`, the largest mean of a squared
-    loss over the class, is small. `spread_squares` is as in `monte_carlo_upper`.
+    Parameters
+    ----------
+    empirical_risk : float or array
+        The mean loss on the rows.
+    mean_supremum : float
+        The mean over the sign vectors of the exact supremum, or of anything above it. Each row is
+        centred, or each vector is paired with its negative.
+    spread_squares : float
+        The sum over the rows of the squared half spread of the class on that row.
+    largest_mean_square : float
+        The largest mean of a squared loss over the class. The smaller it is, the more this gains
+        over `monte_carlo_rademacher`.
+    n : int
+        The number of rows.
+    draws : int
+        The number of independent sign vectors, fixed beforehand.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        An upper confidence bound on the true risk, which holds for every member of the class at
+        once.
 
     Notes
     -----
     Declared: the rows are i.i.d., and the class was fixed without seeing them.
+
+    References
+    ----------
+    Bousquet's inequality. Proof: ``rademacher proof small-variance``.
+
+    Examples
+    --------
+    >>> tight = small_variance_rademacher(0.005, 0.001, 100, 0.01, n=10_000, draws=1000)
+    >>> tight < monte_carlo_rademacher(0.005, 0.001, n=10_000, draws=1000)
+    True
     """
     risk = as_floats("empirical_risk", empirical_risk, 0, 1)
     quarter = check_delta(delta) / 4

@@ -1,6 +1,7 @@
-"""What it costs, in nats, to pick an option after seeing the data. Proofs: docs/rules/prices.md.
+"""Weighted union bounds: the cost of picking an option after seeing the data.
 
-Each function is minus the log of a weight, and the weights of all its options sum to at most 1.
+Each function is minus the log of a prior weight, and the weights of all its options sum to at most
+1. Proofs: docs/rules/prices.md.
 """
 
 import math
@@ -38,7 +39,23 @@ def nearby_price(steps: int) -> float:
 
 
 def decimal_price(value: ArrayLike, signed: bool = False) -> float:
-    """Price constants by their shortest decimal forms. Unless `signed`, they must be positive.
+    """Return what tuned constants cost in a weighted union bound, by their shortest decimal forms.
+
+    Parameters
+    ----------
+    value : float or array
+        The constants, with sizes from 1e-30 to below 1e31.
+    signed : bool
+        Whether they might have been zero or negative.
+
+    Returns
+    -------
+    float
+        Minus the log of their prior weight, in nats. Add it to ``ln(1 / delta)``.
+
+    References
+    ----------
+    Proof: ``rademacher proof decimal``.
 
     Examples
     --------
@@ -78,7 +95,7 @@ def _one_decimal(value: float, signed: bool) -> float:
     if not (signed or value > 0) or abs(shortest.adjusted()) > _LARGEST_EXPONENT:
         raise NotCertifiableError(
             f"The model's constant {value:g} cannot be paid for: its size must be from 1e-30 to "
-            'below 1e31. Rescale the features, or certify on fresh rows with sample="holdout".'
+            'below 1e31. Rescale the features, or certify on a test set with sample="holdout".'
         )
     digits = len(shortest.as_tuple().digits)
     options = (2 * _LARGEST_EXPONENT + 1) * digits * (digits + 1) * 9 * 10 ** (digits - 1)

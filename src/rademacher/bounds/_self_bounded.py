@@ -18,12 +18,39 @@ def self_bounded_upper(
     closed_form: float | None = None,
     delta: float = 0.05,
 ) -> float:
-    """Return a limit that the empirical complexity exceeds with probability at most `delta`.
+    """Return an upper confidence bound on the empirical Rademacher complexity of any class.
 
-    `mean_supremum` is the mean over `draws` sign vectors of the supremum, each averaged with that
-    of its negative. The limit is ``mean_supremum / (1 - sqrt(2 ln(1/delta) / draws))`` for any
-    class. Where they are given and smaller, `monte_carlo_upper` with `spread_squares` and the sure
-    bound `closed_form` take its place, at no further cost in `delta`.
+    It needs no bound on the values of the class.
+
+    Parameters
+    ----------
+    mean_supremum : float
+        The mean over the sign vectors of the supremum, each averaged with that of its negative.
+    n : int
+        The number of rows.
+    draws : int
+        The number of independent sign vectors, fixed beforehand.
+    spread_squares : float, optional
+        Lets `monte_carlo_upper` take its place, at no further cost in `delta`.
+    closed_form : float, optional
+        A sure upper bound on the complexity, which may take its place too.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float
+        ``mean_supremum / (1 - sqrt(2 ln(1/delta) / draws))``, or one of the optional bounds if that
+        is smaller. The probability is over the signs alone.
+
+    References
+    ----------
+    Proof: ``rademacher proof self-bounded-upper``.
+
+    Examples
+    --------
+    >>> round(self_bounded_upper(0.1, n=100, draws=1000), 4)  # 0.1 / (1 - 0.0774)
+    0.1084
     """
     mean = check_non_negative("mean_supremum", mean_supremum)
     shortfall = round_up(math.sqrt(2 * nats_of(delta) / check_count("draws", draws)))

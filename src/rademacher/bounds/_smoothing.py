@@ -59,23 +59,47 @@ def smoothing_bound(
     n: int,
     nats: float,
 ) -> float:
-    """Return an upper limit on the error rate of the model itself, not of a noisy copy.
+    """Return a PAC-Bayes bound on the error rate of the model itself, not of a noisy copy.
+
+    The prior is data-dependent: its mean, the *anchor*, is a model fitted on other rows. A row is
+    *low* if its standardised margin under Gaussian noise is at most a threshold.
 
     Parameters
     ----------
     anchor_limit : float
-        An upper limit on the anchor's true error rate.
+        An upper confidence bound on the anchor's true error rate.
     anchor_wrong : float
-        The share of the `n` rows on which the anchor is wrong.
-    right_low, wrong_low : float
-        At least the share of rows that are low under the noise and on which the anchor is right,
-        and wrong.
+        The share of the rows on which the anchor is wrong.
+    right_low : float
+        At least the share of rows that are low and on which the anchor is right.
+    wrong_low : float
+        At least the share of rows that are low and on which it is wrong.
     divergence : float
         At least the Kullback-Leibler divergence of the noisy weights from the prior.
-    form, tilt
-        The three numbers of a `Form`, and the boldness of the bet.
+    form : (float, float, float)
+        The thresholds where the anchor is right and where it is wrong, and the anchor's weight.
+    tilt : float
+        Sets the betting fraction, which is ``1 - exp(-tilt)`` over the largest loss.
+    n : int
+        The number of rows.
     nats : float
-        ``ln(1 / delta)``, plus the price of every choice made on these rows.
+        ``ln(1 / delta)``, plus minus the log of the prior weight of each choice made on these rows.
+
+    Returns
+    -------
+    float
+        An upper confidence bound on the error rate.
+
+    References
+    ----------
+    The PAC-Bayes theorem with Gaussian noise on the weights, as in Maurer (2004), in betting form.
+    Proof: ``rademacher proof smoothing``.
+
+    Examples
+    --------
+    >>> form = (0.0, 0.0, 0.0)  # twice the error of the noisy copy, with no help from the anchor
+    >>> round(smoothing_bound(1, 0, 0.05, 0, 20, form=form, tilt=0.5, n=5000, nats=3), 3)
+    0.148
     """
     numbers = as_floats("form", form, -3, 6)
     if numbers.shape != (3,) or not 0 <= numbers[2] <= 1:

@@ -1,4 +1,7 @@
-"""Clopper-Pearson without most of what whole counts cost it. Proof: docs/rules/best-of-many.md."""
+"""Clopper-Pearson without most of what whole counts cost it. Proof: docs/rules/best-of-many.md.
+
+Kept only to replay saved certificates. Nothing here may change its results.
+"""
 
 from math import comb
 

@@ -14,7 +14,23 @@ _MOST_TERMS = 100_000
 
 
 def sauer_shelah(dimension: int, *, n: int) -> int:
-    """Return the most patterns that a class of this VC dimension can make on `n` rows.
+    """Return the most patterns that a class of a given VC dimension can make on `n` rows.
+
+    Parameters
+    ----------
+    dimension : int
+        The VC dimension of the class.
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    int
+        The bound on the growth function: the sum of ``comb(n, i)`` for i up to `dimension`.
+
+    References
+    ----------
+    The Sauer-Shelah lemma. Proof: ``rademacher proof finite-classes``.
 
     Examples
     --------
@@ -30,10 +46,29 @@ def sauer_shelah(dimension: int, *, n: int) -> int:
 
 
 def vc_complexity(dimension: int, *, n: int) -> float:
-    """Bound the complexity of a class with values -1 and +1, on any `n` rows.
+    """Bound the Rademacher complexity of a class with values -1 and +1, on any `n` rows.
 
-    It is ``sqrt(2 ln(patterns) / n)`` with the patterns of `sauer_shelah`, and at most 1. That
-    is never above ``sqrt(2 dimension ln(e n / dimension) / n)``.
+    Parameters
+    ----------
+    dimension : int
+        The VC dimension of the class.
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    float
+        ``sqrt(2 ln(patterns) / n)`` with the patterns of `sauer_shelah`, and at most 1. That is
+        never above ``sqrt(2 dimension ln(e n / dimension) / n)``.
+
+    References
+    ----------
+    The lemmas of Massart, and of Sauer and Shelah. Proof: ``rademacher proof finite-classes``.
+
+    Examples
+    --------
+    >>> round(vc_complexity(1, n=999), 4)  # sqrt(2 ln(1000) / 999)
+    0.1176
     """
     dimension, n = check_count("dimension", dimension, minimum=0), check_count("n", n)
     if dimension >= n:
@@ -52,11 +87,36 @@ def vc_complexity(dimension: int, *, n: int) -> float:
 
 
 def vc_bound(error_rate: ArrayLike, dimension: int, *, n: int, delta: float = 0.05) -> Any:
-    """Return ``error_rate + vc_complexity + sqrt(ln(1/delta) / (2n))``, for every classifier.
+    """Bound the error rate of every classifier in a class of finite VC dimension.
+
+    Parameters
+    ----------
+    error_rate : float or array
+        The share of the rows on which the classifier is wrong.
+    dimension : int
+        The VC dimension of the class.
+    n : int
+        The number of rows.
+    delta : float
+        The probability that the bound may fail.
+
+    Returns
+    -------
+    float or array
+        ``error_rate + vc_complexity + sqrt(ln(1/delta) / (2n))``, an upper confidence bound.
 
     Notes
     -----
     Declared: the rows are i.i.d., and the class was fixed without seeing them.
+
+    References
+    ----------
+    `vc_complexity`, and `expected_rademacher`. Proof: ``rademacher proof finite-classes``.
+
+    Examples
+    --------
+    >>> round(vc_bound(0.1, 1, n=999), 4)  # 0.1 + 0.1176 + 0.0387
+    0.2563
     """
     # The 0/1 loss is (1 - y f(x)) / 2, so its class has half the complexity.
     return expected_rademacher(error_rate, vc_complexity(dimension, n=n) / 2, n=n, delta=delta)

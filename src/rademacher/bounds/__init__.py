@@ -1,6 +1,7 @@
 """Inequalities as pure functions of numbers and arrays."""
 
 from rademacher.bounds._betting import betting_upper
+from rademacher.bounds._capacity import linear_complexity
 from rademacher.bounds._clopper_pearson import clopper_pearson_upper
 from rademacher.bounds._concentration import mcdiarmid, sub_gaussian_maximum, sub_gaussian_mean
 from rademacher.bounds._gaffke import gaffke_upper
@@ -39,6 +40,7 @@ __all__ = [
     "hard_margin_svm",
     "kl_inverse",
     "kl_upper",
+    "linear_complexity",
     "lipschitz_rademacher",
     "logistic_regression",
     "margin_bound",

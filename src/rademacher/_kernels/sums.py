@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._kernels import engine
+from rademacher._kernels.cells import Cells, Grid
 from rademacher._kernels.fixed_point import FINE, ROUNDING, TOP, Scale
 from rademacher._kernels.numbering import (
     NUMBERED_ROWS,
@@ -27,6 +28,8 @@ from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Toget
 from rademacher._sample.values import in_range
 
 MAX_DRAWS = 1_000_000
+# The most columns for which counting all costs less than going back for a few.
+_CELLS_IN_MEMORY, _CELLS_IN_BLOCKS = 24, 512
 _NO_ROWS = Fingerprint(0, 0)
 
 Floats = NDArray[np.float64]
@@ -57,6 +60,8 @@ class Sums:
     fingerprint: Fingerprint = _NO_ROWS
     # The start and the digests of each block whose equal rows were numbered apart from the rest.
     unnumbered: tuple[tuple[int, Keys], ...] = ()
+    # Only `sum_table` fills this in, once the blocks are added up.
+    cells: Cells | None = None
 
     def __add__(self, other: Self) -> "Sums":
         ours = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -64,7 +69,7 @@ class Sums:
             ours |= {
                 name: ours[name].astype(object) for name in ("levels", "squares", "remainders")
             }
-        del ours["scale"], ours["two_valued"]
+        del ours["scale"], ours["two_valued"], ours["cells"]
         added = {name: value + getattr(other, name) for name, value in ours.items()}
         return replace(self, two_valued=self.two_valued and other.two_valued, **added)
 
@@ -175,25 +180,39 @@ def sum_table(
     seed: int,
     draws: int,
     also: Callable[[Block], Any] | None = None,
+    cells_from_top: bool | None = None,
 ) -> tuple[Sums, Any]:
     """Return a table's sums, and the total of `also`, which meets each block once it is checked.
 
     No order, format or partition of the rows changes them, within `numbering.NUMBERED_ROWS`.
+    `cells_from_top` asks for `Sums.cells`, where they save time. True is for scores.
     """
     whole = isinstance(table, MemorySample)
     shared = None if whole or not draws else Numbering()
     summarise = Summariser(table.layout, scale, seed, draws, whole, numbering=shared)
-    early, late, other = table.reduce(partial(_sum_block, summarise=summarise, also=also)).parts
+    narrow = len(table.layout.names) <= (_CELLS_IN_MEMORY if whole else _CELLS_IN_BLOCKS)
+    from_top = cells_from_top if narrow else None
+    summaries = table.reduce(partial(_sum_block, summarise=summarise, also=also, from_top=from_top))
+    early, late, cells, other = summaries.parts
     early = _renumbered(early, table, summarise)
-    return early + late if late else early, other
+    return replace(early + late if late else early, cells=cells), other
 
 
 def _sum_block(
-    block: Block, summarise: Summariser, also: Callable[[Block], Any] | None
+    block: Block, summarise: Summariser, also: Callable[[Block], Any] | None, from_top: bool | None
 ) -> Together:
     block, sums = summarise.checked(block)
     early_and_late = (sums, None) if is_numbered(block.start) else (None, sums)
-    return Together((*early_and_late, also(block) if also else None))
+    cells = None if from_top is None else _cells_of(block, sums, from_top)
+    return Together((*early_and_late, cells, also(block) if also else None))
+
+
+def _cells_of(block: Block, sums: Sums, from_top: bool) -> Cells:
+    ends = np.column_stack([sums.counts(from_top=not from_top), sums.counts(from_top=from_top)])
+    if sums.two_valued:
+        return Cells(None, ends)
+    compiled = engine.worth_compiling(block.values.size * 1e-8)
+    return Cells(Grid.of(block.values, sums.scale, from_top=from_top, compiled=compiled), 0 * ends)
 
 
 def _renumbered(sums: Sums, table: Sample, summarise: Summariser) -> Sums:

@@ -14,7 +14,8 @@ from rademacher._sample.sample import Block, Layout, StreamedSample
 
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("from_top", [False, True])
-def test_cells_give_each_columns_tally_or_own_that_they_cannot(monkeypatch, compiled, from_top):
+@pytest.mark.parametrize("at_ends", [0, 500])
+def test_cells_give_each_columns_tally_if_fine_enough(monkeypatch, compiled, from_top, at_ends):
     monkeypatch.setattr(engine, "worth_compiling", lambda _: compiled)
     rng, n, cuts = np.random.default_rng(0), 6000, [500, 3000]
     columns = {
@@ -28,7 +29,7 @@ def test_cells_give_each_columns_tally_or_own_that_they_cannot(monkeypatch, comp
         "close to an end": np.where(np.arange(n) < 3000, 0.5, 1e-9),
     }
     values = 3 * np.column_stack(list(columns.values())) - 1
-    values[:500] = rng.choice([-1, 2], (500, len(columns)))
+    values[:at_ends] = rng.choice([-1, 2], (at_ends, len(columns)))
     blocks = list(map(Block, np.split(values, cuts), [0, *cuts]))
     table = StreamedSample(Layout(list(columns), "table"), lambda: blocks)
     cells = sum_table(table, Scale(-1.0, 2.0), seed=0, draws=0, cells_from_top=from_top)[0].cells

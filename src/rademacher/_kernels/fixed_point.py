@@ -50,6 +50,8 @@ class Scale:
 
     def positions(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Return where the values fall among the levels, before rounding."""
+        if self.low == 0:
+            return np.multiply(values, self.factor, dtype=np.float64)
         exact: NDArray[np.float64] = np.subtract(values, self.low, dtype=np.float64)
         exact *= self.factor
         return exact

@@ -78,8 +78,10 @@ def _multiply(
     for start in range(0, len(values), step):
         levels = scale.positions(values[start : start + step])
         np.rint(levels, out=levels)
-        squares += np.einsum("ij,ij->j", levels, levels).astype(np.int64)
         products += (levels[:, chosen].T @ levels).astype(np.int64)
+        if rivals is not None:
+            squares += np.einsum("ij,ij->j", levels, levels).astype(np.int64)
+    squares = np.diag(products) if rivals is None else squares
     return _split(squares[chosen, None] + squares - 2 * products, 0)
 
 

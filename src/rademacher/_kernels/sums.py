@@ -29,7 +29,7 @@ from rademacher._sample.values import in_range
 
 MAX_DRAWS = 1_000_000
 # The most columns for which counting all costs less than going back for a few.
-_CELLS_IN_MEMORY, _CELLS_IN_BLOCKS = 24, 512
+_CELLS_IN_MEMORY, _CELLS_IN_BLOCKS = 16, 512
 _NO_ROWS = Fingerprint(0, 0)
 
 Floats = NDArray[np.float64]

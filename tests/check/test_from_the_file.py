@@ -189,6 +189,7 @@ def test_a_rule_fed_fewer_errors_than_were_observed_fails(union, edited):
     def hide_errors(fields):
         counts = fields["steps"][0]["inputs"]["counts"]
         counts[:2] = counts[0] + 10, counts[1] - 10
+        fields["steps"][0]["inputs"]["mean"][1] -= 10 / 300
         rederive(fields)
 
     assert failed_topics(rd.check(edited(union, hide_errors))) == ["headline"]

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import struct
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -13,8 +13,11 @@ S = TypeVar("S", bound=msgspec.Struct)
 def digest_of(certificate: msgspec.Struct | dict[str, Any]) -> str:
     fields = msgspec.to_builtins(certificate)
     fields.pop("digest", None)
-    text = json.dumps(_canonical(fields), sort_keys=True, separators=(",", ":"))
-    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+    text = msgspec.json.encode(_canonical(fields), order="sorted")
+    if not text.isascii() or b"\x7f" in text:
+        # The digest is of JSON that escapes these. This writer does, and is ten times as slow.
+        text = json.dumps(json.loads(text), separators=(",", ":")).encode()
+    return f"sha256:{hashlib.sha256(text).hexdigest()}"
 
 
 def sealed(certificate: S, **changes: Any) -> S:
@@ -31,7 +34,7 @@ def _canonical(value: Any) -> Any:
     if set(map(type, items)) <= {int, float}:
         # As doubles, because other programs rewrite 1.0 as 1. Adding 0.0 turns -0.0 into 0.0.
         try:
-            return struct.pack(f">{len(items)}d", *[item + 0.0 for item in items]).hex()
+            return (np.array(items, dtype=np.float64) + 0.0).astype(">f8").tobytes().hex()
         except OverflowError:
             return value
     return [_canonical(item) for item in items] if is_list else value

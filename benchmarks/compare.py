@@ -13,7 +13,8 @@ from scipy.signal import lfilter
 import rademacher as rd
 from benchmarks.harness import best_seconds, print_table, run_process
 
-ROWS, COLUMNS, TRIALS, DRAWS = 500, 10, 500, 199
+ROWS, COLUMNS, TRIALS, DRAWS = 500, 10, 200, 199
+PLANNED_TRIALS = 100
 # In standard errors: the lead of the one better candidate, when power is measured.
 LEAD = 2.8
 KINDS = ("independent", "heavy-tailed", "skewed", "autocorrelated", "volatility clusters")
@@ -22,8 +23,8 @@ bootstrap = partial(rd.compare, method="bootstrap")
 
 
 def main() -> None:
-    print_table(["Call, 1,000 draws", "Block", "arch (s)", "Ours (s)", "Ratio", "Target"], speed())
-    print_table(["Whole process", "Seconds", "Peak MB", "Target"], large_tables())
+    print_table(["Call, 1,000 draws", "Block", "arch (s)", "Ours (s)", "Ratio"], speed())
+    print_table(["Whole process", "Seconds", "Peak MB"], large_tables())
     print(f"Rates in {TRIALS} samples of {ROWS} x {COLUMNS}, as ours / arch's. Delta is 0.05.\n")
     header = ["Data", "False 'better'", "Finds the better", "Set loses a best", "Set drops worse"]
     print_table([*header, "The same, at equal level"], map(level_and_power, KINDS))
@@ -37,42 +38,36 @@ def speed() -> Iterator[list[object]]:
     few = np.ascontiguousarray(losses[:, :100])
     against = partial(bootstrap, losses=losses, baseline=baseline)
     calls = [
-        ("SPA, 2,500 x 500", partial(SPA, baseline, losses), against, "p_value", 500),
-        ("StepM, 2,500 x 500", partial(StepM, baseline, losses), against, "p_values", 500),
-        (
-            "MCS, 2,500 x 100",
-            partial(MCS, few, 0.05),
-            partial(bootstrap, losses=few),
-            "contenders",
-            5,
-        ),
+        ("SPA, 2,500 x 500", partial(SPA, baseline, losses), against, "p_value"),
+        ("StepM, 2,500 x 500", partial(StepM, baseline, losses), against, "p_values"),
+        ("MCS, 2,500 x 100", partial(MCS, few, 0.05), partial(bootstrap, losses=few), "contenders"),
     ]
-    for name, theirs, ours, answer, target in calls:
+    for name, theirs, ours, answer in calls:
         slow = best_seconds(lambda build=theirs: build(seed=0).compute(), 1, warm_up=False)
         # arch's default block is 50 here.
         for block in (50, "auto", None):
             fast = best_seconds(lambda f=ours, b=block, a=answer: getattr(f(block=b), a))
-            yield [name, block or "none", slow, fast, slow / fast, f"{target}x"]
+            yield [name, block or "none", slow, fast, slow / fast]
 
 
 def large_tables() -> Iterator[list[object]]:
     real, bits = "random({}, np.float32)", "integers(0, 2, {}, np.uint8)"
     cases = [
-        ("Confidence set", real, (2500, 2000), "bootstrap", "1,000 MB"),
-        ("Bootstrap, tall", real, (1_000_000, 100), "bootstrap", ""),
-        ("Bootstrap, wide", real, (200, 100_000), "bootstrap", ""),
-        ("Guaranteed, 0/1, tall", bits, (1_000_000, 300), "guaranteed", ""),
-        ("Guaranteed, 0/1, wide", bits, (1000, 100_000), "guaranteed", ""),
-        ("Guaranteed, real", real, (50_000, 1000), "guaranteed", ""),
+        ("Confidence set", real, (2500, 2000), "bootstrap"),
+        ("Bootstrap, tall", real, (1_000_000, 100), "bootstrap"),
+        ("Bootstrap, wide", real, (200, 100_000), "bootstrap"),
+        ("Guaranteed, 0/1, tall", bits, (1_000_000, 300), "guaranteed"),
+        ("Guaranteed, 0/1, wide", bits, (1000, 100_000), "guaranteed"),
+        ("Guaranteed, real", real, (50_000, 1000), "guaranteed"),
     ]
-    for name, make, shape, method, target in cases:
+    for name, make, shape, method in cases:
         program = (
             "import numpy as np, rademacher as rd;"
             f"table = np.random.default_rng(0).{make.format(shape)};"
             f"print(rd.compare(scores=table, method={method!r}))"
         )
         label = f"{name}, {shape[0]:,} x {shape[1]:,}"
-        yield [label, *run_process([sys.executable, "-c", program]), target]
+        yield [label, *run_process([sys.executable, "-c", program])]
 
 
 def simulate(kind: str, rng: np.random.Generator) -> np.ndarray:
@@ -162,7 +157,8 @@ def plans() -> Iterator[list[object]]:
         return rng.random(shape) < means if binary else rng.beta(3 * means, 3 - 3 * means, shape)
 
     def certified(table: np.ndarray) -> bool:
-        return rd.select(scores=table, draws=1).certificate.bound >= 0.75
+        picked = rd.select(scores=table, draws=1, contenders=False)
+        return picked.bounds[picked.safest] >= 0.75
 
     def separated(table: np.ndarray) -> bool:
         return 1 not in rd.compare(scores=table).contenders
@@ -177,6 +173,11 @@ def plans() -> Iterator[list[object]]:
             for binary in (True, False):
                 std = None if binary else 0.21
                 planned = rd.plan(expected_score=0.8, candidates=count, std=std, **goal)
-                tables = (sample(planned.n, means, binary=binary) for _ in range(TRIALS))
+                tables = (sample(planned.n, means, binary=binary) for _ in range(PLANNED_TRIALS))
                 label = f"{name}, {count} candidates, {'0/1' if binary else 'fractions'}"
                 yield [label, planned.n, planned.power, float(np.mean([*map(reached, tables)]))]
+    planned = rd.plan(expected_score=0.8, target=0.75, std=0.05, candidates=10)
+    shape = (PLANNED_TRIALS, planned.n)
+    tables = np.dstack([rng.normal(0.8, 0.05, shape).clip(0, 1), rng.random((*shape, 9)) < 0.79])
+    label = "Certify 0.75, a steady best and 9 noisy rivals"
+    yield [label, planned.n, planned.power, float(np.mean([*map(certified, tables)]))]

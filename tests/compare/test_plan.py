@@ -1,6 +1,8 @@
+import json
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom, multinomial
 
@@ -109,6 +111,21 @@ def test_a_pilot_gives_a_gate_its_disagreement():
     pair = correlated_pair(np.random.default_rng(6), 20_000, 0.8, 0.8, 0.7)
     planned = rd.plan(scores=pair[:, [0, 0, 1]], baseline=1, margin=0.05, candidates=2)
     assert planned.disagreement == pytest.approx((pair[:, 0] != pair[:, 1]).mean(), rel=1e-2)
+
+
+def test_a_pilot_with_many_strata_is_planned_for_their_rule(command, tmp_path):
+    rng = np.random.default_rng(7)
+
+    pilot = pd.DataFrame({"task": np.arange(1200) % 40, "model": 1 * (rng.random(1200) < 0.8)})
+    pilot.to_csv(tmp_path / "t.csv", index=False)
+    options = ["--scores", "--strata", "task", "--target", 0.74, "--json"]
+    planned = json.loads(command("plan", tmp_path / "t.csv", *options).out)
+    assert planned["n"] > 1.5 * rd.plan(expected_score=planned["expected"], target=0.74).n
+    # The target is met when the sample is as unlucky as the power allows.
+    n, mean = planned["n"], planned["expected"]
+    right = rng.permutation(n) < binom.ppf(0.2, n, mean)
+    picked = rd.select(scores=right, strata=np.arange(n) % 40, weights="size")
+    assert picked.certificate.bound == pytest.approx(0.74, abs=0.02)
 
 
 def test_a_correlated_pilot_needs_far_fewer_examples():

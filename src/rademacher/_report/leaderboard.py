@@ -74,10 +74,7 @@ def sections(certificate: Certificate, places: int) -> Iterator[Section]:
     safest = (min if certificate.direction == "at most" else max)(entries, key=lambda e: e.bound)
     if safest.bound != certificate.bound:
         bound = bound_text(safest.bound, certificate.direction, places)
-        legend.append(
-            f"The best bound is that of {safest.label}, whose values vary less: "
-            f"{certificate.direction} {bound}."
-        )
+        legend.append(f"The best bound is that of {safest.label}: {certificate.direction} {bound}.")
     grid = _grid(certificate, entries, places)
     yield Section("Leaderboard", legend, grid, plot=len(entries) > 4 * _MOST_NAMED)
 

@@ -19,7 +19,7 @@ _BITS = 36
 _FURTHEST_ORIGIN = 1e6
 # The most by which a group's mean is off, as a share of the range.
 GROUP_ROUNDING = 2e-10
-_CELLS_AT_ONCE = 1 << 17
+_PANEL = 64
 
 
 def average_groups(
@@ -34,9 +34,9 @@ def average_groups(
         )
     sums = table.reduce(partial(_sum_block, layout=table.layout, value_range=value_range)).merged()
     order = np.argsort(sums.first_rows)
-    means = sums.totals[order] / sums.sizes[order, None]
+    unit = _unit(value_range) if value_range else 1
+    means = sums.totals[order] / (sums.sizes[order, None] / unit)
     if value_range is not None:
-        means *= _unit(value_range)
         means += origin
         # Every value was in range, so only rounding can have carried a mean out of it.
         np.clip(means, *value_range, out=means)
@@ -67,19 +67,19 @@ class _GroupSums:
                 "leave out the strata."
             )
         ones = np.ones(len(group), dtype=np.int64)
-        members: Any = csc_array((ones, group, np.arange(len(group) + 1)))
+        members: Any = csc_array((ones, group, np.arange(len(group) + 1))).tocsr()
         first_rows = self.first_rows[first]
         np.minimum.at(first_rows, group, self.first_rows)
-        totals = []
+        kind = np.int64 if value_range else self.totals.dtype
+        totals = np.empty((len(keys), self.totals.shape[1]), dtype=kind)
         # A few columns at a time, so that a compact table is never widened whole.
-        step = max(16, _CELLS_AT_ONCE // len(group))
-        for start in range(0, self.totals.shape[1], step):
-            values = self.totals[:, start : start + step]
-            totals.append(
+        for start in range(0, self.totals.shape[1], _PANEL):
+            values = self.totals[:, start : start + _PANEL]
+            totals[:, start : start + _PANEL] = (
                 _whole_sums(members, values, value_range) if value_range else members @ values
             )
         sizes = members @ self.sizes
-        return _GroupSums(keys, self.strata[first], np.hstack(totals), sizes, first_rows)
+        return _GroupSums(keys, self.strata[first], totals, sizes, first_rows)
 
 
 @dataclass(frozen=True, slots=True)

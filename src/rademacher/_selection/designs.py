@@ -44,8 +44,8 @@ class Design:
     def means(self, derivation: Derivation, series: Series) -> Means | GaffkeMeans:
         return GaffkeMeans(self.moments, self.tallied, series)
 
-    def parts(self, series: Series) -> Iterator[tuple[str, Tally]]:
-        """Yield the name of each part of the sample that gets a bound, and one series on it."""
+    def parts(self, series: Series) -> Iterator[tuple[str, float, Tally]]:
+        """Yield each part of the sample that gets a bound: its name, its weight, and one series."""
         return iter(())
 
     def affordable(self, tests: int) -> int:
@@ -155,10 +155,11 @@ class Stratified(_KeepsRows):
         losses, strata = self._losses(self.values, series), self.strata
         return stratified_means(derivation, losses, strata.of_rows, strata.weights, self.uniforms)
 
-    def parts(self, series: Series) -> Iterator[tuple[str, Tally]]:
+    def parts(self, series: Series) -> Iterator[tuple[str, float, Tally]]:
         losses = self._losses(self.values, series)[:, 0]
         for stratum, name in enumerate(self.strata.names):
-            yield name, Tally.of(losses[self.strata.of_rows == stratum])
+            weight = float(self.strata.weights[stratum])
+            yield name, weight, Tally.of(losses[self.strata.of_rows == stratum])
 
     @property
     def condition(self) -> str:

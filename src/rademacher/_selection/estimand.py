@@ -206,7 +206,7 @@ class Estimand:
         design, (low, high) = self.study.design, self.value_range
         parts = list(design.parts(self.series[[index]]))
         choices = [ONE_OF.choose("candidate", count=self.count)]
-        for name, tally in parts:
+        for name, weight, tally in parts:
             share, label = (1 - design.share) / len(parts), "Bound it in one stratum"
             limit = bound_mean(derivation, tally, label, share=share, choices=choices)
             start = low if self.direction == "at most" else high
@@ -217,4 +217,5 @@ class Estimand:
                 **self._about(index),
                 subgroup=("stratum", name),
                 n=tally.n,
+                details={"weight": weight},
             )

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from rademacher._arguments import check_non_negative, is_number
+from rademacher._certificate.derivation import Derivation
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP, Scale
+from rademacher._selection.designs import Design
 from rademacher._selection.series import Series
 from rademacher._selection.study import Study
+
+# A pilot with next to no variance says nothing of what its strata cost.
+_LEAST_WORTH = 0.05
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +32,9 @@ class Figures:
     # The standard errors of `mean` and `gap`. A stated figure has none.
     mean_error: float = 0.0
     gap_error: float = 0.0
+    # How many plain rows one example is worth, for a mean and for a difference.
+    worth: float = 1.0
+    pair_worth: float = 1.0
 
 
 def stated_figures(
@@ -71,7 +80,9 @@ def stated_figures(
     )
 
 
-def pilot_figures(study: Study, pair: tuple[int, int], gap: float | None, binary: bool) -> Figures:
+def pilot_figures(
+    study: Study, pair: tuple[int, int], gap: float | None, binary: bool, delta: float
+) -> Figures:
     """Measure the figures of two candidates. A stated `gap` stands in for the pilot's."""
     moments, n, (first, second) = study.design.moments, study.design.n, pair
     mean = min(study.losses[first] + _luck_of_the_best(study), 1)
@@ -90,7 +101,20 @@ def pilot_figures(study: Study, pair: tuple[int, int], gap: float | None, binary
         difference_variance=spread,
         mean_error=math.sqrt(variance / n),
         gap_error=math.sqrt(spread / n) if gap is None else 0.0,
+        worth=_worth(study, Series.of(first), delta),
+        pair_worth=_worth(study, Series.of(first, second), delta),
     )
+
+
+def _worth(study: Study, series: Series, delta: float) -> float:
+    """Measure what the rule for strata costs, by its slack beside a normal limit's on the pilot."""
+    design, level = study.design, delta / study.tried
+    if type(design) is Design:
+        return 1.0
+    means = design.means(Derivation(delta), series)
+    slack = max(float(means.limits(level)[0] - means.observed[0]), 1 / design.n)
+    plain = ndtri(level) ** 2 * float(design.moments.variances(series)[0]) / design.n
+    return float(np.clip(plain / slack**2, _LEAST_WORTH, 1))
 
 
 def _luck_of_the_best(study: Study) -> float:

@@ -254,7 +254,13 @@ def _to_certify(request: _Request, figures: Figures, target: float) -> Plan:
             "one, short of the end of the range. No sample can certify more than the truth."
         )
     goal = Certifying(
-        mean, figures.variance, figures.binary, limit, request.candidates, request.delta
+        mean,
+        figures.variance,
+        figures.binary,
+        limit,
+        request.candidates,
+        request.delta,
+        figures.worth,
     )
     worse = mean + figures.mean_error
     return request.answer(
@@ -277,7 +283,12 @@ def _to_separate(request: _Request, figures: Figures) -> Plan:
         )
     assert gap is not None
     goal = Separating(
-        gap, figures.difference_variance, figures.binary, request.candidates, request.delta
+        gap,
+        figures.difference_variance,
+        figures.binary,
+        request.candidates,
+        request.delta,
+        figures.pair_worth,
     )
     narrower = gap - figures.gap_error
     return request.answer(
@@ -292,7 +303,9 @@ def _to_separate(request: _Request, figures: Figures) -> Plan:
 def _to_pass(request: _Request, figures: Figures, margin: float) -> Plan:
     width, gap = request.scale.width, figures.gap or 0.0
     spread, candidates = figures.difference_variance, request.candidates
-    goal = Separating(-gap, spread, figures.binary, candidates, request.delta, margin / width)
+    goal = Separating(
+        -gap, spread, figures.binary, candidates, request.delta, figures.pair_worth, margin / width
+    )
     return request.answer(
         goal,
         goal,
@@ -341,9 +354,8 @@ def _measure(
         runner_up=names[second] if squares.any() else None,
         notes=tuple(table.layout.notes),
     )
-    stated = table.layout.binary if settings.binary is None else settings.binary
-    binary = moments.sums.two_valued and not table.grouped and stated is not False
-    return pilot, pilot_figures(study, (first, second), gap, binary)
+    binary = moments.sums.two_valued and not table.grouped and settings.binary is not False
+    return pilot, pilot_figures(study, (first, second), gap, binary, settings.delta)
 
 
 def _check_gap(gap: Any, target: Any, margin: Any, scale: Scale) -> float | None:

@@ -28,8 +28,11 @@ class Certifying:
     target: float
     candidates: int
     delta: float
+    # How many plain rows one example is worth.
+    worth: float
 
-    def power(self, n: int) -> float:
+    def power(self, examples: int) -> float:
+        n = math.ceil(examples * self.worth)
         level, rule = self.delta / self.candidates, StepDown()
         if self.candidates > 1:
             # On 0/1 values the winner has no more errors than the truly best. On others a noisy
@@ -52,6 +55,7 @@ class Separating:
     binary: bool
     candidates: int
     delta: float
+    worth: float
     margin: float = 0.0
 
     @property
@@ -59,7 +63,8 @@ class Separating:
         """The share of rows on which two binary candidates differ."""
         return min(max(self.variance + self.lead**2, abs(self.lead)), 1)
 
-    def power(self, n: int) -> float:
+    def power(self, examples: int) -> float:
+        n = math.ceil(examples * self.worth)
         level, null = self.delta / (self.candidates - 1), (1 + self.margin) / 2
         rate = self.disagreement
         if not (self.binary and rate):

@@ -195,6 +195,7 @@ def select(
         bounds,
         best,
         terms,
+        {} if safest == best else {"safest": names[safest]},
         contenders=contending,
         complexity=complexity.estimate,
         notes=_notes(study, tied, complexity),

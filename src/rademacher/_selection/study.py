@@ -42,7 +42,7 @@ _ROUNDING = 1e-14
 class Budgets(Struct, frozen=True):
     columns: Budget = Budget(all_of=2, most=64, cells=1 << 17, values=1 << 12)
     challengers: Budget = Budget(all_of=20, most=256, cells=1 << 18, values=1 << 15)
-    pairs: Budget = Budget(all_of=6, most=512, cells=1 << 18, values=1 << 14)
+    pairs: Budget = Budget(all_of=6, most=256, cells=1 << 16, values=1 << 13)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -208,7 +208,8 @@ class _Words:
         ranking, best = self.ranking, self.ranking.best
         better = "Higher" if ranking.direction == "at least" else "Lower"
         bound = bound_text(ranking.bound, ranking.direction, self.places)
-        promise = f" With {self.confidence}, its true mean is {ranking.direction} {bound}."
+        terms = ", ".join(filter(None, (f"{ranking.direction} {bound}", ranking.condition)))
+        promise = f" With {self.confidence}, its true mean is {terms}."
         if not math.isfinite(ranking.bound):
             promise = " Its values are too lopsided or too autocorrelated for an interval."
         yield (

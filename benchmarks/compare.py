@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 import rademacher as rd
 from benchmarks.harness import best_seconds, print_table, run_process
 
-ROWS, COLUMNS, TRIALS, DRAWS = 500, 10, 200, 199
+ROWS, COLUMNS, TRIALS, DRAWS = 500, 10, 100, 199
 PLANNED_TRIALS = 100
 # In standard errors: the lead of the one better candidate, when power is measured.
 LEAD = 2.8

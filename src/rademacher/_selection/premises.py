@@ -45,7 +45,8 @@ def group_remarks(results: Results, best: int) -> tuple[list[str], list[str]]:
     sizes = results.group_sizes
     if sizes is None:
         return [], []
-    notes, warnings = [], []
+    notes: list[str] = []
+    warnings = []
     if len(sizes) < _FEW_GROUPS and sizes.mean() >= _LARGE_GROUPS:
         warnings.append(
             f"The {sizes.sum():,} rows count as only {len(sizes)} examples, one for each group. If "

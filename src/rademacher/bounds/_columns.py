@@ -126,7 +126,7 @@ def _column_limits(*, delta: float, **record: Any) -> Floats:
 
 
 COLUMNS = Rule(
-    "gaffke_columns",
+    "gaffke-columns",
     "Gaffke's confidence bound on each of several means. Where only a mean and a variance are "
     "recorded, a betting bound that is never below it stands in.",
     "best-of-many.md#gaffke-columns",

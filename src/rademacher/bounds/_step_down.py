@@ -74,7 +74,7 @@ def _highest_mean(risk: float, budget: float) -> float:
 
 
 STEP_DOWN = Rule(
-    "step_down",
+    "step-down",
     "Gaffke's confidence bound on every candidate at once. Those that could not have won give up "
     "most of their share of delta to the winner.",
     "best-of-many.md#step-down",

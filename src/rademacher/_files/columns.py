@@ -12,7 +12,6 @@ from rademacher._files.formats import FrameReader
 from rademacher._files.options import TableOptions, checked, choices_of, recorded
 from rademacher._plurals import counted
 from rademacher._sample.cells import Column, as_name, comparable, distinct, means_no_label
-from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.randomness import Keys
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import from_columns
@@ -61,7 +60,7 @@ def as_columns(
     data = from_columns(list(columns.values())).set_axis(list(columns), axis=1).infer_objects()
     if roles.id is not None and ids is not None:
         cells, name = frame.cells(roles.id), roles.found["id_column"]
-        DistinctKeys.of(ids).refuse_repeats(frame.source, name, cells)
+        frame.refuse_repeats(roles.id)
         # A whole number is its own key, and a hash of text is almost never so small.
         if cells.dtype.kind not in "iumM":
             whole = ids.view(np.int64)

@@ -211,7 +211,7 @@ class _Dialect:
         # pyarrow lets a stray quotation mark swallow the rows below it.
         if quoted and (table.num_rows != _count_lines(data) or data.count(b'"') % 2):
             self._rows(data, start)
-        rows, arrays = from_arrow(table).set_axis(range(len(self.names)), axis=1), table.columns
+        rows, arrays = from_arrow(table), table.columns
         if not all(array.null_count or pa.types.is_string(array.type) for array in arrays):
             return rows, np.zeros(0, bool)
         # A cell that says NaN is a missing value, and its row is no empty one.

@@ -147,7 +147,7 @@ def _batches(part: Part, names: list[str], needed: Collection[str] | None) -> It
                 table = pa.table(
                     {n: read[n] if n in read else _repeated(fill[n], len(batch)) for n in names}
                 )
-            data = from_arrow(table)
+            data = from_arrow(table).set_axis(names, axis=1)
             yield data.set_index(index[0]) if len(index) == 1 and index[0] in names else data
 
 

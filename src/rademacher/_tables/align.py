@@ -5,7 +5,7 @@ A pandas object names its rows by its index, and a sample by its ids. Anything e
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,11 @@ def row_order(
     if not (is_pandas(given) and is_pandas(rows[0]) and given.index.equals(rows[0].index)):
         own = _names(given)
     namings = [] if own is None else _namings(rows)
+    if own is not None and not namings and not by_position and is_pandas(given):
+        # Shuffled row numbers may have been meant to say where each value belongs.
+        numbers = positions(0, len(own))
+        if np.array_equal(np.sort(own), numbers) and not np.array_equal(own, numbers):
+            _refuse_index(name, source)
     if own is not None and not any(np.array_equal(own, names) for names in namings):
         for names in namings:
             at = _found(names, own)
@@ -53,10 +58,7 @@ def row_order(
                 break
         else:
             if namings and _length(given) == _length(rows[-1]):
-                raise InputError(
-                    f"The index of {name} does not match that of {source}. Put both in one "
-                    "order, as with .loc[other.index], or pass .to_numpy() to match by position."
-                )
+                _refuse_index(name, source)
     if (length := _length(given)) != (n := _length(rows[-1])):
         raise InputError(
             f"{source} has {counted(n, 'row')}, but {name} has {length:,}. Give one value "
@@ -74,6 +76,13 @@ def positions_among(part: Any, name: str, *rows: Any) -> NDArray[np.intp]:
     raise InputError(
         f"The rows of {name} cannot all be found, once each, among those of {_source(rows)}. Give "
         "both the same index, or the same column of ids (--id)."
+    )
+
+
+def _refuse_index(name: str, source: str) -> NoReturn:
+    raise InputError(
+        f"The index of {name} does not match that of {source}. Put both in one order, as with "
+        ".loc[other.index], or pass .to_numpy() to match by position."
     )
 
 

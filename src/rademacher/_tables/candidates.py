@@ -89,7 +89,11 @@ def _sign_of_lying_sideways(head: Frame, data: Sequence[int], id_column: int | N
 
 def _totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
     """Yield the columns that are named as a total or the like of the others, and hold it."""
-    named = {c: found for c in data if (found := statistics_named(head.names[c], of_columns=True))}
+    named = {
+        c: found
+        for c in _unnumbered(head, data)
+        if (found := statistics_named(head.names[c], of_columns=True))
+    }
     if not named or len(data) - len(named) < 2:
         return
     head = head.rows(slice(_ROWS_TO_COMPARE))
@@ -103,7 +107,11 @@ def _totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
 
 
 def _doubts(head: Frame, data: Sequence[int]) -> Iterator[tuple[int, str]]:
-    bystanders = [c for c in data if _BYSTANDER.fullmatch(" ".join(words_of(head.names[c])))]
+    bystanders = [
+        c
+        for c in _unnumbered(head, data)
+        if _BYSTANDER.fullmatch(" ".join(words_of(head.names[c])))
+    ]
     # A table may well compare nothing but costs.
     for column in bystanders if len(bystanders) < len(data) else ():
         yield column, "is named as a label, a cost or a setting is"
@@ -118,6 +126,10 @@ def _doubts(head: Frame, data: Sequence[int]) -> Iterator[tuple[int, str]]:
             perfect = (own == extreme(own)).all()
             if lead >= _LEAST_LEAD and not perfect and (own == extreme(others, axis=1)).all():
                 yield data[at], "holds the best or the worst of the others on every row"
+
+
+def _unnumbered(head: Frame, data: Sequence[int]) -> list[int]:
+    return [column for column in data if not str(head.names[column])[-1:].isdigit()]
 
 
 def _numbers(head: Frame, columns: Sequence[int]) -> Column:

@@ -54,7 +54,7 @@ def as_table(
             values = Frame.of(cells, source).matrix(range(values.shape[1]))
         table = MemorySample(Layout(range(values.shape[1]), source), Block(values))
     for role, labels in given.items():
-        table = _with_labels(table, role, labels)
+        table = _with_labels(table, role, labels, by_position=table is not data)
     return table
 
 
@@ -93,7 +93,7 @@ def _with_column(frame: Frame, role: str, labels: Any, indexed: bool) -> tuple[F
     return replace(frame, names=[*frame.names, f"{role}="], data=data), f"{role}="
 
 
-def _with_labels(table: Sample, role: str, labels: Any) -> Sample:
+def _with_labels(table: Sample, role: str, labels: Any, *, by_position: bool) -> Sample:
     """Return a table whose rows carry a vector of groups or strata."""
     layout = table.layout
     if _is_name(labels) or (layout.group_column if role == "groups" else layout.strata) is not None:
@@ -101,7 +101,7 @@ def _with_labels(table: Sample, role: str, labels: Any) -> Sample:
             f"Got {role}= for {layout.source}, which has {role} already or no column to take them "
             "from. Pass one label for each row, or for a file name the column in read_results."
         )
-    cells = aligned(labels, role, table)
+    cells = aligned(labels, role, table, by_position=by_position)
     keys = Frame(layout.source, [f"{role}="], from_columns([cells])).keys(0, _ROLES[role])
     found = {"group_column": "groups="} if role == "groups" else {"strata": names_by_key(cells)}
     return map_blocks(table, _AddKeys(role, keys), **found)

@@ -159,7 +159,7 @@ def _frame(rows: Any, start: int, *, source: str, numbered: bool) -> Frame:
     return replace(Frame.of(rows.reset_index(drop=True) if numbered else rows, source), start=start)
 
 
-def _first_of_each(column: int, as_frame: Callable[..., Frame], rows: Any) -> Frame:
+def _first_of_each(column: Any, as_frame: Callable[..., Frame], rows: Any) -> Frame:
     frame = as_frame(rows, 0)
     return replace(frame, data=frame.data[~np.asarray(frame.series(column).duplicated())])
 

@@ -23,15 +23,18 @@ from rademacher._sample.cells import (
     read_numbers,
     shown,
 )
+from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.numerals import Numerals, is_numeral
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Name
-from rademacher._tables.native import ROWS_TO_VIEW, as_kernel_type, name_of, vector_of
+from rademacher._tables.native import as_kernel_type, is_binary, name_of, vector_of
 
 # What no file or frame may be expanded beyond, where all of it has to be held at once.
 MAX_CELLS_IN_MEMORY = 500_000_000
 # The position that stands for a frame's index.
 INDEX = -1
+# With fewer rows, copying a frame's columns at once is quicker than viewing each.
+_ROWS_TO_VIEW = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +92,10 @@ class Frame:
         """Which columns hold NumPy's own numbers."""
         kinds = self.data.dtypes.tolist()
         return np.array([isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds], bool)
+
+    @cached_property
+    def _ids(self) -> dict[int, Keys]:
+        return {}
 
     def name(self, column: int) -> Name:
         if column != INDEX:
@@ -153,6 +160,8 @@ class Frame:
 
     def keys(self, column: int, what: str) -> Keys:
         """Return the key of each label in a column, and refuse a missing one."""
+        if what == "id" and column in self._ids:
+            return self._ids[column]
         cells = self.cells(column)
         keys, empty = label_keys(cells)
         if what != "id" and cells.dtype == object:
@@ -163,7 +172,12 @@ class Frame:
                 f"{self.place(int(empty.argmax()), column)}: the {what} is missing. Fill it in, or "
                 "remove the row if it is no example."
             )
-        return keys
+        return self._ids.setdefault(column, keys)
+
+    def refuse_repeats(self, column: int) -> None:
+        name = None if (column, self.name(column)) == (INDEX, "") else str(self.name(column))
+        labels = self.data.index if column == INDEX else self.series(column).array
+        DistinctKeys.of(self.keys(column, "id")).refuse_repeats(self.source, name, labels)
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Return the numbers in some columns, given in order, without a copy where possible."""
@@ -172,24 +186,19 @@ class Frame:
         part = self.data.iloc[:, slice(first, last + 1) if adjacent else list(columns)]
         if not self.plain[list(columns)].all():
             return side_by_side([self.numbers(column) for column in columns])
-        kinds = set(part.dtypes)
-        one_block = np.may_share_memory(part.iloc[:1].to_numpy(), part.iloc[:, 0].to_numpy())
-        if len(part) >= ROWS_TO_VIEW and not one_block:
-            return side_by_side([series.to_numpy() for _, series in part.items()])
-        values = as_kernel_type(part.to_numpy(np.result_type(*kinds)))
-        return values if self.in_memory and one_block else side_by_side(list(values.T))
+        if np.may_share_memory(part.iloc[:1].to_numpy(), part.iloc[:, 0].to_numpy()):
+            return as_kernel_type(part.to_numpy())
+        if len(part) < _ROWS_TO_VIEW:
+            return side_by_side(list(part.to_numpy(np.result_type(*{*part.dtypes.tolist()})).T))
+        return side_by_side([series.to_numpy() for _, series in part.items()])
 
 
 def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:
     """Return columns of numbers as a matrix, at one byte a cell if they hold only 0 and 1."""
     dtype = np.result_type(*{column.dtype for column in columns})
-    if dtype.itemsize > 1:
-        ones = np.empty((len(columns), len(columns[0])), bool)
-        for target, column in zip(ones, columns, strict=True):
-            if np.count_nonzero(np.equal(column, 1, out=target)) != np.count_nonzero(column != 0):
-                break
-        else:
-            return ones.view(np.int8).T
+    ones = np.empty((len(columns), len(columns[0])), bool)
+    if dtype.itemsize > 1 and all(map(is_binary, columns, ones)):
+        return ones.view(np.int8).T
     return as_kernel_type(np.array(columns, dtype=dtype).T)
 
 

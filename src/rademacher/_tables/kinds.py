@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from enum import Enum, auto
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,7 +41,8 @@ class Kind(Enum):
     QUANTITIES = auto()
 
 
-_SAMPLE, _FIRST_ROWS = 2000, 32
+_ROWS_TO_JUDGE, _SAMPLE, _FIRST_ROWS = 20_000, 2000, 32
+_ANY_DIGIT = str.maketrans("123456789", "0" * 9)
 _QUANTITY = re.compile(r"-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?:[.,]\d+| ) ?[^\d\s.,]{1,8}")
 _CODE = re.compile(r"(?=.*\d)[\w./:#-]{1,80}", re.ASCII)
 
@@ -54,19 +56,20 @@ def kinds_of(frame: Frame, taken: Collection[int | None] = ()) -> dict[int, Kind
     cleared[frame.plain] = ~varied | (np.floor(first) < first).any(axis=0)
     kinds, leading = {}, True
     for column, name in enumerate(frame.names):
-        if cleared[column] and not (leading or _is_telling(name)):
+        if cleared[column] and not (leading or _is_telling(str(name).translate(_ANY_DIGIT))):
             kinds[column] = Kind.NUMBERS
         else:
             kinds[column] = _kind_of(frame, column, leading=leading)
         leading &= column in taken or kinds[column] in (Kind.EMPTY, Kind.ROW_NUMBER, Kind.TIME)
     if frame.has_index:
-        name, cells = frame.name(INDEX), frame.cells(INDEX)
+        name, cells = frame.name(INDEX), frame.cells(INDEX, slice(_SAMPLE))
         numbered = cells.dtype.kind in "iu" and ids.is_unnamed(name)
         kind = Kind.ROW_NUMBER if numbered else Kind.ID
         kinds[INDEX] = Kind.TIME if holds_times(cells, name) else kind
     return kinds
 
 
+@lru_cache
 def _is_telling(name: Name) -> bool:
     return (
         ids.is_unnamed(name) or ids.names_rows(name) or ids.names_turns(name) or names_times(name)
@@ -74,7 +77,8 @@ def _is_telling(name: Name) -> bool:
 
 
 def _kind_of(frame: Frame, position: int, *, leading: bool) -> Kind:
-    name, column = frame.names[position], frame.cells(position)
+    name = frame.names[position]
+    column = frame.cells(position, slice(None if ids.is_unnamed(name) else _ROWS_TO_JUDGE))
     if ids.is_unnamed(name) and is_empty(column).all():
         return Kind.EMPTY
     if holds_times(column, name):

@@ -169,8 +169,8 @@ def pivot(
         group_keys,
         None if stratum is None else stratum.keys,
     )
-    keys = (None if keys is None else keys[row_items] for keys in of_items)
-    block = rounded_into(Block(matrix, 0, *keys), missing.value_range)
+    ids, groups, strata = (None if keys is None else keys[row_items] for keys in of_items)
+    block = rounded_into(Block(matrix, 0, ids, groups, strata), missing.value_range)
     if gap_notes and missing.policy == "worst":
         check_values(block, layout, missing.value_range)
     return MemorySample(layout, block, layout.items)

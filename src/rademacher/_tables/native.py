@@ -1,6 +1,7 @@
 """The arrays, series, frames and dicts of any library, in NumPy or pandas."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -12,9 +13,6 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError
 from rademacher._sample.cells import Column, column_of, objects, shown
 from rademacher._sample.sample import Name, refuse_empty
-
-# With fewer rows, copying a frame's columns at once is quicker than viewing each.
-ROWS_TO_VIEW = 5000
 
 
 def is_pandas(data: Any) -> bool:
@@ -37,18 +35,43 @@ def as_pandas(data: Any, source: str) -> pd.DataFrame | None:
     import narwhals as nw
     import pyarrow as pa
 
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return from_arrow(data)
-    native = nw.from_native(data, pass_through=True, allow_series=True)
-    if isinstance(native, nw.Series):
-        native = native.alias(native.name or "0").to_frame()
-    if isinstance(native, nw.LazyFrame):
-        native = native.collect()
-    return from_arrow(native.to_arrow()) if isinstance(native, nw.DataFrame) else None
+    if not isinstance(data, pa.Table | pa.RecordBatch):
+        native = nw.from_native(data, pass_through=True, allow_series=True)
+        if isinstance(native, nw.Series):
+            native = native.alias(native.name or "0").to_frame()
+        if isinstance(native, nw.LazyFrame):
+            native = native.collect()
+        if not isinstance(native, nw.DataFrame):
+            return None
+        data = native.to_arrow()
+    return from_arrow(data).set_axis(data.schema.names, axis=1)
 
 
 def from_arrow(table: Any) -> pd.DataFrame:
-    return table.to_pandas(ignore_metadata=True, split_blocks=len(table) >= ROWS_TO_VIEW)
+    """Return a table with its columns numbered. Those of only 0 and 1 take one byte a cell."""
+    arrays = table.columns
+    wide = [at for at, array in enumerate(arrays) if _is_wide(array.type) and not array.null_count]
+    ones = np.empty((len(wide), len(table)), bool)
+    packed: list[int] = []
+    for at in wide:
+        if is_binary(arrays[at].to_numpy(), ones[len(packed)]):
+            packed.append(at)
+    others = sorted({*range(len(arrays))} - {*packed})
+    data = table.select(others).to_pandas(ignore_metadata=True).set_axis(others, axis=1)
+    if not packed:
+        return data
+    bits = pd.DataFrame(ones[: len(packed)].view(np.int8).T, columns=packed, copy=False)
+    return pd.concat([data, bits], axis=1).sort_index(axis=1) if others else bits
+
+
+@cache
+def _is_wide(kind: Any) -> bool:
+    return str(kind) in ("double", "float", "int64", "int32")
+
+
+def is_binary(numbers: Column, ones: NDArray[np.bool_]) -> bool:
+    """Say whether numbers are all 0 or 1, and if so fill in which are 1."""
+    return np.count_nonzero(np.equal(numbers, 1, out=ones)) == np.count_nonzero(numbers != 0)
 
 
 def from_columns(columns: Sequence[Column]) -> pd.DataFrame:

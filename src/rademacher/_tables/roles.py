@@ -9,7 +9,6 @@ from rademacher._audit.times import is_in_order
 from rademacher._errors import InputError
 from rademacher._plurals import counted
 from rademacher._sample.cells import is_empty, label_keys, listed, shown, tidy
-from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Name
 from rademacher._tables.candidates import real_candidates
@@ -184,18 +183,16 @@ def _choose_id(
     found = [column for column, kind in kinds.items() if kind in _ID_KINDS]
     chosen = None
     for column in sorted(found, key=lambda c: (_ID_KINDS.index(kinds[c]), c)):
-        kind, cells = kinds[column], head.cells(column)
+        kind = kinds[column]
         if kind is Kind.ROW_NUMBER and chosen is not None:
             continue
-        keys, empty = label_keys(cells)
         try:
-            head.keys(column, "id") if empty.any() else None
-            name = None if head.name(column) == "" and column == INDEX else str(head.name(column))
-            DistinctKeys.of(keys).refuse_repeats(head.source, name, cells)
+            head.refuse_repeats(column)
         except InputError as error:
-            if kind is Kind.TIME or (
-                groups is not None and not (kind is Kind.ID and repeats_across(cells, groups))
-            ):
+            crossing = groups is None or (
+                kind is Kind.ID and repeats_across(head.cells(column), groups)
+            )
+            if kind is Kind.TIME or not crossing:
                 continue
             remedy = "If the column is no id, leave it out (--ignore) or call it data (--keep)."
             if column == INDEX:

@@ -26,18 +26,17 @@ _AFTER = r"(?: (?:scores?|accuracy|loss|errors?|results?|correct|général|gener
 _WITHIN_A_LABEL = re.compile(rf"(?:^|[ (])(?:{_SUMS})(?:$|[ .:)])", re.IGNORECASE)
 _SUM_OR_MEAN: list[Statistic] = [lambda v: v.sum(0, float), lambda v: v.mean(0, float)]
 _SPREADS: list[Statistic] = [
-    lambda v, ddof=ddof, scale=scale: (
-        (v.var(0, float) * len(v) / max(len(v) - ddof, 1)) ** scale[0] / len(v) ** scale[1]
-    )
-    for ddof in (0, 1)
-    for scale in ((1, 0), (0.5, 0), (0.5, 0.5))
+    lambda v: v.std(0, float),
+    lambda v: v.std(0, float) / np.sqrt(len(v)),
+    lambda v: v.std(0, float) * np.sqrt(len(v) / max(len(v) - 1, 1)),
+    lambda v: v.std(0, float) / np.sqrt(max(len(v) - 1, 1)),
 ]
 # What a row under each word may hold. A minimum, a median or a count may as well be an example.
 _WORDS: dict[str, list[Statistic]] = {
     rf"(?:(?:grand|column|overall) )?(?:{_SUMS}){_AFTER}|all|accuracy": _SUM_OR_MEAN,
     r"max|maximum": [lambda v: v.max(0)],
-    r"std\.? ?(?:dev|err(?:or)?)?|stdev|sd|sem?|variance|standard (?:deviation|error)": _SPREADS,
-    r"min|minimum|median|count": [],
+    r"std\.? ?(?:dev|err(?:or)?)?|stdev|sd|sem?|standard (?:deviation|error)": _SPREADS,
+    r"min|minimum|median|count|variance": [],
 }
 _WORD = re.compile(rf"(?:({')|('.join(_WORDS)}))(?: ?\(.{{0,30}}\))?[ .:%]*", re.IGNORECASE)
 
@@ -117,6 +116,12 @@ def _count_totals(
 ) -> int:
     """Return how many closing rows are provably totals, and refuse any that only look it."""
     words = _closing_words(last, None if outcome is None else last.find(outcome, "the true values"))
+    if (
+        not words
+        and {*last.data.iloc[-1:, :30].to_numpy()[0, last.plain[:30]]} <= {0, 1}
+        and last.plain[1:30].all()
+    ):
+        return 0
     tried = _columns_to_try(last.rows(slice(-len(words) - 1)))
     columns = [_numbers(last, column) for column in tried]
     if last.start and (words or any(_chance(c[:-1], c[-1]) < 1e-3 for c in columns)):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ class Conversion:
             skipped = head.find_all([name for name in others if name is not None], "the options")
             columns = head.find_all(choices.only or (), "--only") or range(len(head.names))
             numerals = verdicts.numerals_for(head, {*columns} - {*skipped}, higher_is_better)
-            head = replace(head, numerals=numerals)
+            head = replace(head, numerals=numerals) if numerals.words else head
         roles = decide_roles(head, choices)
         names = [head.names[column] for column in roles.data]
         noun = "feature" if choices.holds == "numbers" else "candidate"
@@ -73,7 +73,7 @@ class Conversion:
             notes.append(verdicts.DIRECTED)
         # Messages count the rows that are left.
         rows_left = " (complete rows)" if missing and missing.policy == "drop" else ""
-        found = roles.found | {"source": as_losses(head.source, loss) + rows_left}
+        found: dict[str, Any] = roles.found | {"source": as_losses(head.source, loss) + rows_left}
         layout = Layout(names, higher_is_better=higher_is_better, notes=tuple(notes), **found)
         return cls(layout, roles, head.numerals, noun, loss, missing)
 
@@ -95,14 +95,15 @@ class Conversion:
         """Convert a frame whose `start` says where it lies. `counts` takes what to note."""
         roles, missing = self.roles, self.missing
         counts = Counter() if counts is None else counts
-        frame = replace(frame, numerals=self.numerals)
+        frame = frame if frame.numerals == self.numerals else replace(frame, numerals=self.numerals)
         roles.refuse_strays(frame)
         if roles.outcome is None or self.loss is None:
             values = frame.matrix(roles.data)
         else:
             truth = Truth(frame, roles.outcome, self.loss)
             values = side_by_side([truth.losses(column) for column in roles.data])
-        block = Block(values, frame.start, *roles.keys(frame))
+        ids, groups, strata = roles.keys(frame)
+        block = Block(values, frame.start, ids, groups, strata)
         counts["empty rows"] += frame.empty_rows
         if missing is None:
             return block
@@ -156,7 +157,8 @@ def wide_table(
     conversion = Conversion.of(head, choices, loss, missing)
     layout, roles = conversion.layout, conversion.roles
     room = _BYTES_HELD + _BYTES_HELD_PER_COLUMN * len(layout.names)
-    held, labels, notes, strata, counts = [], [], [], {}, Counter[str]()
+    held, labels, notes, counts = [], [], list[str](), Counter[str]()
+    strata: dict[int, str] = {}
     for frame in chain([head], frames):
         held.append(conversion.block(frame, counts))
         notes += frame.notes
@@ -167,7 +169,7 @@ def wide_table(
                 layout.source,
             )
             return StreamedSample(conversion.unread_layout(notes, examples), stream)
-        labels += [] if roles.id is None else [frame.cells(roles.id).astype(object)]
+        labels += [] if roles.id is None else [pd.Index(frame.series(roles.id))]
         strata |= {} if roles.strata is None else conversion.strata_in([frame])
     block = joined_blocks(held)
     if missing is not None and counts["gaps"]:
@@ -178,7 +180,7 @@ def wide_table(
     said = roles.said(size, [*layout.notes, *notes], counts["empty rows"])
     layout = replace(layout, notes=said, strata=None if roles.strata is None else strata)
     whole = labels and sum(map(len, labels)) == len(block)
-    return MemorySample(layout, block, np.concatenate(labels) if whole else None)
+    return MemorySample(layout, block, labels[0].append(labels[1:]) if whole else None)
 
 
 @dataclass(slots=True)

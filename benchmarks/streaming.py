@@ -31,9 +31,12 @@ def bits(rows: int, columns: int, dtype: str = "int8") -> pa.Table:
     return pa.table({f"model_{at}": (draws[at] < 7).astype(dtype) for at in range(columns)})
 
 
-def write_parquet(path: Path, rows: int, dtype: str, *, ids: bool = False) -> Path:
+def write_parquet(path: Path, rows: int, dtype: str, *, ids: bool = False, first: int = 0) -> Path:
+    """Write row groups that each have rows of their own: one draw, with its columns in turn."""
     group = bits(ROWS_PER_GROUP, COLUMNS, dtype)
-    table = pa.concat_tables([group] * (rows // ROWS_PER_GROUP))
+    turns = range(first, first + rows // ROWS_PER_GROUP)
+    arrays = group.columns
+    table = pa.concat_tables(pa.table(arrays[t:] + arrays[:t], group.column_names) for t in turns)
     if ids:
         table = table.append_column("item", pa.array([f"q{row}" for row in range(rows)]))
     pq.write_table(table, path, row_group_size=ROWS_PER_GROUP)
@@ -102,11 +105,15 @@ def on_a_cluster(folder: Path) -> Iterator[tuple[object, ...]]:
                 lambda: rd.select(scores=rd.read_results(path, scheduler=address)), 1
             )
 
-        (folder / "twice").mkdir()
-        for part in "ab":
-            shutil.copy(folder / "int8", folder / "twice" / part)
-        once, twice = seconds(folder / "int8"), seconds(folder / "twice")
-    yield 2, once, twice, 2 * (twice - once) * 1e9 / ROWS / 60
+        for name in ("distinct", "repeated"):
+            (folder / name).mkdir()
+            (folder / name / "a").hardlink_to(folder / "int8")
+        write_parquet(folder / "distinct" / "b", ROWS, "int8", first=ROWS // ROWS_PER_GROUP)
+        shutil.copy(folder / "int8", folder / "repeated" / "b")
+        once = seconds(folder / "int8")
+        twice = {name: seconds(folder / name) for name in ("distinct", "repeated")}
+    for name, both in twice.items():
+        yield name, once, both, 2 * (both - once) * 1e9 / ROWS / 60
 
 
 def main() -> None:
@@ -116,16 +123,16 @@ def main() -> None:
         select(write_parquet(folder / "warm", ROWS_PER_GROUP, "int8"))
         title = f"{ROWS:,} x {COLUMNS} values of 0 or 1"
         print_table(
-            [title, "select, s", "pyarrow, s", "Ratio (target: 2)", "Peak MB (target: 1,000)"],
+            [title, "select, s", "pyarrow, s", "Ratio", "Peak MB"],
             beside_pyarrow(folder),
         )
         print_table(
-            ["Input", "Seconds", "At ten times", "Ratio (target: 12)", "Peak MB", "At ten times"],
+            ["Input", "Seconds", "At ten times", "Ratio", "Peak MB", "At ten times"],
             growth(folder),
         )
         print_table(
             [
-                "Workers",
+                "Rows, on two workers",
                 f"{ROWS:,} rows, s",
                 "Twice the rows, s",
                 "Core-minutes for a billion rows",

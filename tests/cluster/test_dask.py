@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import rademacher as rd
+from rademacher._tables.convert import as_table
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -144,3 +146,31 @@ def test_the_answer_survives_the_loss_of_a_worker(tmp_path):
     table = da.from_array(results("real"), (300, 12)).map_blocks(die_once, meta=np.empty((0, 0)))
     assert selected(table) == selected(results("real"))
     assert died.exists()
+
+
+def test_a_frame_whose_partitions_dask_fuses_keeps_every_row(tmp_path):
+    table = frame()[:2400].iloc[:, :8]
+    for part in range(12):
+        table[200 * part :][:200].to_parquet(tmp_path / f"{part:02}.parquet", index=False)
+    columns = ["model_0", "model_1"]
+    with dask.config.set(scheduler="synchronous"):
+        assert selected(dd.read_parquet(tmp_path)[columns]) == selected(table[columns])
+
+
+def test_partitions_that_change_between_passes_are_refused():
+    sizes = iter(range(100, 200))
+    changing = dd.from_map(lambda _: frame()[: next(sizes)], [0, 1], meta=frame()[:0])
+    with dask.config.set(scheduler="synchronous"), pytest.raises(rd.InputError, match="counted"):
+        selected(changing)
+
+
+def test_strata_are_named_on_a_cluster(client, tmp_path):
+    table = frame().assign(task=np.where(np.arange(3000) < 2900, "early", "late"))
+    table.to_parquet(tmp_path / "losses.parquet", row_group_size=1000)
+    address = client.scheduler.address
+    here = as_table(table, "losses", strata="task")
+    for there in (
+        as_table(dd.from_pandas(table, 3), "losses", strata="task"),
+        rd.read_results(tmp_path / "losses.parquet", strata="task", scheduler=address),
+    ):
+        assert (there.layout.strata, there.fingerprint) == (here.layout.strata, here.fingerprint)

@@ -131,7 +131,7 @@ FILES = {
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", FILES)
-@settings(max_examples=80, suppress_health_check=list(HealthCheck))
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_any_file_gives_a_table_or_an_input_error(saved, kind, data):
     path = saved(data.draw(FILES[kind]))

@@ -110,3 +110,11 @@ def test_features_stream_without_their_ids(saved):
     table = read_features(saved(WRITERS["parquet"](results())))
     assert isinstance(table, StreamedSample)
     assert np.array_equal(table.load().block.values, results().iloc[:, 1:].to_numpy(float))
+
+
+def test_a_file_that_changes_between_passes_is_refused(saved):
+    table = rd.read_results(saved(WRITERS["csv"](results())))
+    assert table.reduce(len) == 601
+    saved(WRITERS["csv"](results(650)))
+    with pytest.raises(rd.InputError, match="650 rows, where 601 were counted"):
+        table.reduce(len)

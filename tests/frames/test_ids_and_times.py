@@ -1,9 +1,13 @@
 """An id or a time is never data, and data is never taken for one in silence."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import skops.io
+from sklearn.dummy import DummyClassifier
 
 import rademacher as rd
 from rademacher._tables.convert import as_table
@@ -125,3 +129,25 @@ def test_a_row_of_means_added_to_a_frame_is_refused_and_never_removed():
     with pytest.raises(rd.InputError, match="'mean' looks like a row of totals"):
         rd.select(scores=frame)
     assert len(rd.read_results(frame, totals=1).block) == N
+
+
+@pytest.mark.parametrize(
+    ("column", "index", "message"),
+    [
+        ({"patient_id": np.arange(N) // 4}, None, "'patient_id'.*--group"),
+        ({"date": DAYS.strftime("%Y-%m-%d")}, None, "indexed by time"),
+        ({}, DAYS.strftime("%Y-%m-%d"), "indexed by time"),
+    ],
+)
+def test_python_and_the_command_refuse_the_same_rows(tmp_path, command, column, index, message):
+    X, y = pd.DataFrame({"x": SCORES["b"], **column}, index), SCORES["a"]
+    model = DummyClassifier().fit(X, y)
+    with pytest.raises((rd.InputError, rd.NotCertifiableError), match=message):
+        rd.certify(model, X, y, sample="holdout")
+    assert rd.certify(model, X, y, sample="holdout", independent=True).n == N
+    X.assign(y=y).to_csv(tmp_path / "rows.csv", index=index is not None)
+    skops.io.dump(model, tmp_path / "model.skops")
+    files = tmp_path / "model.skops", tmp_path / "rows.csv"
+    outcome = command("certify", *files, "--label", "y", "--sample", "holdout")
+    assert outcome.status != 0
+    assert re.search(message, outcome.err), outcome.err

@@ -69,4 +69,4 @@ def is_sortable(times: Column) -> bool:
 def is_time(cell: object) -> bool:
     if isinstance(cell, str):
         return len(cell) < 50 and bool(_TIME.fullmatch(cell))
-    return isinstance(cell, datetime.date | datetime.time | np.datetime64)
+    return isinstance(cell, datetime.date | np.datetime64)

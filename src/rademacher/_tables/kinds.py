@@ -44,7 +44,7 @@ class Kind(Enum):
 _ROWS_TO_JUDGE, _SAMPLE, _FIRST_ROWS = 20_000, 2000, 32
 _ANY_DIGIT = str.maketrans("123456789", "0" * 9)
 _QUANTITY = re.compile(r"-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?:[.,]\d+| ) ?[^\d\s.,]{1,8}")
-_CODE = re.compile(r"(?=.*\d)[\w./:#-]{1,80}", re.ASCII)
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w./:#-]{1,80}", re.ASCII)
 
 
 def kinds_of(frame: Frame, taken: Collection[int | None] = ()) -> dict[int, Kind]:

@@ -154,10 +154,10 @@ def _for_the_job(head: Frame, column: int, kind: Kind, choices: Choices) -> Kind
     """Return what a column counts as, given what the table is said to hold."""
     if kind in (Kind.NUMBERS, Kind.TEXT) and head.name(column) in head.partitions:
         return Kind.REMARKS if choices.holds in ("results", "predictions") else kind
+    if column != INDEX and choices.holds == "numbers" and head.in_memory and head.plain[column]:
+        return Kind.NUMBERS
     if kind in (Kind.NUMBERS, Kind.ID) or column == INDEX:
         return kind
-    if choices.holds == "numbers" and head.in_memory and head.plain[column]:
-        return Kind.NUMBERS
     if choices.holds == "predictions" and not is_unnamed(head.names[column]):
         truth = head.cells(head.find(choices.outcome or "", "the true values"))
         agree = label_keys(head.cells(column))[0] == label_keys(truth)[0]

@@ -1,0 +1,209 @@
+"""A guess may refuse a table, and never changes it."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rademacher as rd
+from rademacher._files.columns import read_columns
+from rademacher._files.examples import read_examples, read_unlabeled
+from rademacher._tables.convert import as_table
+
+_RANDOM = np.random.default_rng(0)
+N = 120
+VOTERS = pd.DataFrame((_RANDOM.random((N, 3)) < 0.7) * 1, columns=["a", "b", "c"])
+VOTERS.index = pd.Index([f"q{row}" for row in range(N)], name="item")
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+}
+
+
+@pytest.fixture(params=[*WRITERS, "frame"])
+def stored(request, tmp_path):
+    """Return a frame as it is, or saved in each format."""
+
+    def store(frame):
+        if request.param == "frame":
+            return frame
+        WRITERS[request.param](frame, path := tmp_path / f"table.{request.param}")
+        return path
+
+    return store
+
+
+@pytest.mark.parametrize(
+    ("truth", "said"),
+    [("3.10", "3.1"), ("007", "7"), ("1e3", "1000"), ("1,000", "1000"), ("50%", "0.5")],
+)
+def test_text_is_never_compared_as_a_number(stored, truth, said):
+    rows = pd.DataFrame({"y": [truth, "2.5", "4"] * 4, "a": [said, "2.5", "4"] * 4})
+    losses = rd.read_results(stored(rows), truth="y", loss="error").block.values
+    assert losses.ravel().tolist() == [1, 0, 0] * 4
+
+
+@pytest.mark.parametrize("size", [2**53, 2**70])
+def test_whole_numbers_are_compared_exactly(saved, size):
+    path = saved(f"y,a\n{size},{size + 1}\n{size},{size}\n")
+    assert rd.read_results(path, truth="y", loss="error").block.values.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("classes", [["010", "0010", "020"], ["1.1", "1.10", "2"]])
+def test_labels_that_differ_as_text_are_distinct_classes(stored, classes):
+    rows = pd.DataFrame({"x": _RANDOM.random(12), "label": classes * 4})
+    assert read_examples(stored(rows), label="label").y.tolist() == classes * 4
+    read = read_columns(stored(rows), labels=["label"], numbers=["x"])
+    assert read.frame["label"].tolist() == classes * 4
+
+
+def test_labels_in_their_shortest_form_are_numbers_and_so_are_measurements(saved):
+    assert read_examples(saved("x,y\n.5,1.0\n.2,-2\n"), label="y").y.tolist() == [1, -2]
+    measured = read_examples(saved("x,y\n.5,1.50\n.2,2\n"), label="y", regression=True)
+    assert measured.y.tolist() == [1.5, 2]
+    beside_text = read_columns(saved("y,said\n1.0,1\n2.0,no\n"), labels=["y", "said"]).frame
+    assert beside_text.to_numpy().tolist() == [["1", "1"], ["2", "no"]]
+
+
+def test_ids_and_groups_that_differ_as_text_are_distinct(stored):
+    rows = pd.DataFrame({"id": ["01", "1", "001", "2"], "site": ["1.1", "1.10"] * 2, "a": 0.5})
+    table = rd.read_results(stored(rows), group="site")
+    assert (len({*table.block.ids}), len({*table.block.groups})) == (4, 2)
+
+
+@pytest.mark.parametrize("name", ["two sum", "mean reversion", "running total", "sum"])
+@pytest.mark.parametrize("result", [0, 1])
+def test_a_last_example_named_like_a_total_is_never_dropped(stored, name, result):
+    rows = VOTERS.copy()
+    rows.loc[name] = result
+    source = stored(rows.reset_index())
+    if name == "sum":
+        with pytest.raises(rd.InputError, match=r"'sum' looks like a row of totals.*--totals"):
+            rd.read_results(source)
+    else:
+        assert len(rd.read_results(source).block) == N + 1
+    declared = rd.read_results(source, totals=0)
+    assert len(declared.block) == N + 1
+    assert "--totals" in declared.layout.overrides[0]
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "Total,3,2,1\n",
+        "Class average,0.123,0.456,0.789\n",
+        "median,1,1,1\n",
+        "Keskiarvo,{:.3f},{:.3f},{:.3f}\n".format(*VOTERS.mean()),
+    ],
+)
+def test_a_word_alone_or_arithmetic_alone_is_refused_until_the_user_says(saved, closing):
+    path = saved(VOTERS.to_csv() + closing)
+    with pytest.raises(rd.InputError, match=r"looks like a row of totals.*--totals"):
+        rd.read_results(path)
+    assert np.array_equal(rd.read_results(path, totals=1).block.values, VOTERS)
+
+
+def test_an_item_named_like_a_total_is_refused_in_a_long_table(saved):
+    path = saved("q,m,v\nsum,a,1\nx,a,0\ny,a,0\nsum,b,0\nx,b,1\ny,b,1\n")
+    columns = {"item": "q", "candidate": "m", "value": "v"}
+    with pytest.raises(rd.InputError, match="'sum' looks like a row of totals"):
+        rd.read_results(path, **columns)
+    assert len(rd.read_results(path, **columns, totals=0).block) == 3
+
+
+def test_a_majority_vote_is_a_candidate(stored):
+    rows = VOTERS.assign(median=VOTERS.median(axis=1)).reset_index()
+    assert rd.select(scores=rd.read_results(stored(rows))).best == "median"
+
+
+def test_a_frame_s_column_of_totals_is_refused_and_never_removed():
+    with pytest.raises(rd.InputError, match="'mean' holds the totals"):
+        rd.select(scores=VOTERS.assign(mean=VOTERS.mean(axis=1)))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"label": np.arange(N) % 10 > 0},
+        {"cost_usd": 0.9 + _RANDOM.random(N) / 10},
+        {"epoch": 1},
+        {"upper": VOTERS.max(axis=1)},
+    ],
+    ids=lambda column: next(iter(column)),
+)
+def test_what_is_no_candidate_is_refused_until_the_real_ones_are_named(saved, command, column):
+    (name,), rows = column, VOTERS.assign(**column)
+    path = saved(rows.to_csv())
+    with pytest.raises(rd.InputError, match=f"'{name}'.*--only"):
+        rd.select(scores=rows)
+    assert command("select", path, "--scores", "--require", 0.5).status == 2
+    outcome = command("select", path, "--scores", "--only", "b", "--only", "a", "--json")
+    assert (
+        json.loads(outcome.out)["bound"] == rd.select(scores=VOTERS[["a", "b"]]).certificate.bound
+    )
+    assert name in rd.read_results(path, only=["a", "b", "c", name]).layout.overrides[0]
+
+
+def test_a_perfect_model_checkpoints_and_a_table_of_costs_are_no_fault():
+    assert rd.select(scores=VOTERS.assign(perfect=1)).best == "perfect"
+    for names in (["epoch_1", "epoch_2", "epoch_3"], ["a_cost", "b_cost", "c_cost"]):
+        assert as_table(VOTERS.set_axis(names, axis=1), "losses").layout.names == names
+
+
+@pytest.mark.parametrize(
+    ("models", "questions"),
+    [(["a", "b", "c"], VOTERS.index), (["gpt-4o", "Llama-3", "ours"], range(N))],
+)
+def test_a_table_on_its_side_is_refused(saved, models, questions):
+    sideways = pd.DataFrame(VOTERS.to_numpy().T, models, questions)
+    for data in (sideways, saved(sideways.to_csv())):
+        with pytest.raises(rd.InputError, match=r"each row is a candidate.*transposed"):
+            rd.read_results(data)
+
+
+@pytest.mark.parametrize("index_name", [None, "date"])
+def test_two_levels_of_names_are_no_data(saved, index_name):
+    levels = pd.MultiIndex.from_product([[5, 10], [50, 100]], names=["fast", "slow"])
+    days = pd.date_range("2024-01-01", periods=30, name=index_name)
+    grid = pd.DataFrame(_RANDOM.normal(0, 0.01, (30, 4)), days, levels)
+    with pytest.raises(rd.InputError, match="--header-rows"):
+        rd.read_results(saved(grid.to_csv()))
+    table = rd.read_results(saved(grid.to_csv()), header_rows=2)
+    assert table.layout.names == as_table(grid, "scores").layout.names
+    assert table.layout.names[1] == "5 / 100"
+    assert np.array_equal(table.block.values, grid)
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        ["这个产品很好" + chr(0x4E00 + row) for row in range(N)],
+        [f"Market {row % 20 + 10}" for row in range(N)],
+        [f"00:{row % 50 + 10}:31" for row in range(N)],
+        [f"10.11.{row % 5 + 10}" for row in range(N)],
+        np.sort(_RANDOM.choice(10**5, N)),
+    ],
+    ids=["reviews", "markets", "durations", "versions", "sorted income"],
+)
+def test_features_that_only_resemble_ids_or_times_are_features(saved, feature):
+    rows = pd.DataFrame({"f": feature, "x": _RANDOM.random(N), "label": VOTERS["a"].to_numpy()})
+    path = saved(rows.to_csv(index=False))
+    for options in ({}, {"features": ["f", "x"]}):
+        examples = read_examples(path, label="label", **options)
+        assert (examples.X["f"].tolist(), examples.layout.timed) == (list(feature), False)
+
+
+def test_rows_without_labels_keep_their_text_as_written(saved):
+    path = saved('id,text,label\n1," a b ",\n2,007,\n')
+    rows = read_unlabeled(path, label="label", documents=True)
+    assert (rows.X["text"].tolist(), rows.block.labels) == ([" a b ", "007"], None)
+
+
+def test_every_override_of_a_guard_is_recorded(saved):
+    rows = VOTERS.assign(patient_id=np.arange(N) // 2, n=np.arange(N))
+    layout = rd.read_results(saved(rows.to_csv()), ignore="patient_id", keep="n").layout
+    assert ["'n'" in layout.overrides[0], "'patient_id'" in layout.overrides[1]] == [True, True]
+    assert layout.title == "table.csv"

@@ -121,7 +121,7 @@ def test_a_subgroup_too_small_is_shown_as_that_and_never_named_the_weakest(rows)
     names = ["recall", "roc_auc", "f1"]
     found = rd.evaluate(rows.y, y_score=rows.p, threshold=0.5, metrics=names, by={"site": site})
     assert found.claim("recall", subgroup=("site", "none")).is_vacuous
-    assert "Too few rows to say anything of recall for 'site = none'" in found.warnings[0]
+    assert "anything of recall, roc_auc, f1 for 'site = none', 'site = two'" in found.warnings[0]
     assert "too few rows" in str(found)
     assert not any("two" in note or "none" in note for note in found.notes)
     assert rd.check(found)
@@ -207,6 +207,31 @@ def test_the_warning_about_guessing_goes_only_with_an_error_rate():
     assert not rd.evaluate(y, guess, metrics=["recall", "specificity"]).warnings
 
 
+def test_resampled_rows_are_refused_and_stacked_frames_are_not(rows):
+    copied = pd.concat([rows, rows[rows.y == 1].sample(100, random_state=0)])
+    for outputs in ({"y_score": copied.p}, {"y_pred": copied.guess}):
+        with pytest.raises(rd.NotCertifiableError, match="oversampling"):
+            rd.evaluate(copied.y.to_numpy(), **outputs)
+    assert rd.evaluate(copied.y, copied.guess, independent=True).overrides
+    stacked = rows.set_axis(rows.index % 300)
+    assert rd.evaluate(stacked.y, stacked.guess).n == 600
+
+
+def test_groups_of_unequal_size_show_both_means_and_very_few_point_to_subgroups(rows):
+    group = np.where(rows.y == rows.guess, rows.index, -1)
+    found = rd.evaluate(rows.y, rows.guess, groups=group)
+    assert found.quantity == "accuracy per group"
+    assert f"{(rows.y == rows.guess).mean():.4g} over all rows" in found.notes[0]
+    assert "by=" in rd.evaluate(rows.y, rows.guess, groups=rows.sex).warnings[-1]
+
+
+def test_whole_numbers_are_values_to_a_metric_of_regression():
+    stars, guess = np.arange(200) % 5, np.arange(200) % 5 + 0.5
+    near = rd.Metric("near", lambda r: abs(r.y_true - r.y_pred) < 1, higher_is_better=True)
+    found = rd.evaluate(stars, guess, metrics=[near], loss="squared", value_range=(0, 25))
+    assert [claim.observed for claim in found.all_claims] == pytest.approx([1, 0.25])
+
+
 def test_text_labels_are_never_compared_as_numbers():
     found = rd.evaluate(["3.10", "3.1", "010"] * 20, ["3.1", "3.1", "010"] * 20, metrics="error")
     assert found.observed == pytest.approx(1 / 3)
@@ -222,6 +247,7 @@ def test_precision_with_nothing_flagged_is_vacuous_and_says_why(rows):
 Y, P = [0, 1] * 20, np.linspace(0, 1, 40)
 SERIES = pd.Series(Y, index=range(100, 140))
 GROUPS = np.arange(40) // 2
+ALARMS = rd.Metric("alarms", lambda r: r.flagged & ~r.actual, higher_is_better=False)
 
 
 @pytest.mark.parametrize(
@@ -242,6 +268,11 @@ GROUPS = np.arange(40) // 2
         ({"y_true": SERIES, "y_pred": SERIES[::-1]}, "index of y_pred"),
         ({"y_true": SERIES, "y_pred": SERIES.set_axis(range(1, 41))}, "index of y_pred"),
         ({"y_true": SERIES, "y_pred": Y, "by": SERIES[::-1]}, "index of"),
+        ({"y_true": ["a", "b"] * 20, "y_pred": ["a"] * 40, "metrics": ALARMS}, "positive class"),
+        ({"y_score": P, "metrics": ALARMS}, "needs predicted classes"),
+        ({"y_true": [0, 1], "y_score": [[1, 2], [1]]}, "one value for each row"),
+        ({"y_pred": Y, "groups": [1, 2]}, "y_true has 40 rows, but groups has 2"),
+        ({"y_pred": pd.Series(Y, pd.Index(GROUPS, name="patient"))}, "same id"),
         ({"y_pred": P}, "y_pred holds fractions"),
         ({"y_pred": ["0", "1"] * 20}, "text never equals a number"),
         ({"y_score": ["a"] * 40}, "never text"),

@@ -81,7 +81,7 @@ def test_too_few_rows_give_no_threshold_and_a_count_that_would_do():
     assert f"About {choice.rows_needed} such rows" in str(choice)
     more = np.arange(choice.rows_needed)
     assert rd.choose_threshold(more % 2, more, recall=0.95).threshold == 1
-    assert rd.choose_threshold(y, s, precision=0.95).rows_needed is None
+    assert rd.choose_threshold(np.arange(900) % 2, range(900), precision=0.9).rows_needed is None
     assert rd.choose_threshold(s > 20, s, precision=0.9).rows_needed > 40
 
 

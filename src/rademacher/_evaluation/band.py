@@ -53,7 +53,8 @@ class CurveBand(Displayable):
     def at(self, threshold: ArrayLike) -> dict[str, Any]:
         """Return the three bounds at a threshold, which may be picked after looking at them.
 
-        Positive means a score at or above the threshold. An array gives arrays.
+        Positive means a score at or above the threshold. An array gives arrays. The bound on
+        precision holds for class shares like those of the rows.
         """
         details, steps = self._details, self.certificate.steps
         if np.isnan(threshold).any():

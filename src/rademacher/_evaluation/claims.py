@@ -77,6 +77,10 @@ def derive_claims(
     (headline, slack), *others = stating.all(derivation, given.rows, columns)
     claims = remarks.with_weakest_marked([claim for claim, _ in others])
     remarks.refuse_unbounded([headline, *claims])
+    notes = remarks.notes(request, given, [headline, *claims])
+    if sample.grouped:
+        pooled = stating.overall(Derivation(delta), replace(given.rows, group=None), Fraction(1))
+        notes += remarks.on_pooling(headline, pooled[0][0])
     fingerprints = {}
     if columns:
         fingerprints["subgroups"] = str(Fingerprint.of(joined_digests(sample.digests, columns)))
@@ -86,7 +90,7 @@ def derive_claims(
         claims=claims,
         parts=[(f"Chance in a sample of {counted(headline.n, sample.unit[:-1])}", slack)],
         premises=remarks.premises(request, given, columns, [headline, *claims]),
-        notes=remarks.notes(request, given, [headline, *claims]),
+        notes=notes,
         warnings=remarks.warnings([headline, *claims], sample, remedy),
         fingerprints=fingerprints,
     )

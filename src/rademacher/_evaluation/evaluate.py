@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from rademacher._arguments import check_delta
-from rademacher._audit.audit import audit
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
 from rademacher._evaluation.claims import derive_claims
-from rademacher._evaluation.labels import seen_classes
 from rademacher._evaluation.outputs import UNSEEN, Outputs, has_fractions
 from rademacher._evaluation.request import as_request
 from rademacher._jobs.evaluate import EvaluateSettings
@@ -139,16 +137,18 @@ def evaluate_outputs(
         stated = as_loss(loss, value_range, classifier=True)
     elif metrics is None:
         metrics = _default_metric(outputs, asked)
-    # A named loss compares numbers, so with nothing else asked these are a regressor's outputs.
-    numeric = stated is not None and not stated.is_error_rate and outputs.scores is None
-    request = as_request(metrics, loss=stated, classifier=not numeric or bool(metrics), **asked)
-    if has_fractions(sample.y) and len(seen_classes(sample.y)) > len(sample.y) / 2:
-        request = as_request(metrics, loss=stated, classifier=False, **asked)
+    request = as_request(
+        metrics, loss=stated, classifier=True, scored=outputs.scores is not None, **asked
+    )
+    # Only a metric of the user's own leaves it to the values to say whether they are classes.
+    of_classes = any(metric.needs in ("predictions", "scores") for metric in request.metrics)
+    if not of_classes and (has_fractions(sample.y) or has_fractions(outputs.predicted)):
+        request = replace(request, classifier=False)
     declared_classes = request.classes
     if request.classifier:
         classes = outputs.classes(declared_classes)
         request = replace(request, classes=classes, classes_fixed=declared_classes is not None)
-    audited = audit(sample, independent=independent)
+    audited = outputs.audit(independent=independent)
     found = derive_claims(
         sample,
         request,
@@ -185,6 +185,8 @@ def evaluate_outputs(
 
 
 def _default_metric(outputs: Outputs, asked: Mapping[str, Any]) -> str:
-    if asked["quantile"] is not None or has_fractions(outputs.sample.y):
+    if asked["quantile"] is not None or (
+        outputs.scores is None and has_fractions(outputs.sample.y)
+    ):
         return "error_quantile"
     return "roc_auc" if outputs.predicted is None and asked["threshold"] is None else "accuracy"

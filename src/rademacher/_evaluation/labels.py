@@ -50,13 +50,16 @@ def labelled(sample: MemorySample, request: Request, predicted: Any, scores: Any
     if positive is not None:
         rows = rows.for_class(positive)
     if request.threshold is not None:
-        if positive is None or len(classes) != 2:
+        of_one_class = all(metric.scope == "class" for metric in request.metrics)
+        if positive is None or not (len(classes) == 2 or of_one_class):
             raise InputError(
                 f"A threshold decides between two classes, and there are {len(classes):,} "
-                f"({listed(classes)}). Give predicted classes, or labels of two classes."
+                f"({listed(classes)}). Give predicted classes, or ask for the metrics of one class."
             )
-        guessed = np.where(rows.y_score >= request.threshold, positive, 1 - positive)
-        rows = replace(rows, guessed=guessed, y_pred=_as_vector(classes)[guessed])
+        other = 1 - positive if len(classes) == 2 else -1
+        guessed = np.where(rows.y_score >= request.threshold, positive, other)
+        named = _as_vector(classes)[guessed] if len(classes) == 2 else None
+        rows = replace(rows, guessed=guessed, y_pred=named)
     elif predicted is not None:
         rows = replace(rows, guessed=class_positions(predicted, classes))
     given = Labelled(rows, classes)

@@ -7,13 +7,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._audit.audit import Audit, audit
 from rademacher._certificate.premises import declared
-from rademacher._errors import InputError
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._evaluation.labels import seen_classes
 from rademacher._evaluation.subgroups import level_text, per_row, subgroup_columns
 from rademacher._sample.cells import listed
-from rademacher._sample.sample import MemorySample
+from rademacher._sample.sample import Block, Layout, MemorySample
 from rademacher._tables.labelled import labelled_sample
+from rademacher._tables.native import is_pandas
+
+_TOO_UNLIKELY = 1e-9
+# Ratings such as 2.5 stars are classes. More distinct fractions than this are not.
+_MOST_FRACTIONAL_CLASSES = 20
 
 UNSEEN = declared(
     "unseen",
@@ -33,6 +39,7 @@ class Outputs:
     by: dict[str, NDArray[Any]]
     # The names of the columns of scores, where there are several.
     score_names: tuple[str, ...] = ()
+    index: Any = None
 
     @classmethod
     def of(
@@ -51,11 +58,20 @@ class Outputs:
                 "Give the model's predictions as y_pred= (--prediction), or its scores as y_score= "
                 "(--score-column)."
             )
-        y_true, y_pred, y_score = (_in_pandas(given) for given in (y_true, y_pred, y_score))
-        if np.ndim(y_true) == 0 or not len(y_true):
+        given = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
+        y_true, y_pred, y_score = tables = [_as_table(one, name) for name, one in given.items()]
+        if not len(y_true):
             raise InputError("y_true holds no labels. Give one for each row.")
-        named = y_true if isinstance(y_true, pd.Series) else np.zeros(len(y_true), bool)
-        base = labelled_sample(named, None, groups=groups, **{"source": "y_true"} | found)
+        # Ids or times may be in the index of any of them.
+        indexes = [one.index for one in tables if is_pandas(one) and len(one) == len(y_true)]
+        telling = [index for index in indexes if not isinstance(index, pd.RangeIndex)]
+        named: Any = np.zeros(len(y_true), bool)
+        named = pd.Series(named, (telling or indexes)[0]) if indexes else named
+        found.setdefault("source", "y_true")
+        if groups is not None:
+            unnamed = MemorySample(Layout((), found["source"]), Block(np.asarray(named)))
+            groups = per_row(groups, "groups", named, unnamed)
+        base = labelled_sample(named, None, groups=groups, **found)
         rows = (named, base)
         labels = per_row(y_true, "y_true", *rows)
         predicted = None if y_pred is None else per_row(y_pred, "y_pred", *rows)
@@ -65,7 +81,13 @@ class Outputs:
         block = replace(base.block, values=values, labels=labels, extras=extras)
         sample = MemorySample(replace(base.layout, features=False), block)
         names = tuple(map(level_text, getattr(y_score, "columns", ())))
-        return cls(sample, predicted, scores, subgroup_columns(by, *rows), names)
+        index = named.index if telling else None
+        return cls(sample, predicted, scores, subgroup_columns(by, *rows), names, index)
+
+    def audit(self, *, independent: bool) -> Audit:
+        if self.index is not None and not (independent or self.sample.grouped):
+            _refuse_resampled(self.index, self.sample)
+        return audit(self.sample, independent=independent)
 
     def classes(self, given: tuple[Any, ...] | None) -> tuple[Any, ...]:
         """Return the classes in the order of the scores' columns, or refuse the labels."""
@@ -91,13 +113,41 @@ class Outputs:
         return seen
 
 
-def has_fractions(labels: NDArray[Any]) -> bool:
-    return labels.dtype.kind == "f" and bool((np.floor(labels) != labels).any())
+def has_fractions(labels: NDArray[Any] | None) -> bool:
+    numbers = labels is not None and labels.dtype.kind == "f"
+    return numbers and bool((np.floor(labels) != labels).any())
 
 
-def _in_pandas(given: Any) -> Any:
+def _refuse_resampled(index: Any, sample: MemorySample) -> None:
+    """Refuse rows that repeat their index, and with it their label and outputs, every time.
+
+    Stacked frames repeat an index too, but their rows then agree only by chance.
+    """
+    if index.is_unique:
+        return
+    repeats = index.duplicated()
+    pairs = pd.DataFrame({"row": index.factorize()[0], "digest": sample.digests})
+    shares = np.unique(sample.digests, return_counts=True)[1] / len(index)
+    by_chance = shares.max() ** repeats.sum()
+    if by_chance < _TOO_UNLIKELY and (pairs.duplicated().to_numpy() == repeats).all():
+        raise NotCertifiableError(
+            f"Data row {repeats.argmax() + 1:,} and {repeats.sum() - 1:,} more repeat the index, "
+            "the label and the outputs of an earlier row, so they were copied, as by oversampling. "
+            "Give each row once, or if they are independent draws, say independent=True."
+        )
+
+
+def _as_table(given: Any, name: str) -> Any:
+    """Return a series, a frame of several columns, or what NumPy takes for a table."""
+    if given is None and name != "y_true":
+        return None
     given = given.compute() if hasattr(given, "compute") else given
     given = given.to_pandas() if hasattr(given, "to_pandas") else given
+    try:
+        if not np.ndim(given):
+            raise ValueError
+    except ValueError:
+        raise InputError(f"Got {name}={given!r:.60}; pass one value for each row.") from None
     return given.iloc[:, 0] if isinstance(given, pd.DataFrame) and given.shape[1] == 1 else given
 
 
@@ -118,6 +168,11 @@ def _refuse_unlike_labels(true: tuple[Any, ...], guessed: tuple[Any, ...]) -> No
     def fractions(labels: tuple[Any, ...]) -> list[float]:
         return [label for label in labels if isinstance(label, float) and not label.is_integer()]
 
+    if len(odd := fractions(true)) > _MOST_FRACTIONAL_CLASSES:
+        raise InputError(
+            f"y_true holds fractions, such as {odd[0]:g}, and these metrics are for classifiers. "
+            "Give the true classes first. For a regressor, ask for error_quantile or name a loss."
+        )
     if guessed and (odd := fractions(guessed)) and not fractions(true):
         raise InputError(
             f"y_pred holds fractions, such as {odd[0]:g}, and the labels are classes. Give scores "

@@ -21,6 +21,9 @@ from rademacher._sample.sample import MemorySample
 from rademacher.bounds._quantile import UNBOUNDED
 
 _MOST_SHARES_LISTED = 4
+_FEW_GROUPS = 5
+
+_BACKWARD = "The AUC is below a half. Check that the scores are those of the positive class."
 
 NATURAL_SHARES = declared(
     "class shares",
@@ -54,15 +57,14 @@ def refuse_unbounded(claims: Sequence[Claim]) -> None:
 
 def quantity(metric: Metric, rows: Outcomes, given: Labelled, *, named: bool) -> str:
     words = metric.words or metric.name
+    of_one_class = metric.scope == "class" or (metric.needs == "scores" and len(given.classes) > 2)
     if metric.scope == "class" and rows.positive is None:
         words = f"macro average {words} over {len(given.classes):,} classes"
-    elif metric.scope == "class" and not named and rows.positive is not None:
+    elif of_one_class and not named and rows.positive is not None:
         words = f"{words} for class {given.name(rows.positive)}"
     if rows.group is not None and metric.within_groups:
         return f"{words} within a group"
-    if rows.group is not None and metric.among is not None:
-        return f"{words} (all groups weigh the same)"
-    return words
+    return words if rows.group is None else f"{words} per group"
 
 
 def condition(metric: Metric, rows: Outcomes, given: Labelled, threshold: float | None) -> str:
@@ -72,7 +74,9 @@ def condition(metric: Metric, rows: Outcomes, given: Labelled, threshold: float 
         said.append(f"at the threshold {threshold!r}")
     # Against several other classes, the rows of "the rest" are a mixture of them.
     mixed = len(given.classes) > 2 and not metric.splits_rows
-    if given.classes and len(rows) and (metric.needs_class_shares or mixed):
+    # Over groups, a class's rows weigh by their share of their group.
+    weighed = rows.group is not None and not metric.within_groups
+    if given.classes and len(rows) and (metric.needs_class_shares or mixed or weighed):
         said.append(class_shares(rows, given))
     return ", ".join(said)
 
@@ -99,7 +103,7 @@ def premises(
     if request.named or columns or request.threshold is not None:
         fixed = "metrics, the subgroups and any threshold"
         found.append(declared("metrics", f"The {fixed} were fixed before seeing these rows."))
-    if any("class shares" in claim.condition for claim in claims):
+    if any("class shares" in claim.condition or claim.metric == "roc_curve" for claim in claims):
         found.append(NATURAL_SHARES)
     if not request.classes_fixed and any(map(given.takes_each_class, request.metrics)):
         found.append(
@@ -118,6 +122,16 @@ def notes(request: Request, given: Labelled, claims: Sequence[Claim]) -> list[st
     if request.per_class and sum(one is not None for _, one in per_class) < 2 * len(given.classes):
         found.append("An absent class has no recall, and one never predicted has no precision.")
     return found
+
+
+def on_pooling(of_groups: Claim, of_rows: Claim) -> list[str]:
+    """Show both means where the groups' sizes make them differ."""
+    if abs(of_groups.observed - of_rows.observed) < 5e-4 * of_groups.scale:
+        return []
+    return [
+        f"Every group weighs the same. The observed {of_rows.quantity} is {of_groups.observed:.4g} "
+        f"per group, and {of_rows.observed:.4g} over all rows."
+    ]
 
 
 def with_weakest_marked(claims: Sequence[Claim]) -> list[Claim]:
@@ -170,13 +184,23 @@ def warnings(claims: Sequence[Claim], sample: MemorySample, remedy: str) -> list
         elif claim.metric in ("error", "accuracy"):
             error = claim.bound if claim.metric == "error" else 1 - claim.bound
             found += _against_guessing(error, sample, remedy)
+        if claim.n and claim.metric in ("roc_auc", "roc_curve") and claim.observed < 0.5:
+            found.append(_BACKWARD)
+    if sample.grouped and sample.n <= _FEW_GROUPS < len(sample.y) / sample.n:
+        found.append(
+            f"There are only {sample.n} groups, and the bound is about a new one. If they are all "
+            "that there are, such as sexes or sites, give them as by= (--by) instead."
+        )
     small: dict[str, dict[str, None]] = {}
     for claim in claims:
         if claim.subgroup and claim.label is None and says_nothing(claim):
             small.setdefault(claim.metric, {})[subgroup_name(claim)] = None
+    metrics: dict[str, list[str]] = {}
+    for metric, names in small.items():
+        metrics.setdefault(listed(names), []).append(metric)
     found += [
-        f"Too few {sample.unit} to say anything of {metric} for {listed(names)}."
-        for metric, names in small.items()
+        f"Too few {sample.unit} to say anything of {', '.join(some)} for {names}."
+        for names, some in metrics.items()
     ]
     return list(dict.fromkeys(found))
 

@@ -82,14 +82,16 @@ def as_request(
     levels: Any = None,
     quantile: Any = None,
     anytime: bool = False,
+    scored: bool = True,
 ) -> Request:
     """Check the arguments. Without `metrics`, the one metric is the mean of `loss`.
 
     `classes` are in the order of the columns of scores. Without them, they are the labels seen.
+    `scored` says that a classifier's probabilities can be had.
     """
     if classifier is None:
         classifier = classes is not None or loss is None or loss.is_error_rate
-    own = None if loss is None else _of_loss(loss, classifier=classifier)
+    own = None if loss is None else _of_loss(loss, probabilities=classifier and scored)
     if metrics is None:
         chosen = [own or known_metrics()["error"]]
     else:
@@ -101,8 +103,8 @@ def as_request(
     names = [metric.name for metric in chosen]
     if not names or len(set(names)) < len(names):
         raise InputError(f"Got metrics={names}; name at least one metric, and each only once.")
-    if classes is None and all(metric.needs == "values" for metric in chosen):
-        classifier = classifier and loss is not None and (loss.is_error_rate or per_class)
+    if classes is None and not per_class and all(metric.needs == "values" for metric in chosen):
+        classifier = False
     for metric in chosen:
         if not classifier and metric.needs in ("predictions", "scores"):
             raise InputError(f"{metric.name} is for classifiers. Name a loss, or error_quantile.")
@@ -131,11 +133,11 @@ def plain_label(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _of_loss(loss: Loss, *, classifier: bool) -> Metric:
+def _of_loss(loss: Loss, *, probabilities: bool) -> Metric:
     if loss.is_error_rate:
         return known_metrics()["error"]
     # The squared error of a classifier is that of its probabilities.
-    squared = classifier and loss.kind == "squared"
+    squared = probabilities and loss.kind == "squared"
     return known_metrics()["brier"] if squared else Metric.of_loss(loss)
 
 

@@ -92,6 +92,8 @@ def subgroup_columns(by: Any, X: Any, *rows: Any) -> dict[str, NDArray[Any]]:
         by = X[list(names)]
     elif hasattr(by, "to_pandas"):
         by = by.to_pandas()
+    elif isinstance(by, list | tuple) and by and all(isinstance(one, pd.Series) for one in by):
+        by = {one.name: one for one in by} if len({one.name for one in by}) == len(by) else by
     if not isinstance(by, Mapping | pd.DataFrame):
         name = getattr(by, "name", None)
         by = {"subgroup" if name is None else name: by}

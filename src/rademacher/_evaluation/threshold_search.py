@@ -58,7 +58,9 @@ def rows_for_precision(scores: Scores, actual: Mask, target: float, delta: float
     best = _evidence(flagged, right, target).max()
     # Less than this is what luck gives some threshold, even where none reaches the target.
     if best < 1:
-        return None
+        # With few positives, not even a perfect score would have shown more.
+        enough = 3 * np.log(delta) / np.log(target)
+        return int(enough / actual.mean()) if 0 < actual.sum() < enough else None
     wanted = (ndtri(0.8) - ndtri(delta)) ** 2 / 2
     return int(len(scores) * max(1.5 * wanted / best, 1.5))
 

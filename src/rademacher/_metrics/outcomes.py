@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from rademacher._errors import InputError
+
 Mask: TypeAlias = NDArray[np.bool_]
 
 _PER_ROW = ("y_true", "y_pred", "y_score", "true", "guessed", "group")
@@ -42,15 +44,25 @@ class Outcomes:
 
     @property
     def actual(self) -> Mask:
-        return np.asarray(self.true == self.positive)
+        return np.asarray(self.true == self._positive_class())
 
     @property
     def flagged(self) -> Mask:
-        return np.asarray(self.guessed == self.positive)
+        return np.asarray(self._predicted_classes() == self._positive_class())
 
     @property
     def wrong(self) -> Mask:
-        return np.asarray((self.true != self.guessed) | (self.true < 0))
+        return np.asarray((self.true != self._predicted_classes()) | (self.true < 0))
+
+    def _positive_class(self) -> int:
+        if self.positive is None:
+            raise InputError("The metric needs a positive class. Name it with positive=.")
+        return self.positive
+
+    def _predicted_classes(self) -> Any:
+        if self.guessed is None:
+            raise InputError("The metric needs predicted classes. Give y_pred=, or threshold=.")
+        return self.guessed
 
     def take(self, rows: NDArray[Any]) -> "Outcomes":
         parts = {name: getattr(self, name) for name in _PER_ROW}

@@ -33,7 +33,10 @@ def sections(certificate: Certificate) -> Iterator[Section]:
         shares = any("class shares" in claim.condition for claim in parts)
         yield Section("Subgroups, whose bounds hold together too", said if shares else (), grid)
     if _has_band(certificate):
-        said = ["The bands hold at every threshold at once, so one may be picked after looking."]
+        said = [
+            "The bands hold at every threshold at once, so one may be picked after looking. That "
+            "of precision holds for class shares like these rows'."
+        ]
         yield Section("The whole curve", said, plot=True, page_only=True)
 
 
@@ -66,7 +69,9 @@ def _has_band(certificate: Certificate) -> bool:
 
 def _drawn(certificate: Certificate) -> list[Claim]:
     """Return the claims that fit on the headline's axis."""
-    alike = (c for c in certificate.all_claims if c.value_range == certificate.value_range)
+    alike = [c for c in certificate.all_claims if c.value_range == certificate.value_range]
+    metrics = list(dict.fromkeys(claim.metric for claim in alike))
+    alike.sort(key=lambda claim: metrics.index(claim.metric))
     return [claim for claim in alike if not _too_few(claim)][:_MOST_DRAWN]
 
 
@@ -101,7 +106,8 @@ def _grid(certificate: Certificate, title: str, claims: list[Claim], names: list
         sign = "<=" if claim.direction == "at most" else ">="
         bound = f"{sign} {bound_text(claim.bound, claim.direction, places)}"
         if _too_few(claim):
-            places, bound = places_for(claim.observed or 1), f"too few {certificate.unit}"
+            places = places_for(min(claim.scale, max(claim.observed, 1)))
+            bound = f"too few {certificate.unit}"
         if claim.details.get("weakest"):
             name = f"{name} (weakest)"
         observed = number_text(claim.observed, places) if claim.n else "none"

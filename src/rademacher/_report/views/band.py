@@ -34,7 +34,7 @@ def draw(band: CurveBand, ax: Any) -> None:
     else:
         seen = (table["recall"], table["precision"])
         bound = (table["recall_bound"], table["precision_bound"])
-        ax.set(xlabel="Recall", ylabel="Precision")
+        ax.set(xlabel="Recall", ylabel="Precision, at these rows' class shares")
     ax.plot(*seen, color=COLOURS["faint"], label="Observed")
     label = f"Guaranteed, with {confidence_text(band.certificate.delta)} confidence"
     # Steps, since a straight line between two bounds is not itself one.

@@ -80,6 +80,8 @@ class Reference:
         thresholds = lowest + gap * wrong
         low = norm.cdf(thresholds[:, None] - point["model_scale"] * margins).sum(axis=1)
         low = np.minimum(np.nan_to_num(low, nan=1), 1)
+        inputs = self.certificate.steps[-2].inputs
+        assert inputs["right_low"] == pytest.approx(self.per_unit(low * ~wrong).mean(), rel=5e-3)
         if_low, if_not = 1 / norm.cdf(thresholds) - through_prior * wrong, -through_prior * wrong
         most = max(1 / norm.cdf(lowest), 1 / norm.cdf(lowest + gap) - through_prior)
         bet = (1 - math.exp(-1.75 * 2 ** (0.75 * point["tilt"]))) / most
@@ -169,6 +171,8 @@ def test_a_linear_model_on_a_long_tail_of_categories(handle_unknown):
 
 def test_a_linear_model_of_three_classes():
     X, y = rows(1500, classes=3)
+    # Some rows lie where all three classes meet, and so are near two rivals at once.
+    X[:150] = X.mean(axis=0) + X[:150] / 20
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
     ref = Reference(model, X, y)
     Z = with_constant(StandardScaler().fit(X[ref.A]).transform(X))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from rademacher._errors import NotCertifiableError
 from rademacher._plurals import counted
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import MemorySample, Sample
+
+if TYPE_CHECKING:
+    from rademacher._audit.rows import Rows
 
 Mask = NDArray[np.bool_]
 
@@ -31,10 +34,11 @@ class Audit:
     overrides: tuple[str, ...]
     # The rows that cannot be duplicates, or None if that is all of them.
     originals: Mask | None = None
-    # What a certificate records in place of the training rows, if any were given.
+    # What a certificate records in place of the training rows: the digests of those found here.
     training_digests: str | None = None
-    # What a row shares with its duplicates. None where duplicates are not discounted.
+    # What a row shares with its duplicates. None where there are none to discount.
     contents: Keys | None = None
+    warnings: tuple[str, ...] = ()
 
     def derivation(self, delta: float, state: Callable[[Derivation, Mask], object]) -> Derivation:
         """Return a derivation in which no claim is stronger than the originals give alone.
@@ -91,35 +95,67 @@ def audit(
     from rademacher._audit import duplicates, id_features, ids, neighbours, overlap
     from rademacher._audit.rows import Rows
 
-    rows, digests = Rows(sample.load()), None
-    seen = np.zeros(rows.n, dtype=bool)
+    rows = Rows(sample.load())
     premises.append(checked("repeats", _in_words(rows.duplicates, rows.n, "another row")))
-    # No declaration of independence excuses leakage from the training rows.
+    seen, discounted = _leakage(rows, model, training, independent=independent)
+    words = _in_words(int(seen.sum()), rows.n, "a training row's features")
     if isinstance(training, MemorySample):
-        seen = overlap.among_training_rows(rows, training)
-        words = _in_words(int(seen.sum()), rows.n, "a training row's features")
         premises.append(checked("overlap", words))
-        digests = overlap.recorded(rows.digests[seen])
-    elif training is not None:
-        seen, digests, training = overlap.among_recorded(rows, training), training, None
-    if model is not None:
-        from rademacher._audit.memory import remembered_rows
-
-        seen = seen | remembered_rows(model, rows)
-    audited = Audit(tuple(premises), overrides, training_digests=digests)
-    if independent:
-        return audited
-    ids.refuse_repeated_ids(rows.sample)
-    id_features.refuse_telling_ids(rows.ids, rows.sample.block.labels)
-    if rows.duplicates and not sample.grouped:
-        duplicates.refuse_copied_rows(rows)
-    neighbours.refuse_made_up_rows(rows, training)
-    if not (rows.duplicates or seen.any()):
-        return audited
-    originals = duplicates.first_of_each(rows.contents, rows.sample.keys) & ~seen
-    return replace(
-        audited, originals=None if originals.all() else originals, contents=rows.contents
+    originals, contents = ~discounted, None
+    if not independent:
+        ids.refuse_repeated_ids(rows.sample)
+        id_features.refuse_telling_ids(rows.ids, rows.sample.block.labels)
+        if rows.duplicates and not sample.grouped:
+            duplicates.refuse_copied_rows(rows)
+        neighbours.refuse_made_up_rows(rows, None if isinstance(training, str) else training)
+        if rows.duplicates:
+            contents = rows.contents
+            originals &= duplicates.first_of_each(contents, rows.sample.keys)
+    recorded = training is not None or discounted.any()
+    return Audit(
+        tuple(premises),
+        overrides,
+        originals=None if originals.all() else originals,
+        training_digests=overlap.recorded(rows.digests[discounted]) if recorded else None,
+        contents=contents,
+        warnings=(words,) if discounted.any() else (),
     )
+
+
+def _leakage(
+    rows: "Rows", model: Any, training: MemorySample | str | None, *, independent: bool
+) -> tuple[Mask, Mask]:
+    """Return the rows known to repeat a training row, and those of them to discount, or refuse."""
+    from rademacher._audit import overlap
+    from rademacher._audit.rows import Rows
+
+    labelled = rows.sample.block.labels is not None
+    # A holdout may be cleared of a few leaked rows, but not by declaring them independent.
+    tolerated, found = 0.25 if labelled and not independent else 0.0, []
+    seen, discounted = np.zeros((2, rows.n), dtype=bool)
+    try:
+        if isinstance(training, MemorySample):
+            found.append(overlap.among_training_rows(rows, training, tolerated))
+        elif training is not None:
+            found.append(overlap.among_recorded(rows, training))
+        if model is not None:
+            from rademacher._audit import memory
+
+            if (record := memory.record_in(model)) is not None:
+                found.append(overlap.remembered_by(record, rows, tolerated))
+        for some, by_chance in found:
+            seen |= some
+            discounted |= some & (not (independent and by_chance))
+        if model is not None and not seen.all():
+            others = Rows(rows.sample.take(~seen)) if seen.any() else rows
+            memory.refuse_remembered_rows(model, others)
+    except overlap.LeakError as leak:
+        remedy = ', or for its own rows say sample="train" (--sample train)' if labelled else ""
+        raise NotCertifiableError(
+            f"{rows.sample.layout.source}: {leak} That is leakage. These rows cannot test the "
+            f"model, as it was fitted on them. Give only rows that it has never seen{remedy}."
+        ) from None
+    return seen, discounted
 
 
 def _in_words(repeats: int, rows: int, of_what: str) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rademacher._audit.features import some_distinct
-from rademacher._audit.features import without_columns as without_columns
 from rademacher._audit.ids import looks_like_ids
 from rademacher._errors import NotCertifiableError
 from rademacher._sample.cells import loosely

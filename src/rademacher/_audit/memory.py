@@ -1,47 +1,52 @@
 """What a fitted model keeps of its training rows, and whether these rows are among them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import _safe_indexing
 
 from rademacher._audit import overlap, trees
 from rademacher._audit.rows import Rows, has_twin
-from rademacher._errors import InputError
 from rademacher._sample.digests import row_digests
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sparse import is_sparse
 
+Steps = tuple[Callable[[Any], Any], ...]
 
-def remembered_rows(model: Any, rows: Rows) -> NDArray[np.bool_]:
-    """Refuse rows that the model shows it was fitted on. Mark those that `fit` recorded in it."""
+
+def record_in(model: Any) -> Any:
+    """Return the part of the model in which `fit` recorded its training rows, if there is one."""
+    return next((part for part, _ in _parts(model, ()) if hasattr(part, overlap.TRAINED_ON)), None)
+
+
+def refuse_remembered_rows(model: Any, rows: Rows) -> None:
     for part, before in _parts(model, ()):
-        if hasattr(part, overlap.TRAINED_ON):
-            return overlap.remembered_by(part, rows)
         try:
-            if (guard := _guard_for(part)) is not None:
+            if (guard := _guard_for(part, rows.n)) is not None:
                 guard(part, _transformed(rows.sample.X, before), rows)
-        except InputError:
-            raise
         except (TypeError, ValueError):
             # The model cannot take these rows, which predicting reports in the model's own words.
-            break
-    return np.zeros(rows.n, dtype=bool)
+            return
 
 
-def _parts(model: Any, before: tuple[Any, ...]) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+def _parts(model: Any, before: Steps) -> Iterator[tuple[Any, Steps]]:
     """Yield the model and what was fitted within it, each with the steps in front of it."""
     yield model, before
     if isinstance(model, Pipeline):
         for _, step in model.steps:
             # A sampler acts only while fitting.
-            if isinstance(step, BaseEstimator) and not hasattr(step, "fit_resample"):
+            if not (step is None or isinstance(step, str) or hasattr(step, "fit_resample")):
                 yield from _parts(step, before)
-                before = (*before, step)
+                before = (*before, step.transform) if hasattr(step, "transform") else before
+        return
+    if isinstance(model, ColumnTransformer):
+        for _, step, columns in model.transformers_:
+            yield from _parts(step, (*before, partial(_safe_indexing, indices=columns, axis=1)))
         return
     fields = getattr(model, "__dict__", {})
     inner = [fields[name] for name in ("best_estimator_", "regressor_") if name in fields]
@@ -56,10 +61,11 @@ def _parts(model: Any, before: tuple[Any, ...]) -> Iterator[tuple[Any, tuple[Any
         yield from _parts(part, before)
 
 
-def _guard_for(part: Any) -> Any:
+def _guard_for(part: Any, n: int) -> Any:
     fields = getattr(part, "__dict__", {})
     if type(part) is StandardScaler:
-        return _refuse_same_means
+        as_many = n >= 30 and np.max(fields.get("n_samples_seen_", 0)) == n
+        return _refuse_same_means if as_many and part.mean_ is not None else None
     if "support_vectors_" in fields and fields.get("kernel") != "precomputed":
         return _refuse_support_vectors
     if "_fit_X" in fields and "n_samples_fit_" in fields and fields.get("metric") != "precomputed":
@@ -67,9 +73,9 @@ def _guard_for(part: Any) -> Any:
     return trees.guard_for(part)
 
 
-def _transformed(X: Any, steps: tuple[Any, ...]) -> Any:
+def _transformed(X: Any, steps: Steps) -> Any:
     for step in steps:
-        X = step.transform(X)
+        X = step(X)
     return X.tocsr() if is_sparse(X) else X
 
 
@@ -82,7 +88,7 @@ def _digests(X: Any) -> Keys:
 def _refuse_stored_rows(neighbours: Any, X: Any, rows: Rows) -> None:
     own, known = _digests(X), _digests(neighbours._fit_X)
     what = "a row that the model stores"
-    overlap.refuse_beyond_chance(own, np.isin(own, known), what, has_twin(known).mean(), len(known))
+    overlap.judge(own, np.isin(own, known), what, has_twin(known).mean(), len(known))
 
 
 def _refuse_support_vectors(svm: Any, X: Any, rows: Rows) -> None:
@@ -95,16 +101,13 @@ def _refuse_support_vectors(svm: Any, X: Any, rows: Rows) -> None:
     if chance < 0.6:
         own, chance = own[~has_twin(own)], max(chance, 0.3) if chance else 0.0
         what, kept = "a support vector of the model", len(known) / trained
-        overlap.refuse_beyond_chance(own, np.isin(own, known), what, chance, trained, kept)
+        overlap.judge(own, np.isin(own, known), what, chance, trained, kept=kept)
 
 
 def _refuse_same_means(scaler: Any, X: Any, rows: Rows) -> None:
-    if scaler.mean_ is None or rows.n < 30 or np.max(scaler.n_samples_seen_) != rows.n:
-        return
     means = np.ravel(X.mean(axis=0) if is_sparse(X) else np.nanmean(np.float64(X), axis=0))
-    # A few coarse features can have the same means by chance.
-    if rows.duplicates < rows.n / 2 and np.allclose(means, scaler.mean_, rtol=1e-6, atol=0):
-        overlap.refuse_leak(
-            "The model's StandardScaler has the count and the means of these rows, so it was "
-            "fitted on them."
+    # Coarse features can have the same means by chance.
+    if np.allclose(means, scaler.mean_, rtol=1e-6, atol=0) and has_twin(_digests(X)).mean() < 0.6:
+        raise overlap.LeakError(
+            "the model's StandardScaler has the count and the means of these rows."
         )

@@ -1,6 +1,6 @@
 """Test rows that are also training rows. Some are by chance, where features are coarse."""
 
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,14 @@ TRAINED_ON = "_rademacher_trained_on"
 SIGNIFICANCE = 1e-6
 
 
-def refuse_leak(finding: str) -> NoReturn:
-    raise NotCertifiableError(
-        f"{finding} Give only rows that the model has never seen. For a bound from the rows that "
-        'it was fitted on, say sample="train" (--sample train).'
-    )
+class LeakError(Exception):
+    """What shows that the model has seen the rows. `audit` adds their source and the remedy."""
+
+
+class Overlap(NamedTuple):
+    seen: NDArray[np.bool_]
+    # Whether they are no more than chance gives, so that declared independence can excuse them.
+    by_chance: bool
 
 
 def remember(model: Any, sample: MemorySample, trained: NDArray[np.intp]) -> None:
@@ -38,11 +41,14 @@ def _counted(digests: Keys) -> NDArray[np.uint64]:
     return np.stack([distinct, counts.astype(np.uint64)])
 
 
-def remembered_by(model: Any, rows: Rows) -> NDArray[np.bool_]:
+def remembered_by(model: Any, rows: Rows, tolerated: float) -> Overlap:
     """Mark the rows that a model from `fit` was trained on, and refuse more than chance gives."""
     known = np.asarray(getattr(model, TRAINED_ON), dtype=np.uint64)
     digests = np.atleast_2d(known)[0]
     seen = np.isin(rows.digests, digests) | np.isin(rows.sample.value_digests, digests)
+    found = np.isin(digests, np.r_[rows.digests, rows.sample.value_digests])
+    if len(found) >= 5 and found.all() and has_twin(rows.digests).mean() < 0.6:
+        raise LeakError(f"{seen.sum():,} rows repeat a training row, and hold every one of those.")
     if known.ndim == 2:
         trained = int(known[1].sum())
         chance = 1 - int(np.count_nonzero(known[1] == 1)) / trained
@@ -50,12 +56,11 @@ def remembered_by(model: Any, rows: Rows) -> NDArray[np.bool_]:
         chance = min(2 * chance, 1) if rows.ids else chance
     else:
         trained = len(known)
-        chance = max(chance_from_own_twins(rows.digests, trained), 1 / 8)
-    refuse_beyond_chance(rows.digests, seen, "a training row of this model", chance, trained)
-    return seen
+        chance = chance_from_own_twins(rows.digests, trained)
+    return judge(rows.digests, seen, "a training row", chance, trained, tolerated=tolerated)
 
 
-def among_training_rows(rows: Rows, training: MemorySample) -> NDArray[np.bool_]:
+def among_training_rows(rows: Rows, training: MemorySample, tolerated: float) -> Overlap:
     """Mark the rows that are also in `training`. Refuse more than chance, and any shared group."""
     own, theirs = rows.sample.block.groups, training.block.groups
     if own is not None and theirs is not None and len(shared := np.intersect1d(own, theirs)):
@@ -65,20 +70,20 @@ def among_training_rows(rows: Rows, training: MemorySample) -> NDArray[np.bool_]
             "does, and fit the model again, or give only the groups that it has never seen."
         )
     known = row_digests(rows.without_ids(training.X)) if rows.ids else training.value_digests
-    seen = np.isin(rows.digests, known)
-    refuse_beyond_chance(rows.digests, seen, "a training row", has_twin(known).mean(), len(known))
-    return seen
+    seen, chance = np.isin(rows.digests, known), has_twin(known).mean()
+    return judge(rows.digests, seen, "a training row", chance, len(known), tolerated=tolerated)
 
 
 def recorded(digests: Keys) -> str:
     return np.unique(digests).astype(">u8").tobytes().hex()
 
 
-def among_recorded(rows: Rows, training_digests: str) -> NDArray[np.bool_]:
+def among_recorded(rows: Rows, training_digests: str) -> Overlap:
     try:
-        return np.isin(rows.digests, np.frombuffer(bytes.fromhex(training_digests), ">u8"))
+        known = np.frombuffer(bytes.fromhex(training_digests), ">u8")
     except (TypeError, ValueError):
         raise InputError("training_digests is not as a certificate records it.") from None
+    return Overlap(np.isin(rows.digests, known), by_chance=False)
 
 
 def chance_from_own_twins(digests: Keys, trained: float) -> float:
@@ -86,16 +91,23 @@ def chance_from_own_twins(digests: Keys, trained: float) -> float:
     return min(float(has_twin(digests).mean()) * max(trained / len(digests), 1), 1.0)
 
 
-def refuse_beyond_chance(
-    digests: Keys, seen: NDArray[np.bool_], what: str, chance: float, trained: int, kept: float = 1
-) -> None:
-    """Refuse if far more rows are `seen` than new rows would be.
+def judge(
+    digests: Keys,
+    seen: NDArray[np.bool_],
+    what: str,
+    chance: float,
+    trained: int,
+    *,
+    kept: float = 1,
+    tolerated: float = 0,
+) -> Overlap:
+    """Refuse if far more rows are `seen` than new rows would be, and over the share `tolerated`.
 
     `chance` is that of a new row equalling one of the `trained` rows, as those rows estimate it.
     The share `kept` of them are known.
     """
     if not (count := int(seen.sum())):
-        return
+        return Overlap(seen, by_chance=True)
     from scipy.stats import betabinom
 
     # Twice the chance, where it is small: only a large excess counts.
@@ -104,8 +116,9 @@ def refuse_beyond_chance(
     distinct = len(np.unique(digests[seen]))
     trials = round(len(seen) * distinct / count)
     posterior = allowed * pairs + 1, (1 - allowed) * pairs + 1
-    if betabinom.sf(distinct - 1, trials, *posterior) < SIGNIFICANCE:
-        refuse_leak(
+    if seen.mean() > tolerated and betabinom.sf(distinct - 1, trials, *posterior) < SIGNIFICANCE:
+        raise LeakError(
             f"{count:,} of the {len(seen):,} rows repeat {what}, where chance explains about "
-            f"{chance * kept * len(seen):,.0f}. That is leakage, and would give a false guarantee."
+            f"{chance * kept * len(seen):,.0f}."
         )
+    return Overlap(seen, by_chance=bool(seen.mean() <= allowed))

@@ -9,7 +9,7 @@ from scipy.special import bdtr, bdtrc, gammainc
 from scipy.stats import binom
 
 from rademacher._audit.features import cells_at
-from rademacher._audit.overlap import SIGNIFICANCE, refuse_leak
+from rademacher._audit.overlap import SIGNIFICANCE, LeakError
 from rademacher._audit.rows import Rows
 from rademacher._sample.sparse import is_sparse
 
@@ -88,9 +88,9 @@ def _refuse_leaf_counts(trees: list[Leaves], rows: Rows, *, whole: bool = False)
         return
     # Squared, as the leaves of different trees are not quite independent.
     if np.log(chances[once] + 1e-300).sum() < np.log(SIGNIFICANCE) * min(len(trees), 2):
-        refuse_leak(
-            f"Each of {len(counts):,} leaves of the model holds {how} as many of these rows as it "
-            "held in training, which new rows would not do. So it was fitted on them."
+        raise LeakError(
+            f"each of {len(counts):,} leaves of the model holds {how} as many of these rows as it "
+            "held in training, which new rows would not do."
         )
 
 
@@ -115,9 +115,8 @@ def _refuse_midpoints(trees: list[Any], X: Any, rows: Rows) -> None:
     share = min(rows.n / max(tree.n_node_samples[0] for tree in trees) / 2, 1)
     least = max(3, 0.5 * share**2 * len(feature) if rows.duplicates else 0)
     if hits >= least and gammainc(hits, chances[telling].sum()) < SIGNIFICANCE / 100:
-        refuse_leak(
-            f"{hits:,} of the model's thresholds lie exactly midway between two of these rows, so "
-            "it was fitted on those."
+        raise LeakError(
+            f"{hits:,} of the model's thresholds lie exactly midway between two of these rows."
         )
 
 

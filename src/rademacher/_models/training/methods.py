@@ -14,7 +14,6 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Claim
 from rademacher._jobs.certify import CertifySettings
-from rademacher._models.fitted import model_name
 from rademacher._models.training.margin import margin_method
 from rademacher._models.training.outcome import Outcome
 from rademacher._models.training.pac_bayes import PacBayes
@@ -86,24 +85,3 @@ def _with_mismatches(derivation: Derivation, outcome: Outcome, parsed: ParsedMod
     limit = derivation.apply(WEAKEN, label, bound=outcome.limit, floor=outcome.limit.value + share)
     parts = [*outcome.parts, ("Rounding in the model's own arithmetic", share)]
     return replace(outcome, limit=limit, parts=parts)
-
-
-def on_training_rows(
-    derivation: Derivation, model: Any, sample: Any, predicted: Any, observed: float, settings: Any
-) -> Any:
-    """The earlier interface, until `certify` has moved to `claim_from_training_rows`."""
-    from rademacher._audit.audit import audit
-    from rademacher._models import outcome as old
-
-    audited = audit(sample, independent=settings["independent"])
-    made, _, new = claim_from_training_rows(
-        model, sample, predicted, CertifySettings(**settings), audited, subject=""
-    )
-    made._steps = made._steps[: new.limit.position + 1]
-    made._floors = made._floors and {
-        (f"this {model_name(model)}", *key[1:]): floor for key, floor in made._floors.items()
-    }
-    vars(derivation).update(vars(made), _weakened={})
-    measure = old.Measure(new.quantity, new.observed, (0.0, new.highest))
-    shared = {name: getattr(new, name) for name in ("parts", "premises", "notes", "warnings")}
-    return old.Outcome(limit=new.limit, measure=None if new.highest == 1 else measure, **shared)

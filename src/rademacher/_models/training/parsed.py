@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
-from rademacher._models.fitted import class_positions
+from rademacher._metrics.outcomes import class_positions
+from rademacher._models.fitted import model_name
 from rademacher._models.training.decision import DecisionRule
 from rademacher._models.training.design import Design, designs_of, linear_rule
 from rademacher._models.training.kernel import KernelSVM, kernel_svm_of
@@ -58,7 +59,7 @@ def parse_model(model: Any, sample: MemorySample, predicted: NDArray[Any]) -> Pa
     final = steps[-1]
     if kind_of(final) not in (*FAMILY_OF, "AdaBoostClassifier"):
         refuse(
-            f"A {type(final).__name__} is not one of scikit-learn's own linear classifiers, SVC, "
+            f"This {model_name(final)} is not one of scikit-learn's own linear classifiers, SVC, "
             "NuSVC or AdaBoost on stumps."
         )
     if len(final.classes_) < 2:

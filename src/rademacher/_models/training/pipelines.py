@@ -68,9 +68,10 @@ class Additive:
 
 def refuse(reason: str) -> NoReturn:
     raise NotCertifiableError(
-        f"{reason} No theorem here covers that on the model's own training rows. Certify it on "
-        'fresh rows with sample="holdout" (--sample holdout), or let CertifiedSearch (rademacher '
-        "fit) set rows aside before it fits."
+        f"{reason} No theorem here covers that on the model's training rows alone. Certify it on "
+        'new rows with sample="holdout" (--sample holdout), give a classifier new rows without '
+        "labels (unlabeled=, or --unlabeled), or let CertifiedSearch (rademacher fit) set rows "
+        "aside before it fits."
     )
 
 

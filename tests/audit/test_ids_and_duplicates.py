@@ -135,7 +135,7 @@ def test_new_ids_do_not_hide_training_rows():
 def test_a_search_and_its_model_know_their_training_rows():
     fitted = search().fit(Z, z)
     for model in (fitted, fitted.best_estimator_):
-        with pytest.raises(rd.InputError, match="it was fitted on them"):
+        with pytest.raises(rd.NotCertifiableError, match="it was fitted on them"):
             rd.certify(model, Z, z, sample="holdout", independent=True)
         with pytest.raises(rd.NotCertifiableError, match="repeat a training row"):
             rd.certify(model, Z[:400], z[:400], sample="holdout")

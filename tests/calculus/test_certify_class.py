@@ -94,6 +94,15 @@ def test_the_same_rows_in_any_order_give_the_same_certificate(form):
     assert certificate(np.arange(400)) == certificate(RNG.permutation(400))
 
 
+def test_data_that_a_users_own_function_holds_stay_with_their_rows():
+    weights = (np.arange(400) < 200).astype(float)
+    # The class is rich just where the weights are not zero. Out of line, they would hide half.
+    hull = rd.Finite(TABLE * weights[:, None]).convex_hull()
+    listed = rd.Finite(TABLE * weights[:, None]).compose(lambda f: f * weights).convex_hull()
+    due, found = (rd.certify_class(one, loss_range=(0, 1)).bound for one in (hull, listed))
+    assert found == pytest.approx(due, rel=1e-3)
+
+
 def test_copies_leave_a_bound_that_holds_for_the_mean_over_all_the_rows():
     at = np.r_[np.arange(400), np.zeros(50, int)]
     copied = rd.L2Ball(2).compose(rd.losses.ramp(Y[at]))

@@ -212,7 +212,12 @@ class Derivation:
             terms.append(Part(f"Held to {reason}", left_over))
         for name in ("premises", "claims", "overrides", "notes", "warnings"):
             fields[name] = tuple(fields.get(name, ()))
-        fields["names"] = {role: name for role, name in fields.get("names", {}).items() if name}
+        fields["names"] = {
+            # A file's name can hold bytes that are no text.
+            role: name.encode(errors="backslashreplace").decode()
+            for role, name in fields.get("names", {}).items()
+            if name
+        }
         fields["fingerprints"] = {role: str(one) for role, one in fields["fingerprints"].items()}
         fields["reading"] = dict(fields.get("reading", {}))
         fields |= {"settings": settings, "constants": self._constants}

@@ -91,7 +91,8 @@ class Composed(Expression):
 
     def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
         inner = self.inner._capacity(rows, feature_radius)
-        return inner and inner.stretched(self.loss.lipschitz)
+        # A user's constant is stated for these rows only, and a capacity is for all samples.
+        return inner and inner.stretched(self.loss.lipschitz if self.loss.built_in else math.inf)
 
     def _on_both_values(self, rows: Rows) -> Floats:
         return self.loss.apply(np.repeat([[-1.0], [1.0]], rows.n, axis=1), rows)

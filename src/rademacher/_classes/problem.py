@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Self
 
-import numpy as np
-
 from rademacher._arguments import check_range, is_number
 from rademacher._audit.audit import Audit, audit
 from rademacher._certificate.derivation import Derivation, Derived
@@ -26,17 +24,31 @@ from rademacher._sample.sample import Block, Layout, MemorySample, Sample
 from rademacher.bounds._arithmetic import WEAKEN
 from rademacher.bounds._capacity import EXPECTED_RADEMACHER, FINITE_CLASS, GROWTH
 from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
+from rademacher.bounds._rule import Rule
 from rademacher.bounds._self_bounded import SELF_BOUNDED_UPPER
 
 # So small that where the closed form is the better limit, the signs have cost nothing that shows.
 _SIGNS_SHARE = 1e-9
 _RANGE_ROUNDING = 1e-12
-# By the kind of capacity: its rule, that rule's name for it, and the step's label.
 _BY_CAPACITY = {
-    "members": (FINITE_CLASS, "log_members", "Bound every member, by their number"),
-    "patterns": (GROWTH, "log_patterns", "Bound every member, by the number of patterns"),
-    "complexity": (EXPECTED_RADEMACHER, "complexity", "Bound every member, by the closed form"),
+    "members": (FINITE_CLASS, "Bound every member, by their number", "log_members", 0.0),
+    "patterns": (GROWTH, "Bound every member, by the number of patterns", "log_patterns", 0.0),
+    "complexity": (EXPECTED_RADEMACHER, "Bound every member by a closed form", "complexity", 0.5),
 }
+_MEASURED = (EMPIRICAL_RADEMACHER, "Bound every member by the complexity", "complexity", 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Route:
+    rule: Rule
+    label: str
+    # The rule's name for the size of the class.
+    name: str
+    # On a share s of the rows, the size is at most this one over s to this power.
+    growth: float
+    size: float | Derived
+    share: Fraction
+    measurement: Measurement
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +61,7 @@ class Stated:
 @dataclass(frozen=True, eq=False)
 class Problem:
     expression: Expression
-    # In an order, and with keys, that their content sets.
+    # With keys that their content sets, so that no order of them changes the signs.
     rows: Rows
     settings: ClassSettings | StructuralRiskSettings
     loss_range: tuple[float, float]
@@ -68,13 +80,8 @@ class Problem:
         for table in expression._operands():
             audit(table, independent=settings.independent)
         audited = audit(_as_sample(expression, given), independent=settings.independent)
-        keys = content_keys(digests)
-        rows = given.keyed(keys)
-        if not given.is_streamed:
-            order = np.argsort(keys)
-            rows = given.subset(order).keyed(keys[order])
-            if audited.originals is not None:
-                audited = replace(audited, originals=audited.originals[order])
+        # The rows keep their order, as a user's own function may hold a value for each.
+        rows = given.keyed(content_keys(digests))
         return cls(
             expression, rows, settings, loss_range, audited, Fingerprint.of(digests), premises
         )
@@ -86,12 +93,24 @@ class Problem:
         low, high = self.loss_range
         observed, claimed = _claim_about(empirical_risk, low, high)
         risk = {"empirical_risk": observed, "loss_range": claimed}
-        limit, parts, measurement = self._limit(derivation, self.rows, share, risk)
+        route = self._route(derivation, share)
+        inputs: dict[str, Any] = {route.name: route.size, "n": self.rows.n} | risk
+        limit = derivation.apply(route.rule, route.label, share=route.share, **inputs)
+        size = getattr(route.size, "value", route.size)
+        parts = [("The size of the class, and chance", limit.value - observed)]
+        if route.name == "complexity":
+            chance = limit.value - observed - 2 * size
+            parts = [("Twice the complexity", 2 * size), ("Chance in the sample", chance)]
         if (originals := self.audited.originals) is not None:
-            distinct = self.rows.subset(np.flatnonzero(originals))
-            floor = self._limit(Derivation(derivation.delta), distinct, share, risk)[0].value
+            kept = originals.mean()
+            inputs |= {route.name: size / kept**route.growth, "n": int(originals.sum())}
+            floor = (
+                Derivation(derivation.delta)
+                .apply(route.rule, "", share=route.share, **inputs)
+                .value
+            )
             # Dropping the duplicates also moves a member's observed mean, by at most this.
-            floor += (high - low) * (1 - originals.mean())
+            floor += (high - low) * (1 - kept)
             label = "Quote the weaker of that and the bound that holds if duplicates are copies"
             weakened = derivation.apply(WEAKEN, label, bound=limit, floor=floor)
             parts.append(("Duplicate rows, which may be copies", weakened.value - limit.value))
@@ -107,13 +126,11 @@ class Problem:
             n=self.rows.n,
             **about,
         )
-        return Stated(claim, parts, measurement)
+        return Stated(claim, parts, route.measurement)
 
-    def _limit(
-        self, derivation: Derivation, rows: Rows, share: Fraction, risk: dict[str, Any]
-    ) -> tuple[Derived, list[tuple[str, float]], Measurement]:
+    def _route(self, derivation: Derivation, share: Fraction) -> _Route:
         """The rule follows from the form of the class, the shape of the rows and the settings."""
-        settings, observed = self.settings, risk["empirical_risk"]
+        settings, rows = self.settings, self.rows
         capacity = self.expression._capacity(rows, settings.feature_radius)
         # One draw is enough to have the class check its parts against the rows.
         draws = settings.draws if capacity is None else 1
@@ -121,39 +138,21 @@ class Problem:
             self.expression, rows, draws, settings.rng, settings.delta
         )
         if capacity is not None:
-            rule, name, label = _BY_CAPACITY[capacity.kind]
-            inputs: dict[str, Any] = {name: capacity.amount, "n": rows.n} | risk
-            limit = derivation.apply(rule, label, share=share, **inputs)
-            return (
-                limit,
-                [("The size of the class, and chance", limit.value - observed)],
-                measurement,
-            )
-        complexity: Any = measurement.sure_upper()
-        if not (enumerated or measurement.is_constant):
-            for_signs = share * Fraction(str(derivation.tuned("share of the signs", _SIGNS_SHARE)))
-            # No class is more complex than half of its range.
-            inputs = measurement.monte_carlo_inputs()
-            half = (self.loss_range[1] - self.loss_range[0]) / 2
-            inputs["closed_form"] = min(inputs.get("closed_form", half), half)
-            if measurement.exact:
-                inputs.setdefault("spread_squares", rows.n * half**2)
-            label = "Bound the complexity from random signs"
-            complexity = derivation.apply(
-                SELF_BOUNDED_UPPER, label, share=for_signs, seed=settings.rng, **inputs
-            )
-            share -= for_signs
-        label = "Bound every member by the complexity"
-        limit = derivation.apply(
-            EMPIRICAL_RADEMACHER, label, share=share, complexity=complexity, n=rows.n, **risk
+            return _Route(*_BY_CAPACITY[capacity.kind], capacity.amount, share, measurement)
+        if enumerated or measurement.is_constant:
+            return _Route(*_MEASURED, measurement.sure_upper(), share, measurement)
+        inputs = measurement.monte_carlo_inputs()
+        # No class is more complex than half of its range.
+        half = (self.loss_range[1] - self.loss_range[0]) / 2
+        inputs["closed_form"] = min(inputs.get("closed_form", half), half)
+        if measurement.exact:
+            inputs.setdefault("spread_squares", rows.n * half**2)
+        for_signs = share * Fraction(str(derivation.tuned("share of the signs", _SIGNS_SHARE)))
+        label = "Bound the complexity from random signs"
+        upper = derivation.apply(
+            SELF_BOUNDED_UPPER, label, share=for_signs, seed=settings.rng, **inputs
         )
-        twice = 2 * getattr(complexity, "value", complexity)
-        chance = limit.value - observed - twice
-        return (
-            limit,
-            [("Twice the complexity", twice), ("Chance in the sample", chance)],
-            measurement,
-        )
+        return _Route(*_MEASURED, upper, share - for_signs, measurement)
 
 
 def range_premises(expression: Expression, rows: Rows, low: float, high: float) -> list[Premise]:

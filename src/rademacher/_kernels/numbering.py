@@ -17,6 +17,7 @@ from rademacher._sample.randomness import Keys, in_pieces, mix, positions
 # Numbering takes memory for each distinct row, so any later rows are keyed by their positions.
 NUMBERED_ROWS = 10_000_000
 _ROWS_AT_ONCE = 1 << 16
+_ROWS_AHEAD = 16
 _GREATEST_LOAD = 0.6
 
 
@@ -67,10 +68,14 @@ class Numbering:
         # Rows that have hardly repeated so far will probably fill a table for all that are left.
         expected = self.distinct + (rows_left if self.distinct > _ROWS_AT_ONCE // 2 else rows)
         size = 1 << int(expected / _GREATEST_LOAD).bit_length()
-        taken = np.flatnonzero(self._slots)
+        taken = np.flatnonzero(self._slots != 0)
         words, repeats = self._slots[taken], self._repeats[taken]
         self._slots, self._repeats = np.zeros(size, np.uint64), np.zeros(size, np.uint32)
         count(words, repeats, self._slots, self._repeats)
+
+
+def expect(slots: Keys, slot: int) -> None:
+    """Do nothing. Compiled, this fetches the slot into the cache."""
 
 
 def count_words(
@@ -83,6 +88,7 @@ def count_words(
     """
     new, last = 0, len(slots) - 1
     for row in range(len(words)):
+        expect(slots, int(words[min(row + _ROWS_AHEAD, len(words) - 1)] >> np.uint64(32)) & last)
         # Zero marks an empty slot.
         word = words[row] | np.uint64(1)
         slot = int(word >> np.uint64(32)) & last

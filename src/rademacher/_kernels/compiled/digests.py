@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels import numbering
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines
 from rademacher._kernels.compiled.jit import kernel
 from rademacher._kernels.compiled.sign_words import WORD
-from rademacher._kernels.compiled.vectors import load, splat, store
+from rademacher._kernels.compiled.vectors import load, prefetch, splat, store
 from rademacher._kernels.fixed_point import Scale
 from rademacher._sample.digests import number_digests
 from rademacher._sample.fingerprint import term_of
@@ -18,6 +18,7 @@ from rademacher._sample.randomness import Keys, mix, salted
 
 register_jitable(salted)
 register_jitable(term_of)
+overload(numbering.expect)(lambda slots, slot: lambda slots, slot: prefetch(slots, slot))
 count_words = kernel(numbering.count_words)
 
 _ROWS_AT_ONCE = 2048

@@ -16,7 +16,7 @@ from rademacher._kernels.compiled.levels import (
 )
 from rademacher._kernels.compiled.lookup import GROUPS, SUBSETS, look_up, sum_subsets
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import larger, load, splat, store
+from rademacher._kernels.compiled.vectors import larger, load, prefetch, splat, store
 from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.piece import Piece, Task
 
@@ -60,10 +60,11 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
         levels[height : height + WORD] = 0
         add_moments(levels, moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
+        shape, scratch = (pieces(height, WORD), task.draws), (subsets, running)
         if fold_at_once:
-            _fold_short(levels, signs, subsets, running, moments[0], selected, ends)
+            _fold_short(levels, signs, shape, scratch, moments[0], selected, ends)
         else:
-            _add_selected(levels, signs, pieces(height, WORD), subsets, running, selected)
+            _add_selected(levels, signs, shape, scratch, selected)
     if task.fold and not fold_at_once:
         _fold(selected, moments[0], ends)
 
@@ -80,14 +81,18 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
 
 @kernel
 def _sum_strip(
-    levels: Levels, strip: int, signs: Words, words: int, subsets: Levels, running: Levels
+    levels: Levels, strip: int, signs: Words, shape: tuple[int, int], scratch: Any
 ) -> None:
-    """Add to `running`, which is draws by lanes, a strip's rows whose sign is +1."""
-    width = levels.shape[1]
+    """Add a strip's rows whose sign is +1 to the running totals. `shape` is words by draws."""
+    (words, draws), (subsets, running), width = shape, scratch, levels.shape[1]
     for word in range(words):
         sum_subsets(levels, word * WORD * width + strip * LANES, width, subsets)
         for block in range(len(signs)):
-            for own in range(BLOCK_DRAWS):
+            # The next word's rows lie too far apart for the processor to expect them.
+            ahead = ((word + 1) * WORD + 2 * block) * width + strip * LANES
+            prefetch(levels, ahead)
+            prefetch(levels, ahead + width)
+            for own in range(min(BLOCK_DRAWS, draws - block * BLOCK_DRAWS)):
                 bits = signs[np.uint64(block), np.uint64(word), np.uint64(own)]
                 to = (block * BLOCK_DRAWS + own) * LANES
                 total = load(running, to)
@@ -98,13 +103,14 @@ def _sum_strip(
 
 @kernel
 def _add_selected(
-    levels: Levels, signs: Words, words: int, subsets: Levels, running: Levels, selected: Integers
+    levels: Levels, signs: Words, shape: tuple[int, int], scratch: Any, selected: Integers
 ) -> None:
     """Add to `selected`, which is strips by draws by lanes, the rows whose sign is +1."""
+    (words, draws), running = shape, scratch[1]
     for strip in range(len(selected)):
         for first in range(0, len(signs), BATCH_BLOCKS):
             batch = signs[first : first + BATCH_BLOCKS]
-            _sum_strip(levels, strip, batch, words, subsets, running)
+            _sum_strip(levels, strip, batch, (words, draws - first * BLOCK_DRAWS), scratch)
             totals = selected[strip].reshape(-1)[first * BLOCK_DRAWS * LANES :]
             for i in range(len(batch) * BLOCK_DRAWS * LANES):
                 totals[i] += running[i]
@@ -115,13 +121,14 @@ def _add_selected(
 def _fold_short(
     levels: Levels,
     signs: Words,
-    subsets: Levels,
-    running: Levels,
+    shape: tuple[int, int],
+    scratch: Any,
     totals: Integers,
     selected: Integers,
     ends: Integers,
 ) -> None:
     """Do what `_add_selected` and `_fold` do, and write only the first draws to `selected`."""
+    (words, draws), running = shape, scratch[1]
     # Spare lanes repeat the last column, so that they change no extreme.
     last = len(totals) - 1
     for column in range(last + 1, len(selected) * LANES):
@@ -136,7 +143,7 @@ def _fold_short(
         above = np.zeros((len(batch) * BLOCK_DRAWS, LANES), dtype=np.uint32)
         below = np.zeros_like(above)
         for strip in range(len(selected)):
-            _sum_strip(levels, strip, batch, signs.shape[1], subsets, running)
+            _sum_strip(levels, strip, batch, (words, draws - first * BLOCK_DRAWS), scratch)
             for lane in range(LANES):
                 offsets[lane] = middle - totals[min(strip * LANES + lane, last)]
                 for draw in range(selected.shape[1] if first == 0 else 0):

@@ -36,7 +36,7 @@ def count_by_lookup(
     tiles, width, words = packed.shape
     runs, tile_rows = pieces(draws, RUN_DRAWS), words * WORD
     sizes = (_ROWS_AT_ONCE, _ROWS_AT_ONCE + 1, GROUPS * SUBSETS, 2 * width)
-    scratch = tuple(np.split(aligned_zeros((8 * sum(sizes),), np.uint64), 8 * np.cumsum(sizes)[:3]))
+    scratch = tuple(aligned_zeros((8 * size,), np.uint64) for size in sizes)
     recent = aligned_zeros((4 * runs, width, _STRIP_DRAWS), np.uint16)
     counts: Any = None
     step = (2**16 - 1) // tile_rows

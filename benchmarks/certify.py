@@ -92,7 +92,7 @@ def yardstick(model, X, y):
     return min(1, *map(bound, range(-60, 60)))
 
 
-def print_tightness(title, estimator, tables, *, seeds, target, mean_target):
+def print_tightness(title, estimator, tables, *, seeds):
     def figures(X, y, seed):
         train, test, labels, truth = train_test_split(X, y, test_size=0.2, random_state=seed)
         model = make_pipeline(StandardScaler(), clone(estimator)).fit(train, labels)
@@ -102,18 +102,16 @@ def print_tightness(title, estimator, tables, *, seeds, target, mean_target):
     rows = []
     for name, X, y in tables:
         error, loose, bound = np.mean([figures(X, y, seed) for seed in range(seeds)], axis=0)
-        rows.append([name, error, loose, bound, (bound - error) / (loose - error), target])
+        rows.append([name, error, loose, bound, (bound - error) / (loose - error)])
     if rows:
-        rows.append(["geometric mean", "", "", "", geometric_mean(r[4] for r in rows), mean_target])
-        print_table(
-            [title, "Test error", "Margin bound", "Certified", "Slack ratio", "Target"], rows
-        )
+        rows.append(["geometric mean", "", "", "", geometric_mean(r[4] for r in rows)])
+        print_table([title, "Test error", "Margin bound", "Certified", "Slack ratio"], rows)
 
 
 def cost(name, model, X, y):
     fitting = best_seconds(lambda: model.fit(X, y), 2, warm_up=False)
     certifying = best_seconds(lambda: rd.certify(model, X, y, sample="train"), 2, warm_up=False)
-    return name, fitting, certifying, 3 * fitting + 1
+    return name, fitting, certifying
 
 
 def costs():
@@ -128,11 +126,10 @@ def costs():
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    linear = {"seeds": 5, "target": "0.5", "mean_target": "0.2"}
-    print_tightness("Logistic regression", LogisticRegression(), shared_tables(), **linear)
-    print_tightness("The same, other tables", LogisticRegression(), other_tables(), **linear)
-    print_tightness("RBF SVC", SVC(), shared_tables(), seeds=1, target="0.5", mean_target="0.5")
-    print_table(["Model and rows", "Fit (s)", "Certify (s)", "Target (s)"], costs())
+    print_tightness("Logistic regression", LogisticRegression(), shared_tables(), seeds=5)
+    print_tightness("The same, other tables", LogisticRegression(), other_tables(), seeds=5)
+    print_tightness("RBF SVC", SVC(), shared_tables(), seeds=1)
+    print_table(["Model and rows", "Fit (s)", "Certify (s)"], costs())
     seconds, megabytes = run_process([sys.executable, "-c", LARGE_SVC])
-    header = ["Whole process", "Time (s)", "Peak memory (MB)", "Target (MB)"]
-    print_table(header, [["Fit and certify an SVC on 20,000 rows", seconds, megabytes, "2,000"]])
+    header = ["Whole process", "Time (s)", "Peak memory (MB)"]
+    print_table(header, [["Fit and certify an SVC on 20,000 rows", seconds, megabytes]])

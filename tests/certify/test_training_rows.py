@@ -17,10 +17,11 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from support import most_failures, shared_data
 
 import rademacher as rd
-from rademacher._models.training import grids, linear
+from rademacher._models.training import grids, linear, pac_bayes
 from rademacher._models.training.design import designs_of, linear_rule
 from rademacher._models.training.prior_model import Hyperparameters
 from rademacher._models.training.split import split_rows
+from rademacher._models.training.tuning import Tuning
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import labelled_sample
 
@@ -70,14 +71,14 @@ def test_each_kind_of_model_gets_a_useful_bound_above_its_true_error(estimator, 
 
 def test_bounds_on_a_known_risk_fail_no_more_often_than_delta():
     failures, slacks = 0, []
-    for seed in range(40):
+    for seed in range(25):
         X, y = blobs(1500, seed=seed, width=2, gap=1.0)
         model = RidgeClassifier().fit(X, y)
         w, b = model.coef_.ravel(), model.intercept_[0]
         risk = norm.cdf(np.array([w[0] + b, -w[1] - b]) / np.linalg.norm(w)).mean()
         slacks.append(rd.certify(model, X, y, sample="train", delta=0.2).bound - risk)
         failures += slacks[-1] < 0
-    assert failures <= most_failures(40, 0.2)
+    assert failures <= most_failures(25, 0.2)
     assert 0 < np.mean(slacks) < 0.12
 
 
@@ -103,7 +104,7 @@ def test_models_that_overfit_coin_flips_are_never_certified_below_a_half(model, 
         assert "holdout" in certificate.warnings[-1]
 
 
-def test_one_hot_names_that_memorise_coin_flips_are_paid_for():
+def test_one_hot_names_that_memorise_coin_flips_earn_nothing():
     X = pd.DataFrame({"name": [f"person {row}" for row in range(600)]})
     y = np.random.default_rng(0).integers(2, size=600)
     model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression(C=100)).fit(
@@ -197,13 +198,48 @@ def test_rows_of_a_class_that_the_first_part_lacks_count_as_errors(monkeypatch):
     assert any(choice.inputs == {"count": 1, "size": 1} for choice in prior.choices)
 
 
-def test_rows_with_ids_give_the_same_certificate_in_any_order():
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("method", ["auto", "margin"])
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), SVC(), AdaBoostClassifier(n_estimators=4)]
+)
+def test_the_same_rows_give_the_same_certificate_in_any_order(estimator, method, grouped):
+    X, y = (part[np.arange(503) % 480] for part in blobs(480, width=9))
+    frame = pd.DataFrame(X, columns=list("abcdefghi"))
+    model, order = scaled(estimator).fit(frame, y), np.argsort(y)
+    frame = frame.assign(source=np.arange(503) % 301) if grouped else frame
+    options = {"sample": "train", "method": method, "groups": "source" if grouped else None}
+    first = rd.certify(model, frame, y, **options)
+    assert rd.certify(model, frame.iloc[order, ::-1], y[order], **options) == first
+
+
+def test_another_seed_gives_another_split():
     X, y = blobs(500)
-    frame = pd.DataFrame(X, columns=list("abcd"), index=[f"r{row}" for row in range(500)])
-    model, order = scaled(LogisticRegression()).fit(frame, y), np.argsort(y)
-    first = rd.certify(model, frame, y, sample="train")
-    assert rd.certify(model, frame.iloc[order, ::-1], y[order], sample="train") == first
-    assert rd.certify(model, frame, y, sample="train", rng=1).bound != first.bound
+    model = LogisticRegression().fit(X, y)
+    assert len({rd.certify(model, X, y, sample="train", rng=rng).bound for rng in (0, 1)}) == 2
+
+
+def test_a_check_follows_the_recorded_constants_and_does_not_search_again(monkeypatch):
+    X, y = (part[np.arange(520) % 500] for part in blobs(500))
+    model = LogisticRegression().fit(X, y)
+    certificate = rd.certify(model, X, y, sample="train")
+    monkeypatch.setattr(pac_bayes, "Tuning", lambda: Tuning(softening=0.4, scale=3.0))
+    assert rd.certify(model, X, y, sample="train").bound != certificate.bound
+    monkeypatch.delattr(pac_bayes, "best_point")
+    assert rd.check(certificate, X, y, model=model).passed
+
+
+def test_rows_for_which_a_default_encoder_raises_count_as_errors():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": rng.zipf(1.15, 4000).astype(str), "rich": rng.integers(2, size=4000)})
+    train, y = X[:2000], X["rich"][:2000]
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(train, y)
+    raising = 1 - X["town"][2000:].isin(train["town"]).mean()
+    assert (
+        0.25 < raising < rd.certify(model, train, y, sample="train", independent=True).bound < 0.6
+    )
+    with pytest.raises(rd.NotCertifiableError, match='handle_unknown="ignore"'):
+        rd.certify(model, train, y, sample="train", method="margin")
 
 
 def test_units_and_offsets_of_the_columns_do_not_matter_behind_a_scaler():

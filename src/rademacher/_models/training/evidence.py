@@ -56,7 +56,7 @@ def gather(
     prior_scores: tuple[Floats, Floats],
     choices: tuple[Choice, ...],
 ) -> Evidence:
-    """`model_scores` are on the second part, and `anchor_scores` (log odds) on both parts."""
+    """`model_scores` are on the second part, and `prior_scores` (log odds) on both parts."""
     labels = split.second_labels
     curvatures = _curvatures(decision, split, prior_scores[0])
     rank, apart = _affordable(space.first, split, decision.outputs)

@@ -10,6 +10,7 @@ from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._models.training import grids
 from rademacher._models.training.geometry import divergence
 from rademacher._models.training.grids import GridPoint, Statistics
+from rademacher._models.training.matrices import rounded_up
 from rademacher.bounds._numbers import Floats
 from rademacher.bounds._prices import NEARBY
 from rademacher.bounds._smoothing import Form, excess_limit
@@ -41,7 +42,7 @@ def best_point(rows: Statistics, delta: float) -> GridPoint:
     )
     form, at, tilt = np.unravel_index(limits.argmin(), limits.shape)
     indices = map(int, (form, steps[at], widths[at], _TILTS[tilt]))
-    return GridPoint(*indices, model_scale=float(model_scales[at]))  # type: ignore[misc]
+    return GridPoint(*indices, model_scale=rounded_up(model_scales[at], 6))  # type: ignore[misc]
 
 
 def _nats(steps: Any) -> Any:

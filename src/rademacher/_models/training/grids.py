@@ -13,6 +13,7 @@ from rademacher._errors import InputError
 from rademacher._metrics.tally import Tally, bound_mean
 from rademacher._models.training.evidence import Evidence
 from rademacher._models.training.geometry import divergence
+from rademacher._models.training.matrices import rounded_up
 from rademacher._models.training.tuning import Tuning
 from rademacher.bounds._arithmetic import ONE_OF
 from rademacher.bounds._prices import NEARBY
@@ -22,8 +23,8 @@ Index = Annotated[int, Meta(ge=-100, le=100)]
 
 # Past this many nats, the level left for the prior model's error is too small to compute with.
 _MOST_NATS = 600
-# Far above the rounding in margins and divergences, and far below any digit quoted.
-_ALLOWANCE = 1 + 1e-6
+# The last is far above the rounding in margins and divergences, and far below any digit quoted.
+_DIGITS = 7
 
 
 class GridPoint(Struct, frozen=True, forbid_unknown_fields=True):
@@ -106,7 +107,7 @@ class Statistics:
             anchor_wrong=self.wrong_share,
             right_low=right_low,
             wrong_low=wrong_low,
-            divergence=divergence(terms, point.model_scale, prior_scale) * _ALLOWANCE,
+            divergence=rounded_up(divergence(terms, point.model_scale, prior_scale), _DIGITS),
             form=np.array(form, dtype=np.float64),
             tilt=tilt_at(tuning, point.tilt),
             n=self.n,
@@ -131,4 +132,4 @@ class Statistics:
         """Return the share of the second part that is among `rows`, and low."""
         chances = np.minimum(ndtr(threshold - scale * self.margins[rows]).sum(axis=1), 1)
         share = self.weights[rows] @ np.where(self.lost[rows], 1, chances)
-        return min(float(share) * _ALLOWANCE, 1.0)
+        return min(rounded_up(share, _DIGITS), 1.0)

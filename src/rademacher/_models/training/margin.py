@@ -14,7 +14,7 @@ from rademacher._jobs.certify import CertifySettings
 from rademacher._models.training import binary
 from rademacher._models.training.kernel import KernelSVM
 from rademacher._models.training.linear import Frame
-from rademacher._models.training.matrices import row_squares
+from rademacher._models.training.matrices import rounded_up, row_squares
 from rademacher._models.training.outcome import Outcome
 from rademacher._models.training.parsed import ParsedModel
 from rademacher._models.training.prior_model import hyperparameters_of
@@ -23,7 +23,7 @@ from rademacher._models.training.stumps import StumpEnsemble
 from rademacher._sample.randomness import Keys
 from rademacher.bounds._margin import MARGIN_BOUND, UNIT_BALL, margin_of
 from rademacher.bounds._monte_carlo import MONTE_CARLO_UPPER
-from rademacher.bounds._numbers import Floats, round_up
+from rademacher.bounds._numbers import Floats
 from rademacher.bounds._prices import INTEGER, USUAL
 from rademacher.bounds._rule import Choice
 
@@ -54,7 +54,7 @@ def margin_method(
         share, choices = Fraction(1), [parsed.kind(), *norms.choices]
         margins = margins / row_scales / max(norms.weights, 1e-300)
         label = "Bound the complexity of all weights of length 1"
-        trace = norms.squared_rows[rows].sum()
+        trace = rounded_up(norms.squared_rows[rows].sum())
         complexity = derivation.apply(UNIT_BALL, label, trace=trace, n=len(rows))
     chosen = sum(choice.nats for choice in choices)
     nats = chosen - math.log(settings.delta) - math.log(share)
@@ -94,7 +94,7 @@ def _best_margin(margins: Floats, complexity: float, nats: float) -> tuple[int, 
     """Return the index of the margin that gives the least bound, and that bound's three terms."""
 
     def terms(index: int) -> list[float]:
-        ramp = round_up(np.clip(1 - margins / margin_of(index), 0, 1).mean(), 1)
+        ramp = min(rounded_up(np.clip(1 - margins / margin_of(index), 0, 1).mean()), 1.0)
         deviation = math.sqrt(2 * (nats + INTEGER.function(index)) / len(margins))
         return [ramp, 2 * complexity / margin_of(index), deviation]
 

@@ -1,4 +1,4 @@
-"""The few operations on features that differ between arrays and sparse matrices."""
+"""Arithmetic on features, alike for arrays and sparse matrices."""
 
 from typing import Any
 
@@ -77,3 +77,8 @@ def side_by_side(*matrices: Any) -> Any:
 def cells(matrix: Any) -> int:
     """Return how many numbers a product with `matrix` touches."""
     return int(matrix.nnz if is_sparse(matrix) else matrix.size)
+
+
+def rounded_up(value: float, digits: int = 9) -> float:
+    """Raise a sum past its rounding errors, and drop the digits that the rows' order could move."""
+    return float(f"{value * (1 + 10.0 ** (2 - digits)):.{digits}g}")

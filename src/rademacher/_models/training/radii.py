@@ -13,6 +13,7 @@ from rademacher._errors import NotCertifiableError
 from rademacher._jobs.certify import CertifySettings
 from rademacher._models.training import binary
 from rademacher._models.training.kernel import KernelSVM
+from rademacher._models.training.matrices import rounded_up
 from rademacher._models.training.outcome import Outcome
 from rademacher._models.training.parsed import ParsedModel
 from rademacher._models.training.stumps import StumpEnsemble
@@ -44,9 +45,9 @@ def named_method(
     losses = np.clip(1 - margins / least, 0, np.inf if surrogate == "hinge" else 1)
     if method == "logistic":
         losses, highest = np.logaddexp(0, -margins), float(np.logaddexp(0, reach))
-        observed = min(float(sample.unit_means(losses).mean()), highest)
+        observed = min(rounded_up(sample.unit_means(losses).mean()), highest)
         quantity, surrogate = "mean logistic loss", "logistic"
-    risk = float(losses[rows].mean())
+    risk = min(rounded_up(losses[rows].mean()), 1.0 if surrogate == "ramp" else math.inf)
     inputs: dict[str, Any] = {} if method == "hard-margin" else {"empirical_risk": risk}
     limit = derivation.apply(
         _RULES[method],

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rademacher import bounds as bounds
     from rademacher import losses as losses
     from rademacher._certificate.record import Certificate as Certificate
+    from rademacher._certificate.record import Claim as Claim
     from rademacher._check.check import CheckResult as CheckResult
     from rademacher._check.check import check as check
     from rademacher._check.findings import Finding as Finding
@@ -56,7 +57,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package costs no NumPy, SciPy or Numba.
 _NAMES_BY_MODULE = {
-    "_certificate.record": ["Certificate"],
+    "_certificate.record": ["Certificate", "Claim"],
     "_selection.select": ["Selection", "select"],
     "_selection.compare": ["Comparison", "compare"],
     "_selection.plan": ["Plan", "plan"],

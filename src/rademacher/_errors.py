@@ -2,12 +2,26 @@
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message gives the place and the remedy."""
+    """The input cannot be used. The message gives the place and the remedy.
+
+    Examples
+    --------
+    >>> import rademacher as rd
+    >>> rd.select(scores=[[1], [0]], delta=5)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    rademacher.InputError: Got delta=5. It is the probability that the bound fails: ...
+    """
 
     __module__ = "rademacher"
 
 
 class NotCertifiableError(InputError):
-    """No theorem covers this input. The message says why, and what would work."""
+    """No theorem covers this input. The message says why, and what would work.
+
+    Examples
+    --------
+    >>> issubclass(NotCertifiableError, InputError)
+    True
+    """
 
     __module__ = "rademacher"

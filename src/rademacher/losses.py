@@ -28,7 +28,22 @@ __all__ = ["Loss", "absolute", "clipped_squared", "custom", "hinge", "logistic",
 def ramp(y: ArrayLike, *, margin: float = 1.0) -> Loss:
     """Return ``min(1, max(0, 1 - y f / margin))``, which is never below the 0/1 loss.
 
-    Its constant is ``1 / margin`` and its range [0, 1]. Fix `margin` without seeing the rows.
+    Its Lipschitz constant is ``1 / margin`` and its range [0, 1].
+
+    Parameters
+    ----------
+    y : array or series
+        The labels, -1 and +1, or 0 and 1.
+    margin : float
+        Fix it without seeing the rows.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
 
     Examples
     --------
@@ -41,14 +56,54 @@ def ramp(y: ArrayLike, *, margin: float = 1.0) -> Loss:
 
 
 def hinge(y: ArrayLike, *, margin: float = 1.0) -> Loss:
-    """Return ``max(0, 1 - y f / margin)``. Its constant is ``1 / margin``, and it is unbounded."""
+    """Return ``max(0, 1 - y f / margin)``. Its constant is ``1 / margin``, and it is unbounded.
+
+    Parameters
+    ----------
+    y : array or series
+        The labels, -1 and +1, or 0 and 1.
+    margin : float
+        Fix it without seeing the rows.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> hinge([1, -1])([0.25, 2.0])
+    array([0.75, 3.  ])
+    """
     margin = _positive("margin", margin)
     function = partial(_hinge, margin=margin, cap=math.inf)
     return _built_in(f"hinge(margin={margin!r})", function, 1 / margin, math.inf, _two_classes(y))
 
 
 def logistic(y: ArrayLike) -> Loss:
-    """Return ``ln(1 + exp(-y f))``. Its constant is 1, and it is unbounded."""
+    """Return ``ln(1 + exp(-y f))``. Its Lipschitz constant is 1, and it is unbounded.
+
+    Parameters
+    ----------
+    y : array or series
+        The labels, -1 and +1, or 0 and 1.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> logistic([1])([0.0]).round(3)  # ln 2
+    array([0.693])
+    """
     return _built_in("logistic", _logistic, 1, math.inf, _two_classes(y))
 
 
@@ -56,17 +111,74 @@ def zero_one(y: ArrayLike) -> Loss:
     """Return 1 where ``y f <= 0`` and else 0, for finite classes, `Stumps` and `VCClass`.
 
     It has no Lipschitz constant. For other classes use `ramp`.
+
+    Parameters
+    ----------
+    y : array or series
+        The labels, -1 and +1, or 0 and 1.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> zero_one([1, -1])([0.5, 0.5])
+    array([0., 1.])
     """
     return _built_in("zero_one", _zero_one, math.inf, 1, _two_classes(y))
 
 
 def absolute(y: ArrayLike) -> Loss:
-    """Return ``|f - y|``. Its constant is 1, and it is unbounded."""
+    """Return ``|f - y|``. Its Lipschitz constant is 1, and it is unbounded.
+
+    Parameters
+    ----------
+    y : array or series
+        The true values.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> absolute([1.0, 2.0])([1.5, 0.0])
+    array([0.5, 2. ])
+    """
     return _built_in("absolute", _absolute, 1, math.inf, as_column(y, "y"))
 
 
 def clipped_squared(y: ArrayLike, *, cap: float = 1.0) -> Loss:
-    """Return ``min((f - y)**2, cap)``. Its constant is ``2 sqrt(cap)`` and its range [0, cap]."""
+    """Return ``min((f - y)**2, cap)``. Its constant is ``2 sqrt(cap)`` and its range [0, cap].
+
+    Parameters
+    ----------
+    y : array or series
+        The true values.
+    cap : float
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The constants and ranges: ``rademacher proof lipschitz-and-svm``.
+
+    Examples
+    --------
+    >>> clipped_squared([1.0, 2.0])([1.5, 0.0])
+    array([0.25, 1.  ])
+    """
     cap = _positive("cap", cap)
     function, name = partial(_clipped_squared, cap=cap), f"clipped_squared(cap={cap!r})"
     return _built_in(name, function, 2 * math.sqrt(cap), cap, as_column(y, "y"))
@@ -91,6 +203,19 @@ def custom(
         It is probed, but cannot be proved. Finite classes, `Stumps` and `VCClass` need none.
     value_range : (float, float)
         The lowest and highest loss that can ever occur.
+
+    Returns
+    -------
+    Loss
+
+    References
+    ----------
+    The contraction lemma: ``rademacher proof calculus``.
+
+    Examples
+    --------
+    >>> custom(lambda f, y: abs(f - y) / 2, [1.0, 2.0], lipschitz=0.5)([0.0, 0.0])
+    array([0.5, 1. ])
     """
     if not callable(function):
         raise InputError(f"Got {function!r:.60} as a loss; pass losses.ramp(y), or a function.")

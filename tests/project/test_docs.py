@@ -1,6 +1,7 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
 import doctest
+import inspect
 import pkgutil
 import re
 import shlex
@@ -81,3 +82,17 @@ def test_the_reference_names_everything_public():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     names = [*rd.__all__, *rd.bounds.__all__, *rd.losses.__all__]
     assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("module", [rd, rd.bounds, rd.losses], ids=lambda module: module.__name__)
+def test_every_public_docstring_has_its_sections(module):
+    lacking = []
+    for name in module.__all__:
+        public = getattr(module, name)
+        text = public.__doc__ or ""
+        if inspect.isfunction(public):
+            needed = ["Parameters", "Returns", "References", "Examples"]
+        else:
+            needed = ["Examples"] if inspect.isclass(public) else []
+        lacking += [f"{name}: {one}" for one in needed if not re.search(rf"{one}\n\s*---", text)]
+    assert lacking == []

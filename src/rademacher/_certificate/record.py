@@ -77,6 +77,13 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         Words that the claim is false without, such as the class shares for which it holds.
     details : dict
         Figures that belong to this kind of claim, such as a threshold or a verdict.
+
+    Examples
+    --------
+    >>> from rademacher import evaluate
+    >>> claim = evaluate([0, 1] * 25, [0, 1] * 25, metrics=["recall"]).claim("recall")
+    >>> claim.direction, round(claim.bound, 3), claim.n
+    ('at least', 0.887, 25)
     """
 
     subject: str

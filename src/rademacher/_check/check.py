@@ -54,6 +54,10 @@ def check(
     InputError
         If a file is no certificate or is in a newer format, or the data cannot be read.
 
+    References
+    ----------
+    How the steps combine: ``rademacher proof combining``.
+
     Examples
     --------
     >>> from rademacher import select

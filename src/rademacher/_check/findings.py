@@ -19,6 +19,13 @@ class Finding:
     topic : str
     status : {"verified", "declared", "not verified", "failed"}
     statement : str
+
+    Examples
+    --------
+    >>> from rademacher import check, select
+    >>> finding = check(select(scores=[[1], [0]]).certificate).findings[0]
+    >>> finding.topic, finding.status
+    ('ledger', 'verified')
     """
 
     topic: str
@@ -41,6 +48,13 @@ class CheckResult(Displayable):
     confirmed : Certificate
         What to rely on if the check passed. Given the data, it has the job's own words and
         premises, and the weaker of each stated and recomputed bound. It is not for saving.
+
+    Examples
+    --------
+    >>> from rademacher import check, select
+    >>> result = check(select(scores=[[1], [0]]).certificate, [[1], [1]])
+    >>> result.status, result.failures[0].topic
+    ('failed', 'data')
     """
 
     presenter: ClassVar[str] = "check"

@@ -19,14 +19,28 @@ _TOLERANCE = 1e-9
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Loss:
-    """A function of a prediction that may differ by row. `rademacher.losses` makes them."""
+    """A function of a prediction that may differ by row. `rademacher.losses` makes them.
+
+    Attributes
+    ----------
+    name : str
+    lipschitz : float
+        The most by which the loss changes per unit of the prediction, on any row.
+    value_range : (float, float)
+        It holds for every prediction and every label.
+
+    Examples
+    --------
+    >>> from rademacher import losses
+    >>> loss = losses.ramp([1, -1], margin=0.5)
+    >>> loss.lipschitz, loss.value_range
+    (2.0, (0.0, 1.0))
+    """
 
     name: str
     function: Callable[..., Any]
     lipschitz: float
-    """The most by which the loss changes per unit of the prediction, on any row."""
     value_range: tuple[float, float] = (-math.inf, math.inf)
-    """Holds for every prediction and every label."""
     labels: Sample | None = None
     # Built-in losses are monotone on either side of the label, and their constants are proved.
     built_in: bool = False

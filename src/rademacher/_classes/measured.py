@@ -36,6 +36,13 @@ class Complexity(Displayable):
         What is taken on trust about code of the user's own, and how the rows were read.
     curve : tuple of Complexity
         With ``curve=True``, the same on ever larger random subsets of the rows, up to all.
+
+    Examples
+    --------
+    >>> from rademacher import Finite, complexity
+    >>> measured = complexity(Finite([[0, 1]]))
+    >>> measured.kind, measured.estimate
+    ('exact', 0.5)
     """
 
     presenter: ClassVar[str] = "complexity"

@@ -32,6 +32,12 @@ class Symmetrisation(Displayable):
         Of `mean_gap`, and of `twice_complexity`.
     subject : str
     n : int
+
+    Examples
+    --------
+    >>> from rademacher import Finite
+    >>> symmetrisation(Finite([[0, 1], [1, 0]]), n=1).mean_gap
+    0.5
     """
 
     presenter: ClassVar[str] = "symmetrisation"

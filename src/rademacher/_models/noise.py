@@ -25,16 +25,30 @@ _MOST_DRAWS = 100_000
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class NoiseFit(Displayable):
-    """The result of `fit_noise`. It is a diagnostic: no bound accepts it."""
+    """The result of `fit_noise`. It is a diagnostic: no bound accepts it.
+
+    Attributes
+    ----------
+    lower_estimate, standard_error : float
+        The mean of `correlations`. The estimator's complexity is at least its expected value.
+    correlations : tuple of float
+        For each draw, the mean of sign times prediction. For a classifier, 2 accuracy - 1.
+    subject : str
+    n : int
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> len(fit_noise(DummyClassifier(), [[0]] * 50, draws=5).correlations)
+    5
+    """
 
     presenter: ClassVar[str] = "noise"
 
     subject: str
     lower_estimate: float
-    """The mean of `correlations`. The estimator's complexity is at least its expected value."""
     standard_error: float
     correlations: tuple[float, ...]
-    """For each draw, the mean of sign times prediction. For a classifier, 2 accuracy - 1."""
     n: int
 
     def __repr__(self) -> str:
@@ -60,6 +74,20 @@ def fit_noise(
     n_jobs : int
         As in scikit-learn.
     rng : seed or generator
+
+    Returns
+    -------
+    NoiseFit
+
+    References
+    ----------
+    The definition: ``rademacher proof calculus``.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> fit_noise(DecisionTreeClassifier(), [[row] for row in range(50)], draws=2).lower_estimate
+    1.0
     """
     draws, seed = check_count("draws", draws, minimum=2, maximum=_MOST_DRAWS), seed_from(rng)
     template, X = _seeded_clone(estimator, seed), as_rows(X)

@@ -17,4 +17,4 @@ def worth_compiling(seconds_in_numpy: float) -> bool:
 
 def estimate_seconds(n: int, width: int, draws: int) -> float:
     """Guess what signed sums take in NumPy, to within a few times."""
-    return n * (draws * (width * 4e-11 + 4e-9) + width * 2.5e-8 + 1e-6 * bool(draws))
+    return n * (draws * (width * 4e-11 + 4e-9) + width * 2.5e-8)

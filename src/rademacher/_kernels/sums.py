@@ -23,7 +23,7 @@ from rademacher._kernels.panels import Panels
 from rademacher._kernels.piece import MAX_ROWS, Piece, Task
 from rademacher._kernels.signs import sign_states
 from rademacher._sample.fingerprint import Fingerprint
-from rademacher._sample.randomness import Keys
+from rademacher._sample.randomness import Keys, content_keys
 from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Together
 from rademacher._sample.values import in_range
 
@@ -152,25 +152,28 @@ class Summariser:
         # Rows cannot be taken back once a shared numbering has met them.
         if self.numbering and not panels.are_on_scale():
             return None
-        found: dict[str, Any] = {}
-        if self.keys:
-            keys = self.keys(block)
-        else:
-            digests = block.digests(panels.digests())
-            found["fingerprint"] = _fingerprint_of(digests, compiled)
-            numbered = numbered_part(digests, block.start)
-            keys = digests[:0]
-            if self.draws:
-                keys = (self.numbering or Numbering()).keys(numbered, compiled=compiled)
-                keys = then_positions(keys, block.start, n)
-                if self.numbering is None and len(numbered):
-                    found["unnumbered"] = ((block.start, numbered),)
+        keys, found = (self.keys(block), {}) if self.keys else self._by_content(block, panels)
         states = sign_states(keys, self.seed, compiled=compiled)
         bands = panels.pieces(Task(self.scale, self.draws, states, self.extremes_only))
         if bands is None:
             return None
         parts = (_side_by_side(band, self.scale) for band in bands)
         return replace(reduce(operator.add, parts), **found)
+
+    def _by_content(self, block: Block, panels: Panels) -> tuple[Keys, dict[str, Any]]:
+        """Return the rows' keys, and the fields of `Sums` that follow from their digests."""
+        digests = block.digests(panels.digests())
+        found: dict[str, Any] = {"fingerprint": _fingerprint_of(digests, panels.compiled)}
+        if not self.draws:
+            return digests[:0], found
+        numbered = numbered_part(digests, block.start)
+        if self.numbering or panels.compiled:
+            keys = (self.numbering or Numbering()).keys(numbered, compiled=panels.compiled)
+        else:
+            keys = content_keys(numbered)
+        if self.numbering is None and len(numbered):
+            found["unnumbered"] = ((block.start, numbered),)
+        return then_positions(keys, block.start, len(block)), found
 
 
 def sum_table(

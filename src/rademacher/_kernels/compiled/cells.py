@@ -26,7 +26,8 @@ def count_column(
             losses[row] = loss = (part[row] - origin) / span + 0.0
             cell = np.floor(loss * CELLS)
             cells[row] = np.int32(cell)
-            taken = np.float64(np.ceil((loss * CELLS - cell) * 2.0**SHIFT) + _LARGE).view(np.int64)
+            rest = np.ceil((loss * CELLS - cell) * 2.0**SHIFT)
+            taken = int(np.float64(rest + _LARGE).view(np.int64))
             high += taken >> HALF & (2 << HALF) - 1
             low += taken & (1 << HALF) - 1
         for row in range(0 if mixed else len(part)):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,9 @@ def mean_of_strata(metric: Metric, views: Sequence[Outcomes], budget: Budget) ->
 
 def mean_of_limits(limits: Sequence[Limit], rows: Outcomes, budget: Budget) -> Limit:
     """Average the classes' own limits, at no further cost in delta."""
-    bounds = {f"class_{position}": limit.step for position, limit in enumerate(limits)}
+    bounds: dict[str, Any] = {
+        f"class_{position}": limit.step for position, limit in enumerate(limits)
+    }
     step = budget.derivation.apply(AVERAGE, "Average the bounds of the classes", **bounds)
     n = len(rows) if rows.group is None else len(np.unique(rows.group))
     loss = math.fsum(limit.loss for limit in limits) / len(limits)

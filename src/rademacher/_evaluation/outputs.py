@@ -114,8 +114,9 @@ class Outputs:
 
 
 def has_fractions(labels: NDArray[Any] | None) -> bool:
-    numbers = labels is not None and labels.dtype.kind == "f"
-    return numbers and bool((np.floor(labels) != labels).any())
+    if labels is None or labels.dtype.kind != "f":
+        return False
+    return bool((np.floor(labels) != labels).any())
 
 
 def _refuse_resampled(index: Any, sample: MemorySample) -> None:

@@ -16,7 +16,7 @@ from rademacher.bounds._ratio import RATIO
 _GRID = 1_000_000
 
 
-def group_sums(group: NDArray[np.intp], values: NDArray[Any]) -> tuple[Any, Floats, Any]:
+def group_sums(group: NDArray[np.intp], values: NDArray[Any]) -> tuple[Any, Any, Any]:
     """Return the groups that have rows, and each one's sum and count, the same in any order."""
     order = slice(None) if values.dtype == bool else np.argsort(values)
     counts = np.bincount(group)

@@ -32,7 +32,7 @@ def local_level(rows: int, points: int, delta: float) -> float:
     level = safe = delta / len(counts)
     # The chance of a crossing is nearly proportional to the level.
     for _ in range(5):
-        crossing = _crossing(counts, rows, binomial_limits(counts * 1.0, rows, level))
+        crossing = _crossing(counts, rows, binomial_limits(counts.astype(float), rows, level))
         safe = max(safe, level) if crossing <= delta else safe
         if 0.97 * delta <= crossing <= delta:
             break
@@ -44,9 +44,9 @@ def _band(rows: int, points: int, level: float, *, delta: float) -> Floats:
     counts = error_counts(
         check_count("rows", rows), check_count("points", points, maximum=MAX_POINTS)
     )
-    limits = binomial_limits(counts * 1.0, rows, check_delta(level))
+    limits = binomial_limits(counts.astype(float), rows, check_delta(level))
     if _crossing(counts, rows, limits) > check_delta(delta):
-        limits = binomial_limits(counts * 1.0, rows, delta / len(counts))
+        limits = binomial_limits(counts.astype(float), rows, delta / len(counts))
     return np.asarray(round_up(limits, 1))
 
 

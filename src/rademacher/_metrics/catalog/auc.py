@@ -1,5 +1,7 @@
 """The area under the ROC curve: the share of pairs in which the positive has the higher score."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from rademacher._arguments import check_count
@@ -23,19 +25,24 @@ class _Auc(Metric):
         tuning = budget.derivation.tuned("auc", _Tuning())
         runs = check_count("blocks", tuning.blocks, maximum=MAX_BLOCKS)
         blocks = pair_blocks(rows.y_score[actual], rows.y_score[~actual], runs)
-        bets = {"scale": tuning.scale, "power": tuning.power}
+        bets: dict[str, Any] = {"scale": tuning.scale, "power": tuning.power}
         step = budget.derivation.apply(AUC, budget.label, share=budget.share, **bets, **blocks)
         table = PairTable(**blocks)
         return Limit(step, table.loss, len(rows), evidence=table.smaller)
 
 
-ROC_AUC = _Auc(
-    "roc_auc",
-    lambda rows: rows.y_score,
-    higher_is_better=True,
-    words="ROC AUC",
-    needs="scores",
-    scope="class",
-    needs_class_shares=False,
-    is_mean=False,
-)
+def of_ranking(kind: type[Metric], name: str, words: str) -> Metric:
+    """Declare a metric of how the scores rank one class above the rest."""
+    return kind(
+        name,
+        lambda rows: rows.y_score,
+        higher_is_better=True,
+        words=words,
+        needs="scores",
+        scope="class",
+        needs_class_shares=False,
+        is_mean=False,
+    )
+
+
+ROC_AUC = of_ranking(_Auc, "roc_auc", "ROC AUC")

@@ -7,6 +7,7 @@ import numpy as np
 
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
+from rademacher._metrics.catalog.auc import of_ranking
 from rademacher._metrics.metric import Budget, Limit, Metric
 from rademacher._metrics.outcomes import Outcomes
 from rademacher._metrics.tally import Tally, bound_mean
@@ -72,13 +73,4 @@ class _Curve(Metric):
         return Limit(area, pairs.loss, len(rows), details, evidence=pairs.smaller)
 
 
-ROC_CURVE = _Curve(
-    "roc_curve",
-    lambda rows: rows.y_score,
-    higher_is_better=True,
-    words="area under the ROC curve",
-    needs="scores",
-    scope="class",
-    needs_class_shares=False,
-    is_mean=False,
-)
+ROC_CURVE = of_ranking(_Curve, "roc_curve", "area under the ROC curve")

@@ -88,6 +88,10 @@ def test_many_classes_get_each_class_and_the_macro_average(three):
     right = ((y == "cat") & (guess == "cat")).sum()
     expected = lower(right, (y == "cat").sum(), 0.05 / 30)
     assert found.claim("recall", label="cat").bound == pytest.approx(expected, abs=1e-8)
+    rates, sizes = sk.recall_score(y, guess, average=None), np.unique(y, return_counts=True)[1]
+    step = next(step for step in found.steps if "for_variance" in step.inputs)
+    assert step.inputs["variance"] == pytest.approx(np.sum(rates * (1 - rates) / (sizes - 1)) / 9)
+    assert step.delta == pytest.approx(0.005)
     assert rd.check(found, y, guess, p)
 
 

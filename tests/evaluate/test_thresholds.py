@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import beta, binom
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
@@ -50,11 +51,12 @@ def test_ties_stay_unflagged_in_whichever_precision_scores_are_compared(kind):
         assert (scores >= threshold).sum() == 50
 
 
-@pytest.mark.parametrize("digits", [0, 2])
-def test_precision_stops_at_the_first_failure_on_the_rows_that_did_not_pick_the_start(digits):
+@pytest.mark.parametrize(("digits", "dip"), [(0, False), (2, True), (3, False)])
+def test_precision_stops_at_the_first_failure_on_the_rows_that_did_not_pick_the_start(digits, dip):
     y, s = scored(digits=digits)
-    # A stretch of negatives among the high scores: a later threshold would pass again.
-    y[(s > 2.5) & (s < 2.7)] = False
+    if dip:
+        # A stretch of negatives among the high scores: a later threshold would pass again.
+        y[(s > 1.8) & (s < 2.05)], y[(s > 1) & (s < 1.8)] = False, True
     choice = rd.choose_threshold(y, s, precision=0.85)
     pilot = Outputs.of(y, y_score=s).sample.uniforms(0, "pilot") < 0.15
     start, expected = start_for_precision(s[pilot], y[pilot], 0.85, 0.75), None
@@ -159,6 +161,18 @@ def test_the_estimator_reaches_its_target_on_new_rows(estimator, positive):
     assert rd.check(model.certificate_, X[:2000], y[:2000], model=model)
     model.threshold_ += 0.01
     assert not rd.check(model.certificate_, X[:2000], y[:2000], model=model)
+
+
+def test_duplicates_of_training_rows_cannot_raise_the_estimators_threshold():
+    X, y = make_classification(1500, flip_y=0.2, random_state=0)
+    X, y = np.r_[X, X[:250]], np.r_[y, y[:250]]
+    forest = RandomForestClassifier(20, random_state=0)
+    careful, trusting = (
+        rd.CertifiedThresholdClassifier(forest, recall=0.7, independent=independent).fit(X, y)
+        for independent in (False, True)
+    )
+    assert careful.threshold_ < trusting.threshold_
+    assert rd.check(careful.certificate_, X, y, model=careful)
 
 
 def test_the_estimator_warns_and_cannot_miss_the_target_if_the_rows_are_too_few():

@@ -127,6 +127,11 @@ def test_python_and_the_command_agree_in_any_order_and_their_certificates_check(
     assert command("check", saved, data, *(options["gold"] if design == "gold" else [])).status == 0
 
 
+def test_a_lone_candidate_is_compared_with_nothing():
+    table, gold = judged(np.random.default_rng(8), 200, 50, rates=[0.7])
+    assert rd.compare(scores=table, gold=gold).differences == {"m0": (0, 0)}
+
+
 def test_other_gold_labels_or_strata_fail_the_check():
     table, inputs = given_for("gold")
     assert not rd.check(

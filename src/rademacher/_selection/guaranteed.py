@@ -80,8 +80,9 @@ class Guaranteed:
         return float(one.bounds(self._derivation(), Fraction(1, 2))[0])
 
     def difference_limits(self) -> Limits:
-        leads, limits = self._differences, np.zeros((2, self.study.shown))
-        if len(leads.columns):
+        limits = np.zeros((2, self.study.shown))
+        if self.has_baseline or self.study.shown > 1:
+            leads = self._differences
             limits[:, leads.columns] = leads.intervals(self._derivation())
         return limits[0], limits[1]
 

@@ -13,7 +13,7 @@ from rademacher._audit.audit import audit
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED, bounded_values
 from rademacher._certificate.record import Premise
-from rademacher._errors import NotCertifiableError
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._jobs.compare import CompareSettings
 from rademacher._jobs.results import ResultsSettings
 from rademacher._kernels.fixed_point import Scale
@@ -37,6 +37,8 @@ from rademacher.bounds._numbers import Floats
 
 # The most by which rescaling and summing move a fraction, as a share of the range.
 _ROUNDING = 1e-14
+# Strata and gold labels need the table in memory, several times over.
+_MOST_HELD = 50_000_000
 
 
 class Budgets(Struct, frozen=True):
@@ -103,10 +105,15 @@ def measure(
     _refuse_combinations(layout, settings, with_gold=gold is not None)
     results = Results.of(table, settings.value_range, higher_is_better=higher_is_better)
     stratified = len(layout.strata or ()) > 1
-    units = results.table.load() if stratified or gold else results.table
+    units = results.table
     also = partial(all_pairs, scale=scale) if pairs else None
     sums, squares = sum_table(units, scale, seed=settings.rng, draws=draws, also=also)
     refuse_single_row(layout, sums.n, grouped=results.grouped)
+    if (stratified or gold) and sums.n * len(layout.names) > _MOST_HELD:
+        raise InputError(
+            f"{layout.source} has more than {_MOST_HELD:,} values, the limit with strata or gold "
+            "labels. Give a random sample of its rows, or fewer candidates (--only and --tried)."
+        )
     if settings.binary and (results.grouped or not sums.two_valued):
         refuse_fractions(table, scale)
     rounding = GROUP_ROUNDING if results.grouped else 0.0 if sums.two_valued else _ROUNDING

@@ -53,6 +53,18 @@ def test_graded_wins_count_as_they_do_in_the_sign_test():
     assert rd.compare(scores=scores, baseline=1).p_value == pytest.approx(beta.cdf(0.5, 40, 9))
 
 
+def test_the_p_value_beside_several_winners_holds_for_each():
+    table = pd.DataFrame({"base": 0, "a": np.arange(200) < 100, "b": np.arange(200) < 6})
+    assert "a and b beat base (p at most 0.032)" in str(rd.compare(scores=table, baseline="base"))
+
+
+def test_the_first_of_many_that_tie_is_the_reference_of_a_wide_table():
+    table = np.random.default_rng(3).random((40, 600)) / 2 + 0.5
+    table[:, :40] = 0.25
+    table[0, 0] += 1e-13
+    assert rd.compare(losses=table).differences[0] == (0, 0)
+
+
 def test_a_constant_is_compared_with_the_column_itself():
     wins = np.repeat([1, 0], [70, 30])
     gate = rd.compare(scores=np.c_[wins, 1 - wins], baseline_value=0.55)

@@ -79,8 +79,7 @@ class Study:
     @property
     def leaders(self) -> list[int]:
         """The candidates that tie for the best mean, up to rounding."""
-        losses, tie = self.losses[: self.shown], max(self.design.moments.rounding, _ROUNDING)
-        return np.flatnonzero(losses <= losses.min() + tie).tolist()
+        return _leaders(self.losses[: self.shown], self.design.moments.rounding)
 
 
 def measure(
@@ -107,7 +106,16 @@ def measure(
     stratified = len(layout.strata or ()) > 1
     units = results.table
     also = partial(all_pairs, scale=scale) if pairs else None
-    sums, squares = sum_table(units, scale, seed=settings.rng, draws=draws, also=also)
+    # A comparison needs a second pass anyway, and the other designs need no histograms.
+    plain = not (isinstance(settings, CompareSettings) or stratified or gold or settings.anytime)
+    sums, squares = sum_table(
+        units,
+        scale,
+        seed=settings.rng,
+        draws=draws,
+        also=also,
+        cells_from_top=higher_is_better if plain else None,
+    )
     refuse_single_row(layout, sums.n, grouped=results.grouped)
     if (stratified or gold) and sums.n * len(layout.names) > _MOST_HELD:
         raise InputError(
@@ -133,7 +141,8 @@ def measure(
     losses = 1 - upright if higher_is_better else upright
     if pairs and not squares:
         leading = np.argsort(losses[:shown], kind="stable")[:LEADING_RIVALS]
-        rivals = np.union1d(leading, leading[:1] if reference is None else [reference])
+        first = _leaders(losses[:shown], rounding)[0]
+        rivals = np.union1d(leading, [first, first if reference is None else reference])
         moments = replace(moments, rivals=rivals, squares=against_rivals(units, scale, rivals))
         design = replace(design, moments=moments)
 
@@ -159,6 +168,10 @@ def measure(
         study = replace(study, design=Design(moments, tally(units, moments, wanted)))
     notes, warnings = group_remarks(results, study.leaders[0])
     return replace(study, notes=(*layout.notes, *design.notes, *notes), warnings=warnings)
+
+
+def _leaders(losses: Floats, rounding: float) -> list[int]:
+    return np.flatnonzero(losses <= losses.min() + max(rounding, _ROUNDING)).tolist()
 
 
 def _worth_tallying(
@@ -191,7 +204,8 @@ def _worth_tallying(
         else:
             best = study.leaders[0]
             wanted.append(pick(Series.of(columns[columns != best], best), budgets.columns, []))
-    if pairs:
+    # The contenders alone are not worth reading a long table again.
+    if pairs and (isinstance(settings, CompareSettings) or n <= budgets.pairs.cells):
         tests = pairs_to_test(study.design, study.losses[: study.shown])
         wanted.append(pick(tests, budgets.pairs, [0.5]))
     return wanted

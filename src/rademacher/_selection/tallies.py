@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.record import Premise
+from rademacher._kernels.cells import Cells
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.threads import slices_within
-from rademacher._metrics.tally import Tallies
+from rademacher._metrics.tally import MOST_VALUES, Tallies, Tally
 from rademacher._sample.sample import Block, Sample, Together, add_up
 from rademacher._selection.series import Moments, Series
 from rademacher.bounds._columns import COLUMNS, Columns
@@ -91,7 +92,10 @@ def tally(
     """Tally each list of series, all in one pass."""
     wanted = [(series, budget) for series, budget in wanted if len(series)]
     options: Any = {"scale": moments.sums.scale, "from_top": moments.higher_is_better}
-    found = table.reduce(partial(_tally_block, lists=[one for one, _ in wanted], **options)).parts
+    lists = [one for one, _ in wanted]
+    found: Any = [_from_cells(moments.sums.cells, series) for series in lists]
+    if not all(found):
+        found = table.reduce(partial(_tally_block, lists=lists, **options)).parts
     return tuple(
         Tallied.of(series, tallies.histograms, budget.values)
         for (series, budget), tallies in zip(wanted, found, strict=True)
@@ -169,6 +173,15 @@ def _dense(found: Histograms) -> tuple[Any, ...]:
     shape = found.counts.shape
     step, excess = (np.broadcast_to(part, shape[:1]) for part in (found.step, found.excess))
     return np.broadcast_to(found.values, shape), found.counts, step, excess
+
+
+def _from_cells(cells: Cells | None, series: Series) -> Tallies | None:
+    """Return the columns' tallies if the first pass counted them finely enough."""
+    if cells is None or series.paired or series.first[0] < 0:
+        return None
+    found = [cells.counted(column, MOST_VALUES) for column in series.first]
+    tallies = [Tally(one.values, one.counts, one.shift, one.remainder) for one in found if one]
+    return Tallies(tuple(tallies)) if len(tallies) == len(found) else None
 
 
 def _tally_block(block: Block, lists: Sequence[Series], scale: Scale, from_top: bool) -> Together:

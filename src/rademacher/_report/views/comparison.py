@@ -151,7 +151,10 @@ class _Words:
             return f"With {self.confidence}, {self._contenders()}{condition}."
         margin, reference = f"{ranking.margin:g}", self.reference
         beyond = f" by more than {margin}" if ranking.margin else ""
-        p_value = f" (p = {_p_text(ranking.p_value or 1)})"
+        # A p-value beside several names has to hold for each of them.
+        each = [ranking.p_values[name] for name in ranking.better_than_baseline]
+        relation = "at most" if len(each) > 1 else "="
+        p_value = f" (p {relation} {_p_text(max(each, default=ranking.p_value or 1))})"
         good = self._clauses("better", "beats", "beat", f"{reference}{p_value}")
         good += self._clauses(
             "no worse", "is", "are", f"no worse than {reference} (margin {margin})"

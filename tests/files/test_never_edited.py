@@ -106,12 +106,27 @@ def test_a_word_alone_or_arithmetic_alone_is_refused_until_the_user_says(saved, 
     assert np.array_equal(rd.read_results(path, totals=1).block.values, VOTERS)
 
 
+@pytest.mark.parametrize("ids", [True, False])
+def test_averages_with_an_unknown_row_below_them_are_refused(saved, ids):
+    rows = pd.concat([VOTERS, pd.DataFrame({"mean": VOTERS.mean(), "95% CI": 0.081}).T])
+    with pytest.raises(rd.InputError, match="data row 121 looks like a row of totals"):
+        rd.read_results(saved(rows.to_csv(index=ids)))
+
+
 def test_an_item_named_like_a_total_is_refused_in_a_long_table(saved):
     path = saved("q,m,v\nsum,a,1\nx,a,0\ny,a,0\nsum,b,0\nx,b,1\ny,b,1\n")
     columns = {"item": "q", "candidate": "m", "value": "v"}
     with pytest.raises(rd.InputError, match="'sum' looks like a row of totals"):
         rd.read_results(path, **columns)
     assert len(rd.read_results(path, **columns, totals=0).block) == 3
+
+
+def test_a_word_with_no_arithmetic_to_check_proves_nothing(saved):
+    path = saved("y,said\n" + "good,good\npoor,good\n" * 9 + "good,average\n")
+    assert len(rd.read_results(path, truth="y", loss="error").block) == 19
+    ratings = saved("item,a\n" + "".join(f"q{n},{n % 5 + 1}\n" for n in range(21)) + "sum,3\n")
+    with pytest.raises(rd.InputError, match="'sum' looks like"):
+        rd.read_results(ratings)
 
 
 def test_a_majority_vote_is_a_candidate(stored):
@@ -139,6 +154,9 @@ def test_what_is_no_candidate_is_refused_until_the_real_ones_are_named(saved, co
     path = saved(rows.to_csv())
     with pytest.raises(rd.InputError, match=f"'{name}'.*--only"):
         rd.select(scores=rows)
+    long = rows.reset_index().melt("item")
+    with pytest.raises(rd.InputError, match=f"'{name}'.*--only"):
+        rd.read_results(long, item="item", candidate="variable", value="value")
     assert command("select", path, "--scores", "--require", 0.5).status == 2
     outcome = command("select", path, "--scores", "--only", "b", "--only", "a", "--json")
     assert (
@@ -164,17 +182,26 @@ def test_a_table_on_its_side_is_refused(saved, models, questions):
             rd.read_results(data)
 
 
-@pytest.mark.parametrize("index_name", [None, "date"])
-def test_two_levels_of_names_are_no_data(saved, index_name):
-    levels = pd.MultiIndex.from_product([[5, 10], [50, 100]], names=["fast", "slow"])
-    days = pd.date_range("2024-01-01", periods=30, name=index_name)
-    grid = pd.DataFrame(_RANDOM.normal(0, 0.01, (30, 4)), days, levels)
-    with pytest.raises(rd.InputError, match="--header-rows"):
-        rd.read_results(saved(grid.to_csv()))
-    table = rd.read_results(saved(grid.to_csv()), header_rows=2)
-    assert table.layout.names == as_table(grid, "scores").layout.names
-    assert table.layout.names[1] == "5 / 100"
-    assert np.array_equal(table.block.values, grid)
+@pytest.mark.parametrize("names", [["fast", "slow"], None])
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2024-01-01", periods=N),
+        pd.date_range("2024-01-01", periods=N, name="date"),
+        VOTERS.index.rename(None),
+    ],
+)
+def test_two_levels_of_names_are_no_data(tmp_path, names, index):
+    levels = pd.MultiIndex.from_product([[5, 10], [50, 100]], names=names)
+    grid = pd.DataFrame(_RANDOM.normal(0, 0.01, (N, 4)).round(6), index, levels)
+    for save, path in ((grid.to_csv, tmp_path / "a.csv"), (grid.to_excel, tmp_path / "a.xlsx")):
+        save(path)
+        with pytest.raises(rd.InputError, match="--header-rows"):
+            rd.read_results(path)
+        table = rd.read_results(path, header_rows=2)
+        assert table.layout.names == as_table(grid, "scores").layout.names
+        assert table.layout.names[1] == "5 / 100"
+        assert np.array_equal(table.block.values, grid)
 
 
 @pytest.mark.parametrize(

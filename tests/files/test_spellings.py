@@ -103,7 +103,7 @@ def test_standard_input_is_read_like_a_file(saved, monkeypatch, command, spellin
     expected = json.loads(command("select", path, "--scores", "--json").out)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
     piped = json.loads(command("select", "-", "--scores", "--json").out)
-    assert [key for key in expected if piped[key] != expected[key]] == ["names", "digest"]
+    assert [key for key in expected if piped.get(key) != expected[key]] == ["names", "digest"]
 
 
 def workbook(path, **sheets):

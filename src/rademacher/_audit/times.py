@@ -33,7 +33,8 @@ _SORTABLE_TIME = re.compile(r"\d{4}[-/.]\d\d(?:[-/.]\d\d(?:[T ]\d\d:[\d:.]+)?)?$
 
 def holds_times(column: Column, name: Name) -> bool:
     if column.dtype.kind in "mM":
-        return True
+        # Durations are measurements, unless they count the time since some start.
+        return column.dtype.kind == "M" or name == "" or is_sorted(column)
     words = {*words_of(name)}
     if column.dtype == object:
         cells = [cell for cell in map(tidy, column[:100]) if cell is not None]

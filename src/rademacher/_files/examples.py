@@ -53,6 +53,10 @@ def _read(path: Any, options: ExamplesOptions, *, labelled: bool) -> MemorySampl
         )
     frame = reader.whole(label if labelled else None)
     choices = choices_of(options, holds="documents" if documents else "examples", only=features)
+    if features is not None:
+        used = {loosely(name) for name in (*features, label, choices.group)}
+        aside = [name for name in by if loosely(name) not in used]
+        choices = replace(choices, ignore=[*choices.ignore, *aside])
     present = labelled or (label is not None and loosely(label) in map(loosely, frame.names))
     roles = decide_roles(frame, replace(choices, outcome=label if present else None))
     names = features or [str(frame.names[column]) for column in roles.data]

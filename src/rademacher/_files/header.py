@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 from statistics import mode
 from typing import Any, TypeAlias
 
@@ -62,7 +62,10 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
     if line == 0:
         note = "There is no header, so the columns are numbered from 0."
         return Header(_numbered(rows, used, width), used[0], (note,))
-    levels = zip_longest(*(map(as_name, row) for row in rows[line - 1 :][:depth]), fillvalue="")
+    *upper, lowest = (map(as_name, row) for row in rows[line - 1 :][:depth])
+    # A merged cell names the columns to its right too.
+    merged = (accumulate(level, lambda left, cell: cell or left) for level in upper)
+    levels = zip_longest(*merged, lowest, fillvalue="")
     names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
     end = line + depth - 1
     if depth > 1 and names:
@@ -104,14 +107,18 @@ class _Body:
 
     columns: list[int]
     numeric: list[int]
+    # The largest of those numbers in size.
+    largest: float
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "_Body":
         filled = Counter(c for row in rows for c, cell in enumerate(row) if cell is not None)
-        numerals = Counter(c for row in rows[:20] for c, cell in enumerate(row) if is_numeral(cell))
+        numbers = [(c, cell) for row in rows[:20] for c, cell in enumerate(row) if is_numeral(cell)]
+        numerals = Counter(column for column, _ in numbers)
         return cls(
             sorted(column for column, count in filled.items() if 2 * count >= len(rows)),
             sorted(column for column, count in numerals.items() if 2 * count > len(rows[:20])),
+            max((abs(Numerals(".").read(cell)) for _, cell in numbers), default=0),
         )
 
     def top_row(self, rows: Sequence[Row], used: list[int]) -> int:
@@ -144,16 +151,18 @@ class _Body:
             return True
         numbers = list(map(Numerals(".").read, cells))
         corner = as_name(row[min(self.columns + self.numeric)])
-        if is_unnamed(corner) or names_rows(corner):
-            return len(set(numbers)) == len(numbers)
-        if alone or len(set(numbers)) < len(numbers):
+        repeats = len(set(numbers)) < len(numbers)
+        if not repeats and (is_unnamed(corner) or names_rows(corner)):
+            return True
+        # Settings, such as the upper level of a grid's names, may repeat as results do.
+        if alone or (repeats and min(map(abs, numbers)) <= max(2 * self.largest, 1)):
             return False
         if len(numbers) > 2 and numbers == list(range(len(numbers))):
             return True
         raise InputError(
             f"{source}: the first row ({listed(row, 4)}) holds numbers, so it could be a header or "
             "an example. Give --header 0 if the columns have no names, or else the line that "
-            "names them, as in --header 1."
+            "names them, as in --header 1. If their names take several lines, give --header-rows."
         )
 
 

@@ -77,8 +77,9 @@ class ParquetFiles:
         for part in parts or self.parts:
             for data in _batches(part, names, needed):
                 # Each file starts an unnamed index of whole numbers afresh.
-                if several and is_unnamed(data.index.name) and data.index.dtype.kind in "iu":
-                    data = data.reset_index(drop=True)
+                if is_unnamed(data.index.name or ""):
+                    afresh = several and data.index.dtype.kind in "iu"
+                    data = data.reset_index(drop=True) if afresh else data.rename_axis(None)
                 yield Frame(
                     self.name,
                     data.columns.tolist(),
@@ -158,6 +159,8 @@ def _flattened(table: Any) -> Any:
 
 
 def _repeated(value: Any, count: int) -> Any:
+    if value is None:
+        return pa.nulls(count)
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), [value])
 
 

@@ -16,10 +16,12 @@ from rademacher._sample.cells import as_name, listed
 from rademacher._sample.sample import Sample
 from rademacher._tables import verdicts
 from rademacher._tables.attempts import Attempts
+from rademacher._tables.candidates import real_candidates
 from rademacher._tables.frame import Frame, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth, as_losses
+from rademacher._tables.roles import Choices
 from rademacher._tables.totals import holds_totals, refuse_totals, statistics_named
 
 FIELDS = ("item", "candidate", "repeat", "group", "strata", "value", "truth")
@@ -55,7 +57,7 @@ def read_records(
         records = _of_candidates(records, options["only"], source, notes)
     if "totals" not in options:
         records = _without_totals(records, frame, notes)
-    return pivot(
+    table = pivot(
         records["item"],
         records["candidate"],
         records["value"],
@@ -69,6 +71,14 @@ def read_records(
         strata=records.get("strata"),
         attempts=_attempts(options, missing),
     )
+    wide = Frame.of(pd.DataFrame(table.X, columns=table.layout.names, copy=False), source)
+    columns = range(len(wide.names))
+    choices = Choices("predictions" if "truth" in options else "results")
+    _, overrides = real_candidates(
+        wide, columns, {*columns} if "only" in options else (), None, choices
+    )
+    table.layout = replace(table.layout, overrides=tuple(overrides))
+    return table
 
 
 def _fields(frame: Frame, options: ResultsOptions) -> pd.DataFrame:

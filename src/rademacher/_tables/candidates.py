@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _CANDIDATES = re.compile(r"(?:model|candidate|system|method|algorithm|strategy|rule)(?:s|name|id)?")
 _MODEL = re.compile(r"gpt|claude|llama|mi[sx]tral|qwen|gemini|gemma|deepseek|^(?:model|prompt).?\d")
-_QUESTION = re.compile(r"(?:q|question|item|example|problem|doc|sample|humaneval/|mbpp/)\d+")
+_QUESTION = re.compile(r"(?:q|question|item|example|problem|doc|sample|humaneval/|mbpp/)\d+|.+\?")
 _BYSTANDER = re.compile(
     r"labels?|target|gold|(?:ground )?truth|y true|answer|epoch|seed|run|trial|fold|step|repeat"
     r"|(?:.+ )?(?:cost|price|latency|duration|tokens|usd|ms|seconds)"
@@ -36,9 +36,8 @@ def real_candidates(
 ) -> tuple[list[int], list[str]]:
     """Return the columns without a file's totals, and a sentence for each doubt overridden."""
     overrides = []
-    if choices.holds == "predictions":
-        return list(data), []
-    if sign := _sign_of_lying_sideways(head, data, id_column):
+    results = choices.holds == "results"
+    if results and (sign := _sign_of_lying_sideways(head, data, id_column)):
         if choices.id is None and not declared:
             raise InputError(
                 f"{head.source}: {sign}, which suggests that each row is a candidate. This needs "
@@ -47,10 +46,10 @@ def real_candidates(
                 "as the id (--id), or name the candidates (--only)."
             )
         overrides.append(f"The rows were declared to be examples, though {sign}.")
-    totals = {*_totals(head, data)} - {*declared}
+    totals = {*_totals(head, data)} - {*declared} if results else set()
     doubts = dict.fromkeys(totals if head.in_memory else (), "holds the totals of the others")
     data = [column for column in data if column not in totals]
-    for column, doubt in (doubts | dict(_doubts(head, data))).items():
+    for column, doubt in (doubts | dict(_doubts(head, data, results))).items():
         if column not in declared:
             raise InputError(
                 f"{head.source}: {head.title(column)} {doubt}, and as a candidate it could win. "
@@ -106,7 +105,7 @@ def _totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
             yield column
 
 
-def _doubts(head: Frame, data: Sequence[int]) -> Iterator[tuple[int, str]]:
+def _doubts(head: Frame, data: Sequence[int], results: bool) -> Iterator[tuple[int, str]]:
     bystanders = [
         c
         for c in _unnumbered(head, data)
@@ -115,7 +114,7 @@ def _doubts(head: Frame, data: Sequence[int]) -> Iterator[tuple[int, str]]:
     # A table may well compare nothing but costs.
     for column in bystanders if len(bystanders) < len(data) else ():
         yield column, "is named as a label, a cost or a setting is"
-    if len(data) < 3:
+    if len(data) < 3 or not results:
         return
     first = _numbers(head.rows(slice(_ROWS_TO_COMPARE)), data)
     for extreme in (np.max, np.min):

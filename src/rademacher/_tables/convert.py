@@ -28,17 +28,13 @@ def as_table(
     A frame's ids and times are told from its data, as in a file, and nothing else is left out.
     With `features`, every numeric column is data.
     """
-    given = {
-        role: labels
-        for role, labels in (("groups", groups), ("strata", strata))
-        if labels is not None
-    }
+    given = {"groups": groups, "strata": strata}
+    given = {role: labels for role, labels in given.items() if labels is not None}
     if type(data).__module__.startswith("dask"):
         from rademacher._tables.distributed import dask_table
 
-        names = {
-            r: given.pop(r) for r in [*given] if _is_name(given[r]) and hasattr(data, "columns")
-        }
+        named = [role for role in given if _is_name(given[role]) and hasattr(data, "columns")]
+        names = {role: given.pop(role) for role in named}
         table = dask_table(data, source, _choices(names, features))
     elif isinstance(data, Sample):
         table = data
@@ -73,23 +69,14 @@ def _with_column(frame: Frame, role: str, labels: Any, indexed: bool) -> tuple[F
         return frame, labels
     name = getattr(labels, "name", None)
     # The rows may be named by their index, or by a first column of ids.
-    rows = (
-        [frame.data, pd.Series(0, frame.cells(0))]
-        if indexed and frame.names
-        else [range(len(frame))]
-    )
+    rows = [frame.data, pd.Series(0, frame.cells(0))] if indexed and frame.names else [frame]
     cells = aligned(labels, role, *rows, source=frame.source)
     if name is not None and name in frame.names:
         own = frame.cells(frame.names.index(name))
         if np.array_equal(label_keys(own)[0], label_keys(cells)[0]):
             return frame, name
-    data = frame.data.copy(deep=False)
-    data.insert(
-        data.shape[1],
-        f"{role}=",
-        from_columns([cells]).set_axis(data.index)[0],
-        allow_duplicates=True,
-    )
+    data, added = frame.data.copy(deep=False), from_columns([cells]).set_axis(frame.data.index)
+    data.insert(len(frame.names), f"{role}=", added[0], allow_duplicates=True)
     return replace(frame, names=[*frame.names, f"{role}="], data=data), f"{role}="
 
 

@@ -96,7 +96,8 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
     ignored, kept = head.find_all(choices.ignore, "--ignore"), head.find_all(choices.keep, "--keep")
     only = head.find_all(choices.only or (), "the data")
     taken = {*named, *ignored} - {None}
-    for column in (taken & {*kept, *only}) | ({outcome} & {id_column, *ignored}) - {None}:
+    reserved = taken if choices.holds == "examples" else taken | {INDEX}
+    for column in (reserved & {*kept, *only}) | ({outcome} & {id_column, *ignored}) - {None}:
         _refuse(head, column, "was given two roles, such as the id and the data. Give it one.")
 
     looks = kinds_of(head, taken)
@@ -119,8 +120,10 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
     elif id_column == group:
         id_column = None
 
+    numbering = [c for c in only if looks.get(c) in (Kind.ID, Kind.COUNTER, Kind.DOUBTFUL)]
     overrides = [
-        f"{_title(head, c)} was declared to be data (--keep), whatever it looks like." for c in kept
+        f"{_title(head, c)} was declared to be data (--keep or --only), whatever it looks like."
+        for c in [*kept, *(numbering if choices.holds == "results" else ())]
     ]
     overrides += [
         f"{_title(head, c)} was left out (--ignore), though it holds ids that repeat."
@@ -197,7 +200,7 @@ def _choose_id(
             remedy = "If the column is no id, leave it out (--ignore) or call it data (--keep)."
             if column == INDEX:
                 remedy = "If the index means nothing, reset it."
-            raise InputError(f"{error} {remedy}{_hint(head, choices)}") from None
+            raise InputError(f"{error} {remedy}{_hint(choices)}") from None
         chosen = column if chosen is None else chosen
     return chosen
 
@@ -227,14 +230,14 @@ def _refuse_as_data(head: Frame, column: int, kind: Kind, choices: Choices) -> N
             f"or leave the column out (--ignore). If they are categories, {_how_to_keep(head)}.",
         )
     if kind in (Kind.NUMBERS, Kind.TEXT) and head.names[column] == "":
-        _refuse(head, column, "holds values. Give it a name.")
+        _refuse(head, column, "holds values. Give it a name, or for levels of names --header-rows.")
     if kind is Kind.TEXT and choices.holds in ("results", "numbers"):
         cells = head.cells(column)
         row = int(is_empty(cells).argmin())
         raise InputError(
             f"{head.place(row, column)}: {shown(tidy(cells[row]))} is text, where numbers are "
             "needed. Leave the column out (--ignore, or drop it), write it as numbers, or name it "
-            f"as the groups (--group, or groups=).{_hint(head, choices)}"
+            f"as the groups (--group, or groups=).{_hint(choices)}"
         )
 
 
@@ -242,12 +245,11 @@ def _refuse(head: Frame, column: Any, complaint: str) -> NoReturn:
     raise InputError(f"{head.source}: {head.title(column)} {complaint}")
 
 
-def _hint(head: Frame, choices: Choices) -> str:
+def _hint(choices: Choices) -> str:
     if choices.holds != "results":
         return ""
-    return " If it names tasks, give --strata, or strata=." + (
-        "" if head.in_memory else _OTHER_SHAPES
-    )
+    shapes = "" if choices.argument else _OTHER_SHAPES
+    return f" If it names tasks, give --strata, or strata=.{shapes}"
 
 
 def _how_to_keep(head: Frame) -> str:

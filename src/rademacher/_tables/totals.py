@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from rademacher._errors import InputError
 from rademacher._plurals import counted
@@ -17,7 +18,7 @@ from rademacher._tables.kinds import Kind, kinds_of
 Statistic: TypeAlias = Callable[[Column], Any]
 
 MOST_ROWS_OF_TOTALS = 12
-_COLUMNS_TRIED = 8
+_COLUMNS_SEEN, _COLUMNS_TRIED = 30, 8
 _SUMS = (
     "totals?|subtotal|totale|totaal|totalt|sums?|summe|somme|suma|gesamt|gesamtergebnis|итого|合计|合計"
     "|means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее|平均|overall|ø|⌀|∅|σ"
@@ -100,15 +101,11 @@ def _row_names(frame: Frame, rows: slice) -> list[Any]:
 
 
 def _refuse_opening_totals(frame: Frame) -> None:
-    names = _row_names(frame, slice(1000))
-    if (
-        frame.start == 0
-        and statistics_named(names[0]) is _SUM_OR_MEAN
-        and names[0] not in names[1:]
-    ):
+    first, *others = _row_names(frame, slice(1000))
+    if frame.start == 0 and statistics_named(first) is _SUM_OR_MEAN and first not in others:
         figures = [_numbers(frame, column) for column in _columns_to_try(frame)]
         if any(figure[0] not in figure[1:] for figure in figures):
-            refuse_totals(f"{frame.source}, data row 1: {shown(names[0])}")
+            refuse_totals(f"{frame.source}, data row 1: {shown(first)}")
 
 
 def _count_totals(
@@ -116,22 +113,25 @@ def _count_totals(
 ) -> int:
     """Return how many closing rows are provably totals, and refuse any that only look it."""
     words = _closing_words(last, None if outcome is None else last.find(outcome, "the true values"))
-    if (
-        not words
-        and {*last.data.iloc[-1:, :30].to_numpy()[0, last.plain[:30]]} <= {0, 1}
-        and last.plain[1:30].all()
-    ):
+    ending = last.data.iloc[-MOST_ROWS_OF_TOTALS:, :_COLUMNS_SEEN].to_numpy(object)
+    figures = {cell for cell in ending[:, 1:].flat if isinstance(cell, int | float)}
+    if not words and last.plain[1:_COLUMNS_SEEN].all() and figures in ({0}, {1}, {0, 1}):
         return 0
+    closing = range(len(ending), 0, -1)
     tried = _columns_to_try(last.rows(slice(-len(words) - 1)))
     columns = [_numbers(last, column) for column in tried]
-    if last.start and (words or any(_chance(c[:-1], c[-1]) < 1e-3 for c in columns)):
+    if last.start and (
+        words or any(_chance(c[:-n], c[-n]) < 1e-3 for c in columns for n in closing)
+    ):
         parts = ([_numbers(frame, column) for column in tried] for frame in read())
         columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
     def is_proved(row: int, count: int) -> bool:
         statistics = statistics_named(words[row])
         if statistics is not None:
-            return holds_totals(columns, row, count, statistics)
+            # A formula that was saved without its value leaves nothing but the word.
+            bare = sum(not pd.isna(cell) and tidy(cell) is not None for cell in ending[row]) <= 1
+            return (bare and len(ending[row]) > 1) or holds_totals(columns, row, count, statistics)
         return holds_totals(columns, row, count, _SUM_OR_MEAN, chance=0.05)
 
     counts = range(len(words), 0, -1)
@@ -142,15 +142,16 @@ def _count_totals(
     doubted = [
         words[row]
         for row in range(-len(words), -count)
-        if statistics_named(words[row]) is not None
+        if (columns and statistics_named(words[row]) is not None)
         or (words[row] and any(_chance(c[: -len(words)], c[row]) < 1e-4 for c in columns))
     ]
     if count and last.in_memory:
         doubted = words[-count:]
     if doubted:
         refuse_totals(f"{last.source}, under the data: {listed(doubted)}")
-    if not count and holds_totals(columns, -1, 1, _SUM_OR_MEAN, chance=1e-4):
-        refuse_totals(f"{last.source}: data row {last.start + len(last):,}")
+    for n in closing:
+        if n > count and holds_totals(columns, -n, n, _SUM_OR_MEAN, chance=1e-4 / n**2):
+            refuse_totals(f"{last.source}: data row {last.start + len(last) - n + 1:,}")
     return count
 
 
@@ -166,12 +167,8 @@ def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
         cells = [column[row] for column in columns if column[row] not in column[:above]]
         word = next((cell for cell in cells if statistics_named(cell) is not None), None)
         name = columns[0][row]
-        if (
-            word is None
-            and name not in columns[0][:above]
-            and (name is None or _WITHIN_A_LABEL.search(str(name)))
-        ):
-            word = name or ""
+        if word is None and name not in columns[0][:above]:
+            word = "" if name is None else name if _WITHIN_A_LABEL.search(str(name)) else None
         if word is None:
             break
         words.insert(0, word)
@@ -181,7 +178,9 @@ def _closing_words(frame: Frame, outcome: int | None) -> list[str]:
 def _columns_to_try(frame: Frame) -> list[int]:
     if len(frame) == 0:
         return []
-    head = replace(frame, names=frame.names[:30], data=frame.data.iloc[:1000, :30])
+    head = replace(
+        frame, names=frame.names[:_COLUMNS_SEEN], data=frame.data.iloc[:1000, :_COLUMNS_SEEN]
+    )
     return [c for c, kind in kinds_of(head).items() if kind is Kind.NUMBERS][:_COLUMNS_TRIED]
 
 
@@ -196,18 +195,18 @@ def holds_totals(
 
     That an example would hold such figures must be less likely than `chance`.
     """
-    luck = 1.0
+    chances = []
     for column in columns:
-        figure, above = column[row], column[:-count]
-        above = above[np.abs(above) < np.float64(1e30)] if above.dtype.kind == "f" else above
+        figure, above = float(column[row]), column[:-count]
+        above = above[np.abs(above) < np.float64(1e30)]
         if np.isfinite(figure) and len(above):
-            rounding = rounding_of(np.array([figure]))
-            if not any(
-                abs(statistic(above) - float(figure)) <= rounding for statistic in statistics
-            ):
+            # A whole number that examples hold too may be any rounded mean.
+            exact = figure % 1 == 0 and (above == figure).any()
+            rounding = 1e-9 if exact else rounding_of(np.array([figure]))
+            if not any(abs(statistic(above) - figure) <= rounding for statistic in statistics):
                 return False
-            luck *= _chance(above, figure)
-    return luck < chance
+            chances.append(_chance(above, figure))
+    return bool(chances and np.prod(chances) < chance)
 
 
 def _chance(examples: Column, figure: Any) -> float:
@@ -216,11 +215,8 @@ def _chance(examples: Column, figure: Any) -> float:
     # A few rows add up to the next by chance.
     if len(examples) < 4 or not np.isfinite(figure):
         return 1.0
-    least, most, rounding = (
-        float(examples.min()),
-        float(examples.max()),
-        rounding_of(np.array([figure])),
-    )
+    least, most = float(examples.min()), float(examples.max())
+    rounding = rounding_of(np.array([figure]))
     if not least <= figure <= most:
         return 1e-5 if abs(figure - (least + most) / 2) > most - least else 0.1
     if figure % 1 and not (examples.dtype.kind == "f" and (np.floor(examples) < examples).any()):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, optimize, sparse
-from scipy.stats import beta, binom
+from scipy.stats import beta, binom, chi2
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -38,6 +38,12 @@ def through(model, X=X, y=y, new=NEW, **options):
     return rd.certify(model, X, y, sample="train", unlabeled=new, **options)
 
 
+def rule(errors, n, apart, m, **options):
+    return disagreement_upper(
+        [0, 1], [n - errors, errors], [0, 1], [m - apart, apart], n=n, **options
+    )
+
+
 def slow_bound(errors, n, apart, m, weight, delta):
     """Integrate the null distribution, and maximise along the edge of the acceptance region."""
 
@@ -57,19 +63,24 @@ def slow_bound(errors, n, apart, m, weight, delta):
 @pytest.mark.parametrize("counts", [(0, 50, 0, 80), (30, 500, 41, 2000), (9, 20, 1, 20)])
 def test_the_rule_is_just_above_the_largest_sum_that_is_not_rejected(counts, weight):
     expected = min(slow_bound(*counts, weight, 0.03), 1)
-    exact, loose = (
-        disagreement_upper(*counts, binary=binary, weight=weight, steps=4000, delta=0.03)
-        for binary in (True, False)
-    )
-    assert expected <= exact <= min(expected + 2e-3, loose)
+    assert expected <= rule(*counts, weight=weight, steps=1000, delta=0.03) <= expected + 2e-3
+
+
+def test_means_of_groups_are_bounded_as_a_simulation_of_the_bootstrap_has_it():
+    values, counts, rng = [0, 0.25, 0.5, 1], [30, 8, 2, 1], np.random.default_rng(0)
+    draws = rng.dirichlet(counts, 200_000) @ values
+    # With equal weights this is Fisher's method, whose statistic is chi-squared.
+    t = np.linspace(0, chi2.isf(0.05, 4) / 2, 101)
+    limits = np.quantile(draws, -np.expm1(-t))
+    seen = values[:3], counts[:3]
+    bound = disagreement_upper(*seen, *seen, n=40, weight=0.5, steps=400, delta=0.05)
+    assert bound == pytest.approx(np.max(limits + limits[::-1]), abs=1e-3)
 
 
 def test_coverage_is_exact_though_the_classifier_reacts_to_the_held_out_rows():
     n, m, delta = 14, 18, 0.1
-    options = {"binary": True, "weight": 0.4, "steps": 30, "delta": delta}
-    bounds = np.array(
-        [[disagreement_upper(k, n, j, m, **options) for j in range(m + 1)] for k in range(n + 1)]
-    )
+    options = {"weight": 0.4, "steps": 30, "delta": delta}
+    bounds = np.array([[rule(k, n, j, m, **options) for j in range(m + 1)] for k in range(n + 1)])
     rates, worst = np.linspace(0, 1, 101), 0
     for e in rates:
         # For each count of errors, the classifier takes the disagreement likeliest to go unseen.
@@ -158,7 +169,8 @@ class TestWithAQuickReference:
         model = DecisionTreeClassifier().fit(frame[:300].drop(columns="site"), y)
         certificate = through(model, frame[:300], y, frame[300:], groups="site")
         inputs = certificate.steps[0].inputs
-        assert (inputs["n"], inputs["unlabeled"], inputs["binary"]) == (23, 100, False)
+        assert (inputs["n"], sum(inputs["disagreement_counts"])) == (23, 100)
+        assert rd.check(certificate).passed
         with pytest.raises(rd.InputError, match="need their groups too"):
             through(TREE, groups=np.arange(300) // 4)
 

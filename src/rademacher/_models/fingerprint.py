@@ -55,7 +55,7 @@ def _digest(value: Any, met: dict[int, tuple[Any, bytes]], depth: int) -> bytes:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, int | float | str | bytes | slice | range | np.dtype):
-        return hashlib.sha256(ascii(value).encode()).digest()
+        return f"{len(text := ascii(value))}:{text}".encode()
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
         cells = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
         return hashlib.sha256(f"{value.dtype.name}{value.shape}".encode() + cells).digest()

@@ -37,6 +37,7 @@ _OWN_REFERENCE = checked(
     "reference",
     "The reference model was fitted without the held-out rows, and owes nothing to the model.",
 )
+_GRID = 1024
 _REMEDY = 'More rows of either kind would help, as would labelled fresh rows with sample="holdout".'
 
 
@@ -137,6 +138,9 @@ def _state(
     derivation: Derivation, context: Context, errors: NDArray[Any], disagreements: NDArray[Any]
 ) -> tuple[Claim, Derived]:
     n, m = len(errors), len(disagreements)
+    # Rounding a group's mean up keeps the histograms short, and can only raise the bound.
+    errors, disagreements = (np.ceil(one * _GRID) / _GRID for one in (errors, disagreements))
+    own, apart = (np.unique(one, return_counts=True) for one in (errors, disagreements))
     # As the standard errors would be if disagreements were half as common as errors.
     weight = float(np.clip(round(1 / (1 + math.sqrt(2 * m / n)), 2), 0.1, 0.9))
     limit = derivation.apply(
@@ -144,13 +148,13 @@ def _state(
         "Bound the reference model's error, plus how often the model differs from it",
         share=1,
         seed=context.seed,
-        errors=float(errors.sum()),
+        errors=own[0],
+        error_counts=own[1],
+        disagreements=apart[0],
+        disagreement_counts=apart[1],
         n=n,
-        disagreements=float(disagreements.sum()),
-        unlabeled=m,
-        binary=not context.sample.grouped,
         weight=weight,
-        steps=derivation.tuned("steps", 400),
+        steps=derivation.tuned("steps", 200),
     )
     claim = derivation.state(
         limit,

@@ -4,42 +4,44 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import exprel
 
 from rademacher._arguments import check_count, check_delta
-from rademacher.bounds._clopper_pearson import binomial_limits
-from rademacher.bounds._kl import kl_inverse
+from rademacher._errors import InputError
+from rademacher.bounds._gaffke import Histograms
 from rademacher.bounds._numbers import Floats, as_floats, round_up
 from rademacher.bounds._rule import Rule
 
+_MOST_NATS = 690
+
 
 def disagreement_upper(
-    errors: float,
-    n: int,
-    disagreements: float,
-    unlabeled: int,
+    errors: ArrayLike,
+    error_counts: ArrayLike,
+    disagreements: ArrayLike,
+    disagreement_counts: ArrayLike,
     *,
-    binary: bool,
+    n: int,
     weight: float,
     steps: int,
     delta: float,
 ) -> float:
     """Bound a reference model's error rate plus the rate at which a classifier differs from it.
 
-    The two counts are tested together, by Fisher's combination of their p-values with weights.
+    The two rates are tested together, by Fisher's combination of their p-values with weights.
     That is tighter than giving each half of `delta`.
 
     Parameters
     ----------
-    errors, n
-        The reference model's mistakes on `n` labelled examples that it has not seen.
-    disagreements, unlabeled
-        How often the two differ, on so many examples that neither has seen.
-    binary : bool
-        Whether each example counts 0 or 1. If not, the counts are sums of values in [0, 1].
+    errors, error_counts : arrays
+        The reference model's losses, in [0, 1], and how often each occurred among the `n`
+        labelled examples that it has not seen. A group's loss may be a fraction.
+    disagreements, disagreement_counts : arrays
+        The same for where the two differ, on examples that neither has seen.
     weight : float
-        The second test's share of the weight, from 0.1 to 0.9, fixed without seeing the counts.
+        The second test's share of the weight, from 0.1 to 0.9, fixed without seeing the losses.
     steps : int
         Into how many parts the search for the largest sum is cut. Any number gives a valid bound.
     delta : float
@@ -51,17 +53,18 @@ def disagreement_upper(
 
     Examples
     --------
-    >>> round(disagreement_upper(0, 100, 0, 100, binary=True, weight=0.5, steps=200, delta=0.05), 3)
+    >>> none = [0], [100]
+    >>> round(disagreement_upper(*none, *none, n=100, weight=0.5, steps=200, delta=0.05), 3)
     0.047
     """
+    own, apart = Histograms(errors, error_counts), Histograms(disagreements, disagreement_counts)
+    if own.n != n:
+        raise InputError(f"Got {n=}, but the counts of errors add up to {own.n}.")
     second = float(as_floats("weight", weight, 0.1, 0.9))
     critical = _critical_value(second, check_delta(delta))
-    cuts = np.linspace(0, critical, check_count("steps", steps, maximum=10_000) + 1)
-    own = _limits(errors, check_count("n", n), cuts[1:] / (1 - second), binary)
-    apart = _limits(
-        disagreements, check_count("unlabeled", unlabeled), cuts[:0:-1] / second, binary
-    )
-    return float(round_up((own + apart).max(), 1))
+    cuts = np.linspace(0, critical, check_count("steps", steps, maximum=1000) + 1)
+    sums = _limits(own, cuts[1:] / (1 - second)) + _limits(apart, cuts[:0:-1] / second)
+    return float(round_up(sums.max(), 1))
 
 
 def _critical_value(weight: float, delta: float) -> float:
@@ -74,18 +77,14 @@ def _critical_value(weight: float, delta: float) -> float:
     return heavy * (float(brentq(log_excess, 0, 10 - 2 * np.log(delta), xtol=1e-12)) + 1e-9)
 
 
-def _limits(count: float, n: int, nats: Floats, binary: bool) -> Floats:
-    counts = np.full_like(nats, as_floats("a count", count, 0, n))
-    limits: Floats = kl_inverse(counts / n, nats / n)
-    # Below this level the exact limit underflows, and Hoeffding's is never lower.
-    exact = (nats < 600) & binary
-    if exact.any():
-        limits[exact] = binomial_limits(counts[exact], n, np.exp(-nats[exact]))
-    return limits
+def _limits(losses: Histograms, nats: Floats) -> Floats:
+    return np.where(nats < _MOST_NATS, losses.limits(np.exp(-np.minimum(nats, _MOST_NATS))), 1.0)
 
 
 def _observed(inputs: Mapping[str, Any]) -> Any:
-    return min(inputs["errors"] / inputs["n"] + inputs["disagreements"] / inputs["unlabeled"], 1)
+    own = Histograms(inputs["errors"], inputs["error_counts"])
+    apart = Histograms(inputs["disagreements"], inputs["disagreement_counts"])
+    return min(own.means + apart.means, 1)
 
 
 DISAGREEMENT = Rule(

@@ -131,6 +131,17 @@ def test_metrics_and_subgroups_are_those_of_evaluate_on_the_held_out_rows():
     assert rd.check(certificate, frame, y, model=search).recomputed
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_candidates_are_ranked_by_the_metric_that_is_certified(classes):
+    labels = np.where(X[:, 0] > 1, classes - 1, y)
+    scoring = "roc_auc" if classes == 2 else "roc_auc_ovr"
+    first, second = (
+        rd.CertifiedSearch(LogisticRegression(), metrics="roc_auc", scoring=given).fit(X, labels)
+        for given in (None, scoring)
+    )
+    assert first.best_score_ == second.best_score_
+
+
 def test_an_unknown_positive_class_is_refused_before_anything_is_fitted():
     with pytest.raises(rd.InputError, match="positive class"):
         rd.CertifiedSearch(SVC(C=-1), metrics="recall", positive="ill").fit(X, y)

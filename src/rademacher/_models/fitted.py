@@ -16,7 +16,6 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rademacher._errors import InputError
-from rademacher._metrics.outcomes import class_positions as class_positions
 from rademacher._models.kinds import Adapter, Booster, kind_of, unwrapped
 from rademacher._plurals import counted
 from rademacher._sample.cells import listed

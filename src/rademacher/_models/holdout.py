@@ -94,7 +94,7 @@ def holdout_certificate(
         found.headline,
         parts=found.parts,
         claims=found.claims,
-        warnings=[*_unknown_labels(test.y, classes), *found.warnings],
+        warnings=[*context.audited.warnings, *_unknown_labels(test.y, classes), *found.warnings],
         **context.fields(
             [ONE_ROW_AT_A_TIME, *found.premises],
             found.notes,

@@ -19,7 +19,7 @@ from rademacher._tables.labelled import as_rows
 
 _LONGEST_VALUE = 80
 # Accuracy is a poor guide to these metrics. Recall alone would be a poor guide to any model.
-_SCORERS = {"roc_auc": "roc_auc", "brier": "neg_brier_score"} | dict.fromkeys(
+_SCORERS = {"brier": "neg_brier_score"} | dict.fromkeys(
     ("balanced_accuracy", "recall", "specificity", "f1"), "balanced_accuracy"
 )
 # What searches call the settings that they choose among.
@@ -121,9 +121,8 @@ def make_trainer(
     headline: str,
 ) -> Trainer:
     scoring, error_score = search.scoring, search.error_score
-    if scoring is None and headline in _SCORERS:
-        many = headline == "roc_auc" and len(pd.unique(sample.y)) > 2
-        scoring = "roc_auc_ovr" if many else _SCORERS[headline]
+    if scoring is None:
+        scoring = _auc if headline == "roc_auc" else _SCORERS.get(headline)
     if search.refit not in (True,):
         raise InputError(
             f"Got refit={search.refit!r}, but a certificate is of a fitted model. Leave it out, "
@@ -144,6 +143,10 @@ def make_trainer(
         shared_params={name: fit_params[name] for name in fit_params.keys() - by_row},
         default_models=default_models,
     )
+
+
+def _auc(model: Any, X: Any, y: Any) -> Any:
+    return get_scorer("roc_auc" if len(model.classes_) == 2 else "roc_auc_ovr")(model, X, y)
 
 
 def _length(value: Any) -> int | None:

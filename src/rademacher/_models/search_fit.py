@@ -89,7 +89,7 @@ def fit_sample(
         default_models=search.estimator is None,
         headline=request.metrics[0].name,
     )
-    holdout, shuffle = search.holdout, Shuffle.of(sample, seed, by)
+    shuffle, holdout = Shuffle.of(sample, seed, by), search.holdout
     if holdout is None and (once or unlabeled):
         holdout = usual_holdout(sample.n)
     if holdout is None:
@@ -105,16 +105,11 @@ def fit_sample(
             given = default_candidates(searched, loss, probabilities=request.needs_scores)
         contents = None if audited.contents is None else audited.contents[shuffle.first(units)]
         folds = make_folds(search.cv, searched, contents, stratify=ranked_by.is_error_rate)
-        tuned = tune(
-            trainer, given, sample, shuffle, searched, folds, workers, may_grow=not holdout
-        )
+        tuned = tune(trainer, given, sample, shuffle, searched, folds, workers, grow=not holdout)
 
-    model, learnt = tuned.model, shuffle.first(tuned.trained)
-    if unlabeled is not None:
-        model, learnt = (
-            trainer.fit(tuned.winner.estimator, sample.X, sample.y, shuffle.rows),
-            shuffle.rows,
-        )
+    model, learnt = tuned.model, shuffle.rows if unlabeled else shuffle.first(tuned.trained)
+    if unlabeled:
+        model = trainer.fit(tuned.winner.estimator, sample.X, sample.y, learnt)
         vars(model)[REFERENCE] = tuned.model
     remember(model, sample, learnt)
     costs = tuned.curve and tuned.curve.costs(sample.n, delta, ranked_by.value_range)

@@ -72,9 +72,12 @@ def tune(
     folds: Sequence[Fold],
     workers: Workers,
     *,
-    may_grow: bool,
+    grow: bool,
 ) -> Tuned:
-    """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits."""
+    """Cross-validate on `searched`, the first units of `shuffle`, and fit the best that fits.
+
+    With `grow`, that fit takes in as many further units as promise the smallest bound.
+    """
     judge = trainer.on(shuffle.first(searched.n))
     if workers.verbose > 0:
         each = f"{counted(len(folds), 'fold')} for each of {counted(len(candidates), 'candidate')}"
@@ -95,7 +98,7 @@ def tune(
         if folds and index not in failures:
             thinned = cross_validate(prober, [winner], searched, _thinned(folds), workers)[0]
             curve = _curve(searched, folds, trials[index], thinned)
-        if curve and may_grow:
+        if curve and grow:
             # Never fewer than before: rows on which a fit has failed have been seen.
             trained = max(trained, curve.best_size(searched.n, sample.n))
         started = time.perf_counter()

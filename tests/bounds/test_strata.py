@@ -98,6 +98,12 @@ def test_the_order_of_the_rows_changes_no_bit(sizes):
     assert (means_of(*(part[::-1] for part in rows), weights).limits(0.05) == limits).all()
 
 
+def test_rows_that_all_equal_the_null_do_not_refute_it():
+    for count in (6, 7, 60):
+        rows = draw([1800 // count] * count, [1] * count)
+        assert means_of(*rows, np.full(count, 1 / count)).p_values(1) == 1
+
+
 def test_an_empty_stratum_takes_its_worst_value_and_a_weightless_one_is_ignored():
     losses, strata, uniforms = draw([8] * 30, [0.3] * 30)
     alone = means_of(losses, strata, uniforms, [1 / 30] * 30).limits(0.05)

@@ -57,6 +57,8 @@ def test_the_bound_is_at_least_the_exact_one_and_hardly_more(losses):
 def test_long_vectors_and_huge_counts_are_tallied_exactly():
     losses = np.random.default_rng(2).beta(2, 5, 70_000)
     tally, many = Tally.of(losses), Tally.of(losses, np.full(len(losses), 10**6))
+    mixed = np.r_[losses * 1e-9, losses[:99]]
+    assert fields(Tally.of(mixed)) == fields(Tally.of(*np.unique(mixed, return_counts=True)))
     assert many.remainder == 10**6 * tally.remainder
     assert many.counts.tolist() == (10**6 * tally.counts).tolist()
 

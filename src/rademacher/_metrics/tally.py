@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
-from operator import add
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._metrics.anytime import anytime_means
@@ -19,7 +17,7 @@ from rademacher.bounds._rule import Choice
 
 # Certificates record tallies, and a check makes them again, so this cannot change.
 MOST_VALUES = 512
-# So many values are sorted within the processor's cache.
+# So many values are counted within the processor's cache.
 _AT_ONCE = 1 << 15
 
 
@@ -41,13 +39,21 @@ class Tally(Counted):
         elif (ones := np.count_nonzero(given == 1)) + np.count_nonzero(given == 0) == len(given):
             values, times = np.array([0, 1]), np.array([len(given) - ones, ones])
         elif len(given) > _AT_ONCE:
-            return reduce(add, map(cls.of, np.array_split(given, 1 + len(given) // _AT_ONCE)))
+            return cls._in_pieces(given)
         else:
             values, times = np.unique(given, return_counts=True)
         if not times.all():
             values, times = values[times > 0], times[times > 0]
         # Adding 0 turns -0.0 into 0.0.
         return cls(as_floats("losses", values, 0, 1) + 0.0, times).at_most(MOST_VALUES)
+
+    @classmethod
+    def _in_pieces(cls, losses: NDArray[Any]) -> Self:
+        # The whole needs a grid at least as coarse as a part of it does.
+        shift, total = cls.of(losses[:: len(losses) // 2048]).shift, cls.of([])
+        for piece in np.array_split(losses, 1 + len(losses) // _AT_ONCE):
+            total += cls.rounded(as_floats("losses", piece, 0, 1), shift) if shift else cls.of(piece)
+        return total
 
     def __add__(self, other: Self) -> Self:
         return self.joined(other, MOST_VALUES)

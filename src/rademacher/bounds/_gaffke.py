@@ -227,9 +227,13 @@ def _quantiles(values: Floats, counts: Floats, log_levels: Floats) -> Floats:
     low, high = values.min(axis=1), top.copy()
     mean = np.clip((values * counts).sum(axis=1) / total, low, np.nextafter(top, -np.inf))
     scaled = (values - mean[:, None]) / (top - mean)[:, None]
-    slope = np.sqrt((counts * scaled**2).sum(axis=1) / (total * (total + 1)))
+    second, third = (counts * scaled**2).sum(axis=1), (counts * scaled**2 * scaled).sum(axis=1)
+    spread, skew = np.sqrt(second / (total * (total + 1))), 2 * third / second**1.5
     aim = -ndtri_exp(log_levels - _TOLERANCE / 2)
-    point, score, rows = mean, np.zeros(len(top)), np.arange(len(top))
+    # The first two steps follow the Cornish-Fisher expansion.
+    bend = np.clip(aim * (skew / 6 + spread / 2), -0.4, 1)
+    slopes = spread * (1 + bend), spread * (1 + 2 * bend)
+    point, score, slope, rows = mean, skew / 6 / (1 + bend), slopes[0], np.arange(len(top))
     for turn in range(100):
         below, above = low[rows], high[rows]
         with np.errstate(all="ignore"):
@@ -242,7 +246,7 @@ def _quantiles(values: Floats, counts: Floats, log_levels: Floats) -> Floats:
         reached = -ndtri_exp(tails)
         with np.errstate(all="ignore"):
             secant = np.log1p((moved - point) / (top[rows] - moved)) / (reached - score)
-        slope = np.where(secant > 0, secant, np.nan) if turn else slope
+        slope = np.where(secant > 0, secant, np.nan) if turn else slopes[1]
         going = ~((spare >= 0) & (spare <= _TOLERANCE))
         going &= np.nextafter(low[rows], np.inf) < high[rows]
         if not going.any():

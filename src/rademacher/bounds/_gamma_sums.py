@@ -61,7 +61,9 @@ def _few_terms(weights: Floats, counts: Floats) -> Floats:
 
 
 def _many_terms(weights: Floats, counts: Floats) -> Floats:
-    tails, settled = _one_large_term(weights, counts)
+    tails, settled = np.zeros(len(weights)), np.zeros(len(weights), dtype=bool)
+    if (alone := (counts * (weights > 0.5)).sum(axis=1) == 1).any():
+        tails[alone], settled[alone] = _one_large_term(weights[alone], counts[alone])
     if not settled.all():
         weights, counts = weights[~settled], counts[~settled]
         inverted = _inverted(weights * _saddle_points(weights, counts)[:, None], counts)

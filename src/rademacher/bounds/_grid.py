@@ -43,6 +43,19 @@ class Counted:
         both = self._merged(values[order], counts, shift, first.remainder + second.remainder)
         return both.at_most(most)
 
+    @classmethod
+    def rounded(cls, values: Floats, shift: int) -> Self:
+        """Count values in any order on a given grid. It spares sorting them."""
+        units = values * 2.0**_BITS
+        cells = units.astype(np.int64) >> shift
+        taken = _exact_total(np.ceil(units).astype(np.int64) - (cells << shift))
+        if np.ptp(cells) > len(cells):
+            filled, counts = np.unique(cells, return_counts=True)
+        else:
+            counts = np.bincount(cells - (first := cells.min()))
+            filled, counts = first + np.flatnonzero(counts), counts[counts > 0]
+        return cls(filled * 2.0 ** (shift - _BITS), counts, shift, taken)
+
     def at_most(self, most: int) -> Self:
         """Return these counts on the finest grid on which they fill no more than `most` cells.
 
@@ -67,6 +80,10 @@ class Counted:
     def _merged(cls, values: Floats, counts: NDArray[np.int64], shift: int, remainder: int) -> Self:
         starts = np.flatnonzero(np.diff(values, prepend=-1.0))
         return cls(values[starts], np.add.reduceat(counts, starts), shift, remainder)
+
+
+def _exact_total(units: NDArray[np.int64]) -> int:
+    return (int((units >> 30).sum()) << 30) + int((units & (1 << 30) - 1).sum())
 
 
 def _exact_dot(units: NDArray[np.int64], counts: NDArray[np.int64]) -> int:

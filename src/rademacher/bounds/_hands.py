@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rademacher._arguments import check_count
 from rademacher._errors import InputError
 from rademacher.bounds._gaffke import Histograms
-from rademacher.bounds._numbers import as_floats, round_up
+from rademacher.bounds._numbers import MARGIN, as_floats, round_up
 from rademacher.bounds._rule import Rule
 
 
@@ -26,7 +26,9 @@ def hand_limits(*, delta: ArrayLike, reach: float = 0.0, **inputs: Any) -> Any:
 
 def hand_p_values(*, null: ArrayLike, reach: float = 0.0, **inputs: Any) -> Any:
     """Return p-values for "the true mean is at least `null`"."""
-    return _histograms(**inputs).p_values((as_floats("null", null) + reach) / (1 + 2 * reach))
+    # Hands that all equal the null must not refute it by their rounding errors.
+    point = (as_floats("null", null) + reach) / (1 + 2 * reach) - MARGIN
+    return _histograms(**inputs).p_values(point)
 
 
 def _histograms(n: int, hands: int, **record: Any) -> Histograms:

@@ -14,7 +14,7 @@ from rademacher._selection.race_rounds import Rules, run_rounds
 
 
 def race_on(table, **options):
-    options = {"higher_is_better": True, "progress": False} | options
+    options = {"higher_is_better": True, "progress": False, "rng": 0} | options
     return rd.race(
         lambda k, rows: table[rows, k], range(table.shape[1]), range(len(table)), **options
     )
@@ -88,6 +88,7 @@ def test_the_best_is_kept_and_the_bounds_hold_together_on_sorted_items():
             higher_is_better=True,
             delta=0.4,
             independent=True,
+            rng=rng,
             progress=False,
         )
         board = result.certificate.leaderboard

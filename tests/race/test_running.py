@@ -29,7 +29,7 @@ class Grader:
 
 
 def run(score=None, candidates=NAMES, items=range(150), **options):
-    options = {"higher_is_better": True, "progress": False} | options
+    options = {"higher_is_better": True, "progress": False, "rng": 0} | options
     return rd.race(score or Grader(), candidates, items, **options)
 
 
@@ -99,6 +99,47 @@ def test_stored_scores_are_refused_for_another_race(whole, tmp_path, changed, wo
     whole.save_scores(path := tmp_path / "kept.jsonl")
     with pytest.raises(rd.InputError, match=words):
         run(resume=path, **changed)
+
+
+class Model:
+    def __init__(self, quality):
+        self.quality = quality
+
+    def __call__(self, item):
+        return self.quality
+
+
+class Opaque:
+    def __init__(self, quality):
+        self._quality = quality
+
+    def __call__(self, item):
+        return self._quality
+
+
+@pytest.mark.parametrize("make", [Model, Opaque, lambda quality: lambda item: quality])
+def test_objects_that_changed_places_do_not_get_each_others_scores(tmp_path, make):
+    def score(model, items):
+        return [*map(model, items)]
+
+    path = tmp_path / "kept.jsonl"
+    first = run(score, [make(1), make(0)], resume=path)
+    with pytest.raises(rd.InputError, match="vouch for that"):
+        run(score, [make(0), make(1)], resume=path)
+    again = {0: make(1), 1: make(0)} if make is Opaque else [make(1), make(0)]
+    assert run(score, again, resume=path).certificate == first.certificate
+
+
+def test_the_default_order_is_fresh_and_the_settings_give_the_race_again():
+    first, second = (rd.race(Grader(), NAMES, range(150), higher_is_better=True) for _ in "12")
+    assert first.journal.line_up.order != second.journal.line_up.order
+    assert run(**first.certificate.settings).certificate == first.certificate
+
+
+def test_candidates_that_were_left_out_are_paid_for(whole):
+    wider = run(tried=40, delta=0.5).certificate
+    assert wider.bound == pytest.approx(whole.certificate.bound)
+    assert rd.check(wider)
 
 
 def test_an_unfit_file_is_refused_before_anything_is_paid_for(tmp_path):

@@ -52,7 +52,9 @@ class Tally(Counted):
         # The whole needs a grid at least as coarse as a part of it does.
         shift, total = cls.of(losses[:: len(losses) // 2048]).shift, cls.of([])
         for piece in np.array_split(losses, 1 + len(losses) // _AT_ONCE):
-            total += cls.rounded(as_floats("losses", piece, 0, 1), shift) if shift else cls.of(piece)
+            total += (
+                cls.rounded(as_floats("losses", piece, 0, 1), shift) if shift else cls.of(piece)
+            )
         return total
 
     def __add__(self, other: Self) -> Self:

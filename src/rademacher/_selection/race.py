@@ -18,7 +18,8 @@ from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
 from rademacher._jobs.race import RaceSettings
 from rademacher._sample.randomness import Rng, seed_from
-from rademacher._sample.sample import Name, take_rows
+from rademacher._sample.sample import Layout, Name, take_rows
+from rademacher._selection.premises import count_tried
 from rademacher._selection.race_certificate import certify_race
 from rademacher._selection.race_entries import Entries
 from rademacher._selection.race_journal import File, Journal, LineUp
@@ -73,8 +74,9 @@ def race(
     resume: File | None = None,
     batch_size: int = 32,
     progress: bool = True,
+    tried: int | None = None,
     independent: bool = False,
-    rng: Rng = 0,
+    rng: Rng = None,
 ) -> Race:
     """Find the best candidate with fewer evaluations, by dropping each once it is surely beaten.
 
@@ -103,10 +105,13 @@ def race(
         The most items in one call of `score`. It has no effect on the result.
     progress : bool
         Whether to report each round on standard error.
+    tried : int
+        How many candidates there were, if some were already left out by looking at these items.
     independent : bool
         Declares that items are independent draws although they repeat, or are indexed by time.
     rng : seed or generator
-        Seeds the order of the items.
+        Seeds the order of the items. By default the seed is fresh, as no fixed order suits every
+        sorted list. The certificate records it.
 
     Returns
     -------
@@ -123,7 +128,7 @@ def race(
     >>> def score(divisor, numbers):
     ...     return [number % divisor != 0 for number in numbers]
     >>> result = race(score, [2, 3, 20], range(600), higher_is_better=True, progress=False)
-    >>> result.best, result.contenders, result.evaluations < 800
+    >>> result.best, result.contenders, result.evaluations < 1200
     (20, (20,), True)
     """
     if not callable(score):
@@ -132,13 +137,14 @@ def race(
         raise InputError(f"Got {higher_is_better=}; pass True for scores, or False for losses.")
     delta, value_range = check_delta(delta), check_range(value_range)
     batch_size, entries = check_count("batch_size", batch_size), Entries.of(candidates, items)
-    journal = _opened(entries.line_up(seed_from(rng), independent=independent), resume)
+    tried = count_tried(tried, Layout(entries.labels, "candidates"))
+    journal = _opened(entries, entries.line_up(seed_from(rng), independent=independent), resume)
     settings = RaceSettings(
         delta=delta,
         independent=bool(independent),
         higher_is_better=bool(higher_is_better),
         value_range=value_range,
-        tried=len(entries.labels),
+        tried=tried,
         rng=journal.line_up.seed,
     )
     scorer = _Scorer(score, entries, journal, batch_size, progress)
@@ -162,19 +168,13 @@ def race(
     )
 
 
-def _opened(line_up: LineUp, resume: File | None) -> Journal:
+def _opened(entries: Entries, line_up: LineUp, resume: File | None) -> Journal:
     journal = Journal(line_up)
     if resume is None:
         return journal
     if Path(resume).is_file() and Path(resume).stat().st_size:
         journal = Journal.read(resume)
-        stored = journal.line_up
-        same = (stored.names, stored.candidates) == (line_up.names, line_up.candidates)
-        if not same or stored.items != line_up.items:
-            raise InputError(
-                f"{resume} holds a race with other {'items' if same else 'candidates'}, or with "
-                "them in another order. Give the same ones as before, or a new file name."
-            )
+        entries.refuse_other_race(line_up, journal.line_up, str(resume))
     journal.keep_in(resume)
     return journal
 

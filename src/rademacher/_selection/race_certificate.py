@@ -23,8 +23,13 @@ from rademacher.bounds._arithmetic import ONE_OF, WEAKEN
 from rademacher.bounds._numbers import Floats
 
 _FOR_THE_BOUNDS = Fraction(1, 2)
-_SCORED_ALONE = declared(
-    "scoring", "A score depends on its candidate and item alone, and not on the rest of its batch."
+_OF_THE_RACE = (
+    declared(
+        "scoring",
+        "Each score, stored or new, is that of its candidate on its item, whatever else was in the "
+        "batch.",
+    ),
+    declared("order", "The order of the items was drawn at random, and no other was tried."),
 )
 
 
@@ -54,11 +59,11 @@ def certify_race(
         _as_losses(scores, settings),
         np.clip(scores.mean(axis=0), *settings.value_range),
     )
-    limits = _limits(derivation, losses, len(names))
+    limits = _limits(derivation, losses, settings.tried)
     warnings = []
     if journal.line_up.duplicates and not settings.independent:
         originals = losses[~np.isin(order, journal.line_up.duplicates)]
-        floor = _limits(Derivation(settings.delta), originals, len(names)).value
+        floor = _limits(Derivation(settings.delta), originals, settings.tried).value
         label = "Quote the weaker of that and the same bound without duplicate items"
         limits = derivation.apply(WEAKEN, label, bound=limits, floor=floor)
         warnings.append(
@@ -92,10 +97,10 @@ def certify_race(
         unit="rows",
         parts=[("Sampling error, and the winner's curse", headline.bound - headline.observed)],
         premises=[
-            candidates_premise(len(names), len(names)),
+            candidates_premise(len(names), settings.tried),
             *audited.premises,
             *bounded_values(*settings.value_range),
-            _SCORED_ALONE,
+            *_OF_THE_RACE,
             SETTINGS_FIXED,
         ],
         contenders=tuple(names[column] for column in outcome.survivors),

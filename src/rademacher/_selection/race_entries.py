@@ -1,10 +1,12 @@
 """The candidates and the items of a race. They can be any objects."""
 
+import inspect
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from types import FunctionType
 from typing import Any, Self
 
 import msgspec
@@ -27,6 +29,8 @@ class Entries:
     candidates: Sequence[Any]
     labels: Sequence[Any]
     items: Any
+    # Whether the user named the candidates, and so vouches for which is which.
+    named: bool
 
     @classmethod
     def of(cls, candidates: Any, items: Any) -> Self:
@@ -40,7 +44,7 @@ class Entries:
             )
         if not labels or len(items) < 2:
             raise InputError("A race needs at least one candidate and at least two items.")
-        return cls(given, labels, items)
+        return cls(given, labels, items, isinstance(candidates, Mapping))
 
     def line_up(self, seed: int, *, independent: bool) -> LineUp:
         """Name the candidates, and shuffle the items by a seed that is stirred with them."""
@@ -60,12 +64,29 @@ class Entries:
         first = {texts[at]: at for at in reversed(order)}
         return LineUp(
             names=self._names(),
-            candidates=xxh3_64_hexdigest(_digests(map(_described, self.candidates)).tobytes()),
-            items=xxh3_64_hexdigest(digests.tobytes()),
+            candidates=_digest_of_all(_described(one, inside=False) for one in self.candidates),
+            insides=_digest_of_all(map(_described, self.candidates)),
+            items=_digest_of_all(texts),
             seed=seed,
             order=tuple(order),
             duplicates=tuple(at for at, text in enumerate(texts) if first[text] != at),
         )
+
+    def refuse_other_race(self, line_up: LineUp, stored: LineUp, source: str) -> None:
+        """Refuse stored scores that may be those of other candidates or items."""
+        same = (stored.names, stored.candidates) == (line_up.names, line_up.candidates)
+        if not same or stored.items != line_up.items:
+            raise InputError(
+                f"{source} holds a race with other {'items' if same else 'candidates'}, or with "
+                "them in another order. Give the same ones as before, or a new file name."
+            )
+        told_apart = len(set(_digests(map(_described, self.candidates)))) == len(self.candidates)
+        if not (self.named or (told_apart and stored.insides == line_up.insides)):
+            raise InputError(
+                f"The candidates have changed inside since {source} was written, or cannot be told "
+                "apart. Give a new file name. If they are the same ones, vouch for that by passing "
+                f"them as a mapping from the names that they had: {list(stored.names)!r:.200}."
+            )
 
     def _names(self) -> tuple[Name, ...]:
         names = [_name(label) for label in self.labels]
@@ -106,15 +127,36 @@ def _name(label: Any) -> Name | None:
     return str(label) if isinstance(label, str | Real) else getattr(label, "__name__", None)
 
 
-def _described(thing: Any) -> str:
+def _described(thing: Any, *, inside: bool = True) -> str:
+    """Spell out plain data. Of another object give its text, and if asked what it holds."""
+
+    def as_plain(part: Any) -> Any:
+        if hasattr(part, "tolist"):
+            return part.tolist()
+        if not inside:
+            return type(part).__name__
+        return repr(part), {
+            name: _described(one, inside=False) for name, one in _held(part).items()
+        }
+
     try:
-        return msgspec.json.encode(thing, enc_hook=_as_plain, order="deterministic").decode()
+        return msgspec.json.encode(thing, enc_hook=as_plain, order="deterministic").decode()
     except (TypeError, ValueError, RecursionError):
         return repr(thing)
 
 
-def _as_plain(thing: Any) -> Any:
-    return thing.tolist() if hasattr(thing, "tolist") else repr(thing)
+def _held(thing: Any) -> dict[str, Any]:
+    if isinstance(thing, FunctionType):
+        code, closed = thing.__code__, inspect.getclosurevars(thing).nonlocals
+        return {
+            "code": [code.co_code, code.co_consts, code.co_names, thing.__defaults__],
+            "closed": closed,
+        }
+    return {name: one for name, one in getattr(thing, "__dict__", {}).items() if name[:1] != "_"}
+
+
+def _digest_of_all(texts: Iterable[str]) -> str:
+    return xxh3_64_hexdigest(_digests(texts).tobytes())
 
 
 def _digests(texts: Iterable[str]) -> Keys:

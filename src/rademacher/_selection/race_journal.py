@@ -24,6 +24,8 @@ class LineUp(Struct, frozen=True, tag_field="format", tag="rademacher-race"):
     # Digests of the candidates and of the items, each in the order given.
     candidates: str
     items: str
+    # Of the candidates again, with what objects hold inside, which can change as they are used.
+    insides: str
     seed: Position
     # Positions among the items as given: all in the order of the race, and those that are repeats.
     order: Annotated[tuple[Position, ...], Meta(min_length=1)]

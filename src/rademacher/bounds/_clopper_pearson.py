@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincc, betainccinv
 
 from rademacher._arguments import check_count, check_delta
@@ -51,7 +51,9 @@ def clopper_pearson_upper(errors: ArrayLike, n: int, *, delta: float = 0.05) -> 
     return round_up(binomial_limits(as_floats("errors", errors, 0, n), n, delta), 1)
 
 
-def binomial_limits(given: Floats, size: int | Floats, level: float | Floats) -> Floats:
+def binomial_limits(
+    given: NDArray[np.floating[Any]], size: int | Floats, level: float | Floats
+) -> Floats:
     """Return the limit for each count. Each may have a size and a level of its own."""
     if (given != np.rint(given)).any():
         raise InputError("Got a fraction in errors; pass whole counts, or use kl_upper.")

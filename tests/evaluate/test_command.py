@@ -58,6 +58,20 @@ def test_a_threshold_is_printed_saved_and_checked(command, rows):
     assert command("check", "t.json", "rows.csv", "--require", "recall=0.9").status == 0
 
 
+def test_float32_scores_saved_as_text_still_pass_the_check(command, rows):
+    single = rows.astype({"p": "float32"})
+    single.to_csv("single.csv", index=False)
+    rd.choose_threshold(single.label, single.p, precision=0.8).certificate.save("t.json")
+    assert command("check", "t.json", "single.csv", *SCORED).status == 0
+    command("evaluate", "single.csv", *SCORED, "--metric", "brier", "--out", "b.json")
+    assert rd.check("b.json", single.label, y_score=single.p)
+
+
+def test_a_missing_score_is_named_by_its_file_column_and_row(command, rows):
+    rows.assign(p=rows.p.mask(rows.index == 4)).to_csv("gap.csv", index=False)
+    assert "gap.csv, column 'p', data row 5" in command("evaluate", "gap.csv", *SCORED).err
+
+
 def test_no_threshold_is_a_requirement_not_met(command, rows, tmp_path):
     found = command("threshold", "rows.csv", *SCORED, "--recall", "0.999", "--out", "t.json")
     assert (found.status, "No threshold" in found.out) == (1, True)

@@ -1,5 +1,6 @@
 """True labels and a model's outputs, as a user hands them over, made into a sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -76,13 +77,20 @@ class Outputs:
         labels = per_row(y_true, "y_true", *rows)
         predicted = None if y_pred is None else per_row(y_pred, "y_pred", *rows)
         scores = None if y_score is None else _scores(y_score, rows)
-        extras = {} if predicted is None or scores is None else {"predicted": predicted}
-        values = predicted if scores is None else scores
-        block = replace(base.block, values=values, labels=labels, extras=extras)
+        block = _block(replace(base.block, labels=labels), predicted, scores)
         sample = MemorySample(replace(base.layout, features=False), block)
         names = tuple(map(level_text, getattr(y_score, "columns", ())))
         index = named.index if telling else None
         return cls(sample, predicted, scores, subgroup_columns(by, *rows), names, index)
+
+    def with_floats(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        """Return the same rows, with a change applied to the outputs that are floats."""
+        predicted, scores = (
+            change(one) if one is not None and one.dtype.kind == "f" else one
+            for one in (self.predicted, self.scores)
+        )
+        sample = MemorySample(self.sample.layout, _block(self.sample.block, predicted, scores))
+        return replace(self, sample=sample, predicted=predicted, scores=scores)
 
     def audit(self, *, independent: bool) -> Audit:
         if self.index is not None and not (independent or self.sample.grouped):
@@ -117,6 +125,11 @@ def has_fractions(labels: NDArray[Any] | None) -> bool:
     if labels is None or labels.dtype.kind != "f":
         return False
     return bool((np.floor(labels) != labels).any())
+
+
+def _block(rows: Block, predicted: Any, scores: Any) -> Block:
+    extras = {} if predicted is None or scores is None else {"predicted": predicted}
+    return replace(rows, values=predicted if scores is None else scores, extras=extras)
 
 
 def _refuse_resampled(index: Any, sample: MemorySample) -> None:

@@ -9,6 +9,7 @@ import msgspec
 from rademacher._errors import InputError
 from rademacher._evaluation.outputs import Outputs
 from rademacher._files.columns import read_columns
+from rademacher._tables.labelled import one_per_row
 
 
 class Roles(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,6 +36,8 @@ def read_outputs(path: str | os.PathLike[str], **options: Any) -> Outputs:
         path, labels=labels, levels=roles.by, numbers=roles.score_columns, **options
     )
     frame = read.frame
+    for name in roles.score_columns:
+        one_per_row(frame[name], f"{read.found['source']}, column {name!r}", frame)
     return Outputs.of(
         frame[roles.label],
         None if roles.prediction is None else frame[roles.prediction],

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
@@ -33,6 +35,23 @@ def outputs_of(
     certificate: Certificate, given: Given, inputs: dict[str, Any], positional: tuple[str, ...]
 ) -> Outputs:
     """Return the labels and outputs, from memory or read as the certificate records."""
+    outputs = _as_given(certificate, given, inputs, positional)
+    # A text file holds a float32 by its shortest decimal, which as a float64 is another number.
+    changes = (
+        np.asarray,
+        lambda one: one.astype(np.float32),
+        lambda one: one.astype(str).astype(float),
+    )
+    with np.errstate(over="ignore"):
+        for version in map(outputs.with_floats, changes):
+            if str(version.sample.fingerprint) == certificate.fingerprints.get("data"):
+                return version
+    return outputs
+
+
+def _as_given(
+    certificate: Certificate, given: Given, inputs: dict[str, Any], positional: tuple[str, ...]
+) -> Outputs:
     if given.model is None and given.in_files and len(given.data) == 1:
         from rademacher._files.outputs import read_outputs
 

@@ -37,7 +37,7 @@ def outputs_of(
     """Return the labels and outputs, from memory or read as the certificate records."""
     outputs = _as_given(certificate, given, inputs, positional)
     # A text file holds a float32 by its shortest decimal, which as a float64 is another number.
-    changes = (
+    changes: tuple[Any, ...] = (
         np.asarray,
         lambda one: one.astype(np.float32),
         lambda one: one.astype(str).astype(float),

@@ -188,8 +188,8 @@ def warnings(claims: Sequence[Claim], sample: MemorySample, remedy: str) -> list
             found.append(_BACKWARD)
     if sample.grouped and sample.n <= _FEW_GROUPS < len(sample.y) / sample.n:
         found.append(
-            f"There are only {sample.n} groups, and the bound is about a new one. If they are all "
-            "that there are, such as sexes or sites, give them as by= (--by) instead."
+            f"The rows fall in only {sample.counted(sample.n)}, and the bound is about a new one. "
+            "If there can be no others, as with sexes or sites, give them as by= (--by) instead."
         )
     small: dict[str, dict[str, None]] = {}
     for claim in claims:

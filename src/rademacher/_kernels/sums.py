@@ -28,8 +28,8 @@ from rademacher._sample.sample import Block, Layout, MemorySample, Sample, Toget
 from rademacher._sample.values import in_range
 
 MAX_DRAWS = 1_000_000
-# The most columns for which counting all costs less than going back for a few.
-_CELLS_IN_MEMORY, _CELLS_IN_BLOCKS = 16, 512
+# The most columns for which counting all costs less than reading a few of them again.
+_MOST_COUNTED = 512
 _NO_ROWS = Fingerprint(0, 0)
 
 Floats = NDArray[np.float64]
@@ -193,8 +193,7 @@ def sum_table(
     whole = isinstance(table, MemorySample)
     shared = None if whole or not draws else Numbering()
     summarise = Summariser(table.layout, scale, seed, draws, whole, numbering=shared)
-    narrow = len(table.layout.names) <= (_CELLS_IN_MEMORY if whole else _CELLS_IN_BLOCKS)
-    from_top = cells_from_top if narrow else None
+    from_top = None if whole or len(table.layout.names) > _MOST_COUNTED else cells_from_top
     summaries = table.reduce(partial(_sum_block, summarise=summarise, also=also, from_top=from_top))
     early, late, cells, other = summaries.parts
     early = _renumbered(early, table, summarise)

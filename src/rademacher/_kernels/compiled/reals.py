@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rademacher._kernels.compiled.buffers import aligned_zeros, as_lines, pieces
@@ -16,7 +17,7 @@ from rademacher._kernels.compiled.levels import (
 )
 from rademacher._kernels.compiled.lookup import GROUPS, SUBSETS, look_up, sum_subsets
 from rademacher._kernels.compiled.sign_words import BLOCK_DRAWS, WORD, fill_signs, sign_buffer
-from rademacher._kernels.compiled.vectors import larger, load, prefetch, splat, store
+from rademacher._kernels.compiled.vectors import larger, load, prefetch, splat, store, store_half
 from rademacher._kernels.fixed_point import TOP
 from rademacher._kernels.piece import Piece, Task
 
@@ -30,6 +31,8 @@ _SHORT_ROWS = (2**31 - 1) // TOP
 BATCH_BLOCKS = 32
 
 Words = NDArray[np.uint64]
+# Words of rows, columns and draws.
+Shape = tuple[int, int, int]
 
 
 def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
@@ -60,7 +63,7 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
         levels[height : height + WORD] = 0
         add_moments(levels, moments, row_least[rows], row_most[rows])
         fill_signs(task.states[rows], signs)
-        shape, scratch = (pieces(height, WORD), task.draws), (subsets, running)
+        shape, scratch = (pieces(height, WORD), width, task.draws), (subsets, running)
         if fold_at_once:
             _fold_short(levels, signs, shape, scratch, moments[0], selected, ends)
         else:
@@ -80,37 +83,48 @@ def sum_reals(values: NDArray[Any], task: Task) -> Piece | None:
 
 
 @kernel
-def _sum_strip(
-    levels: Levels, strip: int, signs: Words, shape: tuple[int, int], scratch: Any
-) -> None:
-    """Add a strip's rows whose sign is +1 to the running totals. `shape` is words by draws."""
-    (words, draws), (subsets, running), width = shape, scratch, levels.shape[1]
+def _sum_strip(levels: Levels, strip: int, signs: Words, shape: Shape, scratch: Any) -> None:
+    """Add a strip's rows whose sign is +1 to the running totals."""
+    (words, columns, draws), (subsets, running), stride = shape, scratch, levels.shape[1]
     for word in range(words):
-        sum_subsets(levels, word * WORD * width + strip * LANES, width, subsets)
+        sum_subsets(levels, word * WORD * stride + strip * LANES, stride, subsets)
         for block in range(len(signs)):
             # The next word's rows lie too far apart for the processor to expect them.
-            ahead = ((word + 1) * WORD + 2 * block) * width + strip * LANES
+            ahead = ((word + 1) * WORD + 2 * block) * stride + strip * LANES
             prefetch(levels, ahead)
-            prefetch(levels, ahead + width)
-            for own in range(min(BLOCK_DRAWS, draws - block * BLOCK_DRAWS)):
-                bits = signs[np.uint64(block), np.uint64(word), np.uint64(own)]
-                to = (block * BLOCK_DRAWS + own) * LANES
-                total = load(running, to)
-                for group in range(GROUPS):
-                    total = total + look_up(subsets, bits, group)
-                store(running, to, total)
+            prefetch(levels, ahead + stride)
+            count, first = min(BLOCK_DRAWS, draws - block * BLOCK_DRAWS), block * BLOCK_DRAWS
+            if columns - strip * LANES > LANES // 2:
+                for own in range(count):
+                    bits = signs[np.uint64(block), np.uint64(word), np.uint64(own)]
+                    to = (first + own) * LANES
+                    store(running, to, _plus_word(load(running, to), subsets, bits))
+            else:
+                for own in range(count):
+                    bits = signs[np.uint64(block), np.uint64(word), np.uint64(own)]
+                    to = (first + own) * LANES
+                    store_half(running, to, _plus_word(load(running, to), subsets, bits))
+
+
+def _plus_word(total: Any, subsets: Levels, bits: np.uint64) -> Any:
+    for group in range(GROUPS):
+        total = total + look_up(subsets, bits, group)
+    return total
+
+
+register_jitable(forceinline=True)(_plus_word)
 
 
 @kernel
 def _add_selected(
-    levels: Levels, signs: Words, shape: tuple[int, int], scratch: Any, selected: Integers
+    levels: Levels, signs: Words, shape: Shape, scratch: Any, selected: Integers
 ) -> None:
     """Add to `selected`, which is strips by draws by lanes, the rows whose sign is +1."""
-    (words, draws), running = shape, scratch[1]
+    (words, columns, draws), running = shape, scratch[1]
     for strip in range(len(selected)):
         for first in range(0, len(signs), BATCH_BLOCKS):
             batch = signs[first : first + BATCH_BLOCKS]
-            _sum_strip(levels, strip, batch, (words, draws - first * BLOCK_DRAWS), scratch)
+            _sum_strip(levels, strip, batch, (words, columns, draws - first * BLOCK_DRAWS), scratch)
             totals = selected[strip].reshape(-1)[first * BLOCK_DRAWS * LANES :]
             for i in range(len(batch) * BLOCK_DRAWS * LANES):
                 totals[i] += running[i]
@@ -121,19 +135,17 @@ def _add_selected(
 def _fold_short(
     levels: Levels,
     signs: Words,
-    shape: tuple[int, int],
+    shape: Shape,
     scratch: Any,
     totals: Integers,
     selected: Integers,
     ends: Integers,
 ) -> None:
     """Do what `_add_selected` and `_fold` do, and write only the first draws to `selected`."""
-    (words, draws), running = shape, scratch[1]
-    # Spare lanes repeat the last column, so that they change no extreme.
-    last = len(totals) - 1
-    for column in range(last + 1, len(selected) * LANES):
-        for row in range(len(levels)):
-            levels[row, column] = levels[row, last]
+    (words, columns, draws), running = shape, scratch[1]
+    (words, columns, draws), running = shape, scratch[1]
+    # For each lane of a strip, all ones unless it lies past the last column.
+    present = np.empty(LANES, dtype=np.uint32)
     # Raised by this, signed sums keep their order as unsigned ones.
     middle = 2**31
     offsets = np.empty(LANES, dtype=np.uint32)
@@ -143,14 +155,16 @@ def _fold_short(
         above = np.zeros((len(batch) * BLOCK_DRAWS, LANES), dtype=np.uint32)
         below = np.zeros_like(above)
         for strip in range(len(selected)):
-            _sum_strip(levels, strip, batch, (words, draws - first * BLOCK_DRAWS), scratch)
+            _sum_strip(levels, strip, batch, (words, columns, draws - first * BLOCK_DRAWS), scratch)
             for lane in range(LANES):
-                offsets[lane] = middle - totals[min(strip * LANES + lane, last)]
+                column = strip * LANES + lane
+                offsets[lane] = middle - totals[min(column, columns - 1)]
+                present[lane] = 2**32 - 1 if column < columns else 0
                 for draw in range(selected.shape[1] if first == 0 else 0):
                     selected[strip, draw, lane] = running[draw * LANES + lane]
-            offset = load(offsets, 0)
+            offset, mask = load(offsets, 0), load(present, 0)
             for at in range(0, above.size, LANES):
-                raised = (load(running, at) << np.uint32(1)) + offset
+                raised = ((load(running, at) << np.uint32(1)) + offset) & mask
                 store(above, at, larger(load(above, at), raised))
                 store(below, at, larger(load(below, at), zero - raised))
                 store(running, at, zero)

@@ -55,6 +55,18 @@ def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), generate
 
 
+def _store_half(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    count = vector.llvm.count // 2
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        lanes = ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(count)))
+        half = builder.shuffle_vector(values[2], values[2], lanes)
+        pointer = _pointer(context, builder, array, values[0], values[1], half.type)
+        builder.store(half, pointer, align=1)
+
+    return types.void(array, types.intp, vector), generate
+
+
 def _lanes_of(_: Any, array: Any) -> Any:
     count = _Vector(array.dtype).llvm.count
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
@@ -171,6 +183,8 @@ for _function, _instruction in {
 
 # load(array, offset), store(array, offset, vector) and splat(scalar).
 load, store, splat = map(intrinsic, (_load, _store, _splat))
+# store_half(array, offset, vector): its first lanes. LLVM then does no work for the others.
+store_half = intrinsic(_store_half)
 # lanes_of(array), which is a constant to LLVM, as the array's item size is not.
 lanes_of = intrinsic(_lanes_of)
 # prefetch(array, offset), which is harmless at any offset.

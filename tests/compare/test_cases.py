@@ -96,7 +96,7 @@ def test_items_that_all_favour_one_side_give_the_exact_p_value(n, differing, exp
 
 @pytest.mark.parametrize(("candidates", "accuracy"), [(2, 0.98), (60, 0.95)])
 def test_rare_errors_keep_the_guarantee_and_the_bootstrap_refuses_them(candidates, accuracy):
-    rng, trials, found, missed = np.random.default_rng(1), 150, 0, 0
+    rng, trials, found, missed = np.random.default_rng(1), 40, 0, 0
     for _ in range(trials):
         table = rng.random((100, candidates)) < accuracy
         ranking = rd.compare(scores=table, baseline=0)

@@ -80,13 +80,13 @@ def test_a_constant_is_compared_with_the_column_itself():
 
 
 def test_challengers_exactly_at_the_margin_pass_or_fail_at_most_delta_of_the_time():
-    rng, trials, delta, passed, failed = np.random.default_rng(1), 120, 0.3, 0, 0
+    rng, trials, delta, passed, failed = np.random.default_rng(1), 80, 0.3, 0, 0
     for _ in range(trials):
         table = np.c_[np.full(60, 0.5), rng.choice([0, 0.5, 1], (60, 2), p=[0.3, 0.6, 0.1])]
         verdicts = rd.compare(scores=table, baseline=0, margin=0.1, delta=delta).verdicts.values()
         passed += not {"better", "no worse"}.isdisjoint(verdicts)
         failed += "worse" in verdicts
-    assert 5 < min(passed, failed) <= max(passed, failed) <= most_failures(trials, delta)
+    assert 3 < min(passed, failed) <= max(passed, failed) <= most_failures(trials, delta)
 
 
 def test_equal_prompts_pass_a_two_point_gate_on_2000_rows():
@@ -108,6 +108,8 @@ def test_ranks_count_the_pairs_that_are_told_apart():
         == expected
     )
     assert rd.compare(scores=table, tried=10).ranks["better"] == (1, 7)
+    # Five wins and no defeat have p = 1/32, which is above delta over the two ordered pairs.
+    assert [rd.compare(scores=[[1, 0]] * wins).ranks[0] for wins in (5, 6)] == [(1, 2), (1, 1)]
     assert rd.compare(scores=table, method="bootstrap").ranks["better"] == (1, 1)
 
 

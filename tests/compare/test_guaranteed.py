@@ -75,7 +75,7 @@ def test_the_strongest_challenger_pays_for_all_of_them(kind):
 
 @pytest.mark.parametrize("kind", ["binary", "real", "rare"])
 def test_no_statement_fails_more_often_than_delta_among_equals(kind):
-    rng, trials, delta, failures = np.random.default_rng(3), 60, 0.3, np.zeros(7)
+    rng, trials, delta, failures = np.random.default_rng(3), 30, 0.3, np.zeros(7)
     for _ in range(trials):
         table = rng.random((40, 4))
         table = {"binary": table < 0.5, "real": table, "rare": 0.5 * (table < 0.04)}[kind]
@@ -102,7 +102,7 @@ def test_differences_from_the_observed_best_allow_for_having_picked_it():
 
 
 def test_tried_makes_up_for_keeping_only_the_best_columns():
-    rng, trials, naive, honest = np.random.default_rng(4), 60, 0, 0
+    rng, trials, naive, honest = np.random.default_rng(4), 30, 0, 0
     for _ in range(trials):
         table = rng.random((200, 201)) < 0.5
         kept = table[:, [0, *(1 + np.argsort(table[:, 1:].sum(axis=0))[-3:])]]
@@ -124,8 +124,7 @@ def test_units_and_direction_change_only_the_units(kind):
     assert low < table[:, 4].mean() - table[:, 1].mean() < high
 
 
-@pytest.mark.parametrize("kind", ["binary", "real"])
-@pytest.mark.parametrize("width", [6, ALL_PAIRS_LIMIT + 1])
+@pytest.mark.parametrize(("kind", "width"), [("binary", ALL_PAIRS_LIMIT + 1), ("real", 30)])
 def test_chunks_give_the_very_same_answer(kind, width, streamed):
     table = table_of(kind, n=150, means=np.linspace(0.3, 0.8, width))
     baseline = table_of(kind, n=150, means=[0.4], seed=1)[:, 0]

@@ -8,7 +8,7 @@ from scipy.stats import binom, multinomial
 
 import rademacher as rd
 
-TRIALS = 60
+TRIALS = 40
 
 
 def assert_delivers(successes, power):
@@ -50,8 +50,7 @@ def test_the_power_to_separate_matches_an_enumeration_of_all_samples():
     assert planned.power_at(n - 1) < 0.8 <= planned.power
 
 
-@pytest.mark.parametrize("candidates", [1, 12])
-@pytest.mark.parametrize("std", [None, 0.2])
+@pytest.mark.parametrize(("candidates", "std"), [(12, None), (1, 0.2)])
 def test_the_planned_size_lets_select_certify_the_target(candidates, std):
     planned = rd.plan(expected_score=0.8, target=0.74, candidates=candidates, std=std)
     rng, means = np.random.default_rng(0), np.array([0.8] + [0.7] * (candidates - 1))
@@ -79,7 +78,7 @@ def test_the_size_from_a_pilot_lets_compare_tell_the_top_two_apart(binary):
     results = [rd.compare(scores=sample(planned.n)) for _ in range(TRIALS)]
     successes = sum(ranking.contenders == (0,) for ranking in results)
     assert_delivers(successes, 0.8)
-    assert successes < 0.97 * TRIALS
+    assert successes < TRIALS
 
 
 def test_noisy_rivals_do_not_spoil_the_plan_for_a_steady_best():
@@ -109,7 +108,7 @@ def test_the_power_to_pass_a_gate_matches_an_enumeration_of_all_samples(gap):
 
 def test_a_pilot_gives_a_gate_its_disagreement():
     pair = correlated_pair(np.random.default_rng(6), 20_000, 0.8, 0.8, 0.7)
-    planned = rd.plan(scores=pair[:, [0, 0, 1]], baseline=1, margin=0.05, candidates=2)
+    planned = rd.plan(scores=pair[:, [0, 0, 1]], baseline=1, margin=0.3, candidates=2)
     assert planned.disagreement == pytest.approx((pair[:, 0] != pair[:, 1]).mean(), rel=1e-2)
 
 

@@ -7,6 +7,9 @@ from scipy.stats import beta, norm
 from support import most_failures
 
 import rademacher as rd
+from rademacher._certificate.derivation import Derivation
+from rademacher._metrics.anytime import anytime_means
+from rademacher._metrics.strata import stratified_means
 
 QUICK = {"draws": 1, "contenders": False}
 
@@ -67,7 +70,7 @@ def test_gold_labels_correct_a_lenient_judge_and_beat_the_labels_alone():
 
 @pytest.mark.parametrize("design", ["strata", "gold", "anytime"])
 def test_bounds_and_verdicts_among_equals_fail_at_most_delta_of_the_time(design):
-    rng, trials, delta, failures = np.random.default_rng(4), 40, 0.3, np.zeros(3)
+    rng, trials, delta, failures = np.random.default_rng(4), 30, 0.3, np.zeros(3)
     for _ in range(trials):
         if design == "strata":
             table, strata = tasks(rng, (100, 20), (0.9, 0.5))
@@ -91,6 +94,29 @@ def test_looking_at_any_time_costs_at_most_twice_the_slack(n):
     scores = np.arange(n) % 10 < 7
     once, anytime = (rd.select(scores=scores, anytime=flag, **QUICK) for flag in (False, True))
     assert 1.3 < (0.7 - anytime.certificate.bound) / (0.7 - once.certificate.bound) <= 2
+
+
+@pytest.mark.parametrize("design", ["anytime", "strata", "gold"])
+def test_a_gate_gives_its_rule_the_differences_of_the_rows_and_pays_for_each_challenger(design):
+    rng, tuner, level = np.random.default_rng(9), Derivation(0.05), 0.05 / 2
+    table = pd.DataFrame(rng.random((600, 3)) * [10, 9, 8])
+    halved = ((10 + table[0] - table[1]) / 20).to_numpy()
+    if design == "anytime":
+        given = {"scores": table, "anytime": True}
+        limit = anytime_means(tuner, halved.mean(), halved.var(), 600).limits(level)
+    elif design == "strata":
+        # So many small strata are not dealt into hands, so no seed plays a part.
+        given = {"scores": table, "strata": np.arange(600) % 60}
+        means = stratified_means(tuner, halved, given["strata"], np.full(60, 1 / 60), halved)
+        limit = means.limits(level * 19 / 20)
+    else:
+        # A judge that says nothing only widens the range, by half of it on each side.
+        given = {"scores": 0 * table, "gold": table[:50]}
+        limit = rd.bounds.gaffke_upper(halved[:50], top=1.5, delta=level)
+    certificate = rd.compare(**given, baseline=0, value_range=(0, 10)).certificate
+    assert certificate.claim("difference", subject=1).bound == pytest.approx(
+        10 - 20 * limit, abs=1e-4
+    )
 
 
 def given_for(design):

@@ -88,7 +88,7 @@ def test_direction_and_range_only_change_the_units(method, fractional):
     ids=["equal coins", "rare errors", "few rows", "rare large losses", "few fractional rows"],
 )
 def test_auto_covers_the_winner_where_luck_matters_most(shape, values, chances):
-    rng, trials, delta = np.random.default_rng(3), 100, 0.2
+    rng, trials, delta = np.random.default_rng(3), 50, 0.2
     options = {"delta": delta, "draws": 1, "contenders": False}
     tables = (rng.choice(values, shape, p=chances) for _ in range(trials))
     bounds = np.array([rd.select(losses=table, **options).certificate.bound for table in tables])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rademacher._certificate.derivation import Derivation
+from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.premises import declared
 from rademacher._certificate.record import Certificate
 from rademacher._jobs.compare import CompareSettings
@@ -42,17 +42,13 @@ class Guaranteed:
     @cached_property
     def certificate(self) -> Certificate:
         """Of the challengers' differences from the baseline, or without one of the means."""
-        derivation = self._derivation()
-        derivation.tuned("histograms", self.study.budgets)
-        return self._certify_gate(derivation) if self.has_baseline else self._certify(derivation)
+        return self._certify_gate() if self.has_baseline else self._certify_means()
 
     def baseline_p_values(self) -> Floats:
         return self._differences.p_values(self._derivation(), self.study.design.share)
 
     def verdicts(self) -> list[Verdict]:
-        leads, board = self._differences, self.certificate.leaderboard
-        assert board is not None
-        good = self._good_verdicts(board.bounds)
+        leads, good = self._differences, self._good_verdicts(self._gate[2].value)
         behind = np.flatnonzero(leads.sign * leads.observed > self.settings.margin)
         if len(behind):
             least = leads.sign * leads.only(behind).opposite().bounds(
@@ -87,7 +83,16 @@ class Guaranteed:
         return limits[0], limits[1]
 
     def _derivation(self) -> Derivation:
-        return Derivation(self.settings.delta)
+        derivation = Derivation(self.settings.delta)
+        derivation.tuned("histograms", self.study.budgets)
+        return derivation
+
+    @cached_property
+    def _gate(self) -> tuple[Derivation, Derived, Derived]:
+        """The limits behind the good verdicts, and the same in the user's units."""
+        derivation, leads = self._derivation(), self._differences
+        limits = leads.limits(derivation, self.study.design.share)
+        return derivation, limits, leads.in_units(derivation, limits)
 
     @cached_property
     def _beaten(self) -> Floats:
@@ -115,10 +120,8 @@ class Guaranteed:
         passed = [least > 0, least > -self.settings.margin]
         return np.select(passed, ["better", "no worse"], "undecided")
 
-    def _certify_gate(self, derivation: Derivation) -> Certificate:
-        leads = self._differences
-        limits = leads.limits(derivation, self.study.design.share)
-        bounds = leads.in_units(derivation, limits)
+    def _certify_gate(self) -> Certificate:
+        leads, (derivation, limits, bounds) = self._differences, self._gate
         good, best = self._good_verdicts(bounds.value), int(np.argmin(leads.sign * leads.observed))
 
         def details(index: int) -> dict[str, str]:
@@ -137,9 +140,10 @@ class Guaranteed:
             premises=[BASELINE_FIXED],
         )
 
-    def _certify(self, derivation: Derivation) -> Certificate:
+    def _certify_means(self) -> Certificate:
         """Certify the cautious ends of `mean_limits`."""
         means, best = Estimand.of_means(self.study), self.study.leaders[0]
+        derivation = self._derivation()
         limits = means.limits(derivation, Fraction(1, 2))
         kept = np.flatnonzero(self.best_p_values() > self.settings.delta).tolist()
         return means.certify(

@@ -167,6 +167,11 @@ def plan(
     -------
     Plan
 
+    References
+    ----------
+    The tests that are planned for rest on Gaffke's bound, which Vlassis and Thomas proved:
+    arXiv:2607.08415.
+
     Examples
     --------
     >>> plan(expected_score=1, target=0.99).n  # 0.99 ** 299 < 0.05

@@ -34,6 +34,11 @@ def sign_test(wins: ArrayLike, defeats: ArrayLike) -> Any:
     -----
     Declared: the rows are i.i.d., and the pair was fixed without seeing them.
 
+    References
+    ----------
+    It is Gaffke's test on the differences, which Vlassis and Thomas proved for any bounded values:
+    arXiv:2607.08415.
+
     Examples
     --------
     >>> round(sign_test(8, 0), 6)  # 2 ** -8

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from rademacher import InputError, bounds
 from rademacher.bounds._gaffke import GAFFKE, Histograms
@@ -129,6 +129,21 @@ def test_a_grid_only_raises_limits_and_p_values_on_either_side():
         limit = fine.limits(0.01, top)
         assert limit < coarse.limits(0.01, top) < limit + 0.003
         assert 0.01 < coarse.p_values(limit, top) < 0.02
+
+
+def test_a_grid_is_paid_for_as_the_proof_says():
+    def rounded_off(level):
+        def surplus(p):
+            return 200 * stats.entropy([0.3, 0.7], [p, 1 - p]) + np.log(level)
+
+        return 0.1 * optimize.brentq(surplus, 0.3, 0.99)
+
+    gridded = Histograms([0, 1], [160, 40], step=0.1, excess=0.03)
+    limit = stats.beta.isf(0.05 * 127 / 128, 41, 160) + rounded_off(0.05 / 128)
+    assert gridded.limits(0.05) == pytest.approx(limit, rel=1e-9)
+    spared = stats.beta.sf(0.3 - 0.03, 41, 160) / 128
+    p_value = stats.beta.sf(0.3 - rounded_off(spared), 41, 160) + spared
+    assert gridded.p_values(0.3) == pytest.approx(p_value, rel=1e-7)
 
 
 def test_very_many_distinct_values_cost_next_to_nothing():

@@ -136,12 +136,6 @@ def test_the_default_order_is_fresh_and_the_settings_give_the_race_again():
     assert run(**first.certificate.settings).certificate == first.certificate
 
 
-def test_candidates_that_were_left_out_are_paid_for(whole):
-    wider = run(tried=40, delta=0.5).certificate
-    assert wider.bound == pytest.approx(whole.certificate.bound)
-    assert rd.check(wider)
-
-
 def test_an_unfit_file_is_refused_before_anything_is_paid_for(tmp_path):
     (path := tmp_path / "results.csv").write_text("a,b\n1,0\n")
     for resume in (path, tmp_path, tmp_path / "missing" / "kept.jsonl"):
@@ -159,6 +153,7 @@ def test_an_unfit_file_is_refused_before_anything_is_paid_for(tmp_path):
         ({"higher_is_better": "yes"}, "True for scores"),
         ({"candidates": ["good", "good"]}, "given twice"),
         ({"candidates": "good"}, "pass a list"),
+        ({"tried": 40}, "Race them all"),
         ({"items": []}, "at least two items"),
         ({"items": [*range(50)] * 3}, "Each item is given 3 times"),
         ({"items": pd.Series(range(9), pd.date_range("2020", periods=9))}, "indexed by time"),

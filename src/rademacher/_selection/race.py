@@ -15,7 +15,7 @@ from rademacher import _progress
 from rademacher._arguments import check_count, check_delta, check_range
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.record import Certificate
-from rademacher._errors import InputError
+from rademacher._errors import InputError, NotCertifiableError
 from rademacher._jobs.race import RaceSettings
 from rademacher._sample.randomness import Rng, seed_from
 from rademacher._sample.sample import Layout, Name, take_rows
@@ -106,7 +106,8 @@ def race(
     progress : bool
         Whether to report each round on standard error.
     tried : int
-        How many candidates there were, if some were already left out by looking at these items.
+        How many candidates were tried on these items. Unlike `select`, a race refuses more than it
+        is given.
     independent : bool
         Declares that items are independent draws although they repeat, or are indexed by time.
     rng : seed or generator
@@ -137,14 +138,18 @@ def race(
         raise InputError(f"Got {higher_is_better=}; pass True for scores, or False for losses.")
     delta, value_range = check_delta(delta), check_range(value_range)
     batch_size, entries = check_count("batch_size", batch_size), Entries.of(candidates, items)
-    tried = count_tried(tried, Layout(entries.labels, "candidates"))
+    if count_tried(tried, Layout(entries.labels, "candidates")) > len(entries.labels):
+        raise NotCertifiableError(
+            "A race cannot allow for candidates that were left out by looking at these items. "
+            "Race them all, or race on new items."
+        )
     journal = _opened(entries, entries.line_up(seed_from(rng), independent=independent), resume)
     settings = RaceSettings(
         delta=delta,
         independent=bool(independent),
         higher_is_better=bool(higher_is_better),
         value_range=value_range,
-        tried=tried,
+        tried=len(entries.labels),
         rng=journal.line_up.seed,
     )
     scorer = _Scorer(score, entries, journal, batch_size, progress)

@@ -59,11 +59,11 @@ def certify_race(
         _as_losses(scores, settings),
         np.clip(scores.mean(axis=0), *settings.value_range),
     )
-    limits = _limits(derivation, losses, settings.tried)
+    limits = _limits(derivation, losses, len(names))
     warnings = []
     if journal.line_up.duplicates and not settings.independent:
         originals = losses[~np.isin(order, journal.line_up.duplicates)]
-        floor = _limits(Derivation(settings.delta), originals, settings.tried).value
+        floor = _limits(Derivation(settings.delta), originals, len(names)).value
         label = "Quote the weaker of that and the same bound without duplicate items"
         limits = derivation.apply(WEAKEN, label, bound=limits, floor=floor)
         warnings.append(
@@ -97,7 +97,7 @@ def certify_race(
         unit="rows",
         parts=[("Sampling error, and the winner's curse", headline.bound - headline.observed)],
         premises=[
-            candidates_premise(len(names), settings.tried),
+            candidates_premise(len(names), len(names)),
             *audited.premises,
             *bounded_values(*settings.value_range),
             *_OF_THE_RACE,

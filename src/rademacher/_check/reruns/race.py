@@ -3,7 +3,6 @@
 from typing import Any
 
 from rademacher._certificate.record import Certificate
-from rademacher._check.findings import MismatchError
 from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
 from rademacher._jobs.race import RaceSettings
@@ -23,9 +22,6 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
         )
     journal = data.journal if isinstance(data, Race) else Journal.read(data)
     names, order = journal.line_up.names, journal.line_up.order
-
-    if keywords["tried"] < len(names):
-        raise MismatchError("The race had more candidates than the certificate pays for.")
 
     def require_stored(alive: Columns, start: int, stop: int) -> None:
         for column in alive:

@@ -29,7 +29,7 @@ def view(result: Race) -> View:
         brief=None if len(rows) <= 8 else 5,
         omitted=max(len(rows) - MOST_ROWS, 0),
     )
-    caution = "These stopped because they did badly, so their means are biased, and have no bounds."
+    caution = "These were dropped for doing badly, so their means are biased, and have no bounds."
     dropped = Section("Dropped early", [caution], grid, plot=True) if rows else Section("")
     kept = [label for label, contends in zip(labels, table["contender"], strict=True) if contends]
     clause = contenders_clause(kept, len(labels))

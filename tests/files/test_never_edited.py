@@ -46,6 +46,21 @@ def test_text_is_never_compared_as_a_number(stored, truth, said):
     assert losses.ravel().tolist() == [1, 0, 0] * 4
 
 
+@pytest.mark.parametrize(
+    ("text", "losses"),
+    [
+        ("1.0,1.0\n2.0,2\n2.0,refused\n", [0, 0, 1]),
+        ("3.0,3.0\n3.10,3.1\n3.0,3\n", [0, 1, 1]),
+        ("True,TRUE\nFalse,unsure\nFalse,false\n", [0, 1, 0]),
+    ],
+)
+def test_the_truth_decides_whether_a_cell_beside_it_is_text(saved, text, losses):
+    path = saved("y,a\n" + text)
+    assert rd.read_results(path, truth="y", loss="error").block.values.ravel().tolist() == losses
+    frame = read_columns(path, labels=["y", "a"]).frame
+    assert (frame["y"] != frame["a"]).tolist() == losses
+
+
 @pytest.mark.parametrize("size", [2**53, 2**70])
 def test_whole_numbers_are_compared_exactly(saved, size):
     path = saved(f"y,a\n{size},{size + 1}\n{size},{size}\n")

@@ -11,7 +11,7 @@ from rademacher._arguments import check_range
 from rademacher._errors import InputError
 
 if TYPE_CHECKING:
-    from rademacher._sample.sample import MemorySample, Sample
+    from rademacher._sample.sample import Sample
 
 _FORMAT = Parameter(group="File format")
 _SHAPE = Parameter(group="Long tables, predictions and logs")
@@ -139,12 +139,6 @@ class ResultsInput(_LargeTableInput):
 class ExamplesInput(_TableInput):
     label: str | None = None
     """The column to predict."""
-
-    def read(self, path: Path, **of_a_model: Any) -> "MemorySample":
-        """Read labelled rows. A fitted model adds its `features`, and those that are `text`."""
-        from rademacher._files.examples import read_examples
-
-        return read_examples(path, **of_a_model, **self.options())
 
 
 @Parameter(name="*", group="Input")

@@ -35,7 +35,7 @@ def read_columns(
     numbers: Sequence[str] = (),
     **options: Unpack[TableOptions],
 ) -> Columns:
-    """Read `labels`, to be compared with one another, subgroups' `levels`, and `numbers`."""
+    """Read the true and the predicted `labels`, subgroups' `levels`, and `numbers`."""
     options = checked(options, TableOptions)
     frame = FrameReader(path, options, [*labels, *levels]).whole(next(iter(labels), None))
     names = [*dict.fromkeys([*labels, *levels, *numbers])]
@@ -45,9 +45,9 @@ def read_columns(
     roles = decide_roles(frame, choices_of(options, holds="examples", only=others))
     columns = {name: labels_in(frame, at[name], "level") for name in levels}
     columns |= {name: frame.numbers(at[name]) for name in numbers}
-    columns |= zip(
-        labels, comparable(*(labels_in(frame, at[name]) for name in labels)), strict=True
-    )
+    truth = [labels_in(frame, at[name]) for name in labels[:1]]
+    said = [labels_in(frame, at[n], labels=frame.labels(at[n], *truth)) for n in labels[1:]]
+    columns |= zip(labels, comparable(*truth, *said), strict=True)
     size = f"{counted(len(frame), 'row')} and {counted(len(names), 'column')}"
     return as_columns(frame, roles, {name: columns[name] for name in names}, size, path, options)
 

@@ -72,22 +72,20 @@ def read_numbers(column: Column, numerals: Numerals) -> tuple[Column, Mask]:
     return numbers[codes], wrong[codes]
 
 
-def as_labels(column: Column, numerals: Numerals | None) -> Column:
+def as_labels(column: Column, numerals: Numerals | None, *, each: bool = False) -> Column:
     """Return a column of labels. `numerals` is for a source that stores no types, such as CSV.
 
     There the column is numeric only if every cell is in its shortest form, so 3.10 is not 3.1.
+    With `each`, cells in that form are respelt as numbers even among text.
     """
     if column.dtype != object:
         return whole_if_so(column)
     codes, cells = distinct(column)
     labels = [tidy(cell) for cell in cells]
-    if numerals is not None:
-        with suppress(ValueError):
-            labels = [numerals.read_shortest(label) for label in labels]
-    if any(isinstance(label, str) for label in labels):
-        labels = [as_name(label) or None for label in labels]
-    typed = column_of(labels)
-    return (typed if typed.dtype == object else whole_if_so(typed))[codes]
+    read = labels if numerals is None else [numerals.read_shortest(label) for label in labels]
+    if not any(isinstance(label, str) for label in read):
+        return whole_if_so(column_of(read))[codes]
+    return objects([as_name(label) or None for label in (read if each else labels)])[codes]
 
 
 def comparable(*columns: Column) -> Sequence[Column]:

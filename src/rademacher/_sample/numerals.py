@@ -67,16 +67,18 @@ class Numerals:
         return replace(self, decimal=self.decimal or ".")
 
     def read_shortest(self, cell: object) -> object:
-        """Return the number that a label spells in the shortest way, give or take a final .0."""
+        """Return the number that a label spells in the shortest way, give or take a final .0.
+
+        Any other label is returned as it is.
+        """
         if not isinstance(cell, str):
             return cell
-        if cell.lower() in TRUTH_WORDS:
-            return TRUTH_WORDS[cell.lower()]
         text = cell.replace(self.decimal or ".", ".").removesuffix(".0")
-        number = int(text) if text.lstrip("-").isdigit() else float(text)
-        if repr(number) != text or not abs(number) < 2**63:
-            raise ValueError(cell)
-        return number
+        with suppress(ValueError):
+            number = int(text) if text.lstrip("-").isdigit() else float(text)
+            if repr(number) == text and abs(number) < 2**63:
+                return number
+        return TRUTH_WORDS.get(cell.lower(), cell)
 
     def _read_text(self, cell: str) -> float:
         text = _plain(cell)

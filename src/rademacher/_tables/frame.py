@@ -139,9 +139,14 @@ class Frame:
         held = self.data.index[rows] if column == INDEX else self.data.iloc[rows, column]
         return vector_of(held, self.source)
 
-    def labels(self, column: int) -> Column:
-        """Return a column of classes or levels. What was stored as text stays text."""
-        return as_labels(self.cells(column), None if self.typed else self.numerals)
+    def labels(self, column: int, truth: Column | None = None) -> Column:
+        """Return a column of classes or levels. What was stored as text stays text.
+
+        Predictions are read as the `truth` is, where the source stores no types.
+        """
+        as_written = self.typed or (truth is not None and truth.dtype == object)
+        numerals = None if as_written else self.numerals
+        return as_labels(self.cells(column), numerals, each=truth is not None)
 
     def numbers(self, column: int, remedy: str = "") -> Column:
         """Return a column's numbers, with NaN for the missing, and refuse any other cell."""

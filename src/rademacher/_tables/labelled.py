@@ -32,12 +32,12 @@ def labelled_sample(
         cells = from_columns([aligned(groups, "groups", X, by_position=True)])
         keys = Frame("groups", ["groups="], cells).keys(0, "group")
     # An unnamed index that repeats is what stacking frames leaves behind, and holds no ids.
-    elif is_pandas(X) and any(X.index.names) and not is_timed(X.index):
+    elif is_pandas(X) and any(X.index.names) and not _is_timed(X.index):
         ids = label_keys(vector_of(X.index, "the index"))[0]
         DistinctKeys.of(ids).refuse_repeats("X", X.index.name, X.index)
     kept = {*map(loosely, found.get("reading", {}).get("keep", ()))}
     features = [name for name in _columns_of_times(X) if loosely(name) not in kept]
-    if not found.get("timed") and (features or is_timed(X) or is_timed(y)):
+    if not found.get("timed") and (features or _is_timed(X) or _is_timed(y)):
         found["timed"] = True
         found["time_column"] = f"column {features[0]!r}" if features else "the index"
     found["group_column"] = None if groups is None else "groups="
@@ -95,7 +95,7 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
     return np.asarray(values, dtype=object) if mixed else array
 
 
-def is_timed(data: Any) -> bool:
+def _is_timed(data: Any) -> bool:
     """Say whether a pandas object is indexed by time, at any level."""
     index = data.index if is_pandas(data) else data
     if not isinstance(index, pd.Index):

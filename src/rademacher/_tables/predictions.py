@@ -19,8 +19,7 @@ class Truth:
 
     def __init__(self, frame: Frame, column: int, loss: str) -> None:
         self._frame, self._loss = frame, loss
-        self._read = frame.labels if loss == "error" else frame.numbers
-        self._truth = self._read(column)
+        self._truth = frame.labels(column) if loss == "error" else frame.numbers(column)
         # Among words, "None" or "NA" is a class like any other.
         self._of_words = bool(read_numbers(self._truth, frame.numerals.lenient())[1].any())
         if (absent := self._absent(self._truth)).any():
@@ -29,9 +28,9 @@ class Truth:
 
     def losses(self, column: int) -> Column:
         """Return the loss of each prediction, or NaN where there is none."""
-        predicted = self._read(column)
         if self._loss != "error":
-            return distances(self._truth, predicted, self._loss)
+            return distances(self._truth, self._frame.numbers(column), self._loss)
+        predicted = self._frame.labels(column, self._truth)
         if not self._of_words:
             self._refuse_probabilities(column, predicted)
         wrong, absent = differ(*comparable(self._truth, predicted)), self._absent(predicted)

@@ -11,7 +11,8 @@ from rademacher._errors import InputError
 def is_number(value: Any) -> bool:
     """Say whether `value` is a finite real number, and not a truth value."""
     real = isinstance(value, Real) and not isinstance(value, bool)
-    return real and abs(value) <= sys.float_info.max
+    # A narrow NumPy float would overflow in the comparison, and a huge integer in `float`.
+    return real and abs(value if isinstance(value, int) else float(value)) <= sys.float_info.max
 
 
 def check_delta(delta: Any) -> float:

@@ -34,6 +34,8 @@ def numbers_in(X: Any, rows: Positions) -> tuple[Floats, Positions]:
     if is_sparse(part):
         columns = np.arange(part.shape[1])
         filled = np.bincount(part.indices[part.data != 0], minlength=part.shape[1])
+    elif isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+        columns, filled = np.arange(part.shape[1]), np.count_nonzero(part, axis=0)
     else:
         frame = pd.DataFrame(part, copy=False).infer_objects()
         columns = np.flatnonzero([kind.kind in "biuf" for kind in frame.dtypes])
@@ -49,7 +51,7 @@ def cells_at(X: Any, rows: Positions | slice, columns: Positions) -> Floats:
     if is_sparse(X):
         return np.asarray(X[rows][:, columns].toarray(), dtype=np.float64)
     frame = pd.DataFrame(X, copy=False).iloc[:, columns].iloc[rows]
-    if any(kind == np.dtype(object) for kind in frame.dtypes):
+    if np.dtype(object) in {*frame.dtypes}:
         frame = frame.apply(pd.to_numeric, errors="coerce")
     return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
 

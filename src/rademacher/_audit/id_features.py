@@ -58,6 +58,9 @@ def refuse_telling_ids(ids: list[IdFeature], labels: NDArray[Any] | None) -> Non
 def _varied_columns(X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[int, Any, NDArray[Any]]]:
     """Yield the columns whose cells in these rows seldom repeat, and are text or whole numbers."""
     positions = np.arange(X.shape[1])
+    floats = isinstance(X, np.ndarray) and X.dtype.kind == "f"
+    if floats and (np.floor(X[rows]) < X[rows]).any(axis=0).all():
+        return
     if is_sparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1])
         positions = positions[filled >= 0.8 * X.shape[0]]

@@ -40,12 +40,15 @@ class _Neighbours:
         first, second = np.triu_indices(self.lengths.shape[1], 1)
         units = self.steps / self.lengths[..., None]
         cosines = (units @ units.transpose(0, 2, 1))[:, first, second]
+        exact = abs(cosines) > np.cos(0.001)
+        if not exact.any():
+            return np.zeros(len(exact), dtype=bool)
         general = np.count_nonzero(self.steps, axis=2) >= _LEAST_COLUMNS
         ratios = self.lengths[:, first] / self.lengths[:, second]
         # Two neighbours at nearly one place line up with any row.
         apart = (cosines < 0) | (ratios < 0.9)
         straightness = np.where(apart & general[:, first] & general[:, second], abs(cosines), 0)
-        exact = straightness > np.cos(0.001)
+        exact &= straightness > 0
         # On a plane or a curve many rows nearly line up, and some do so by chance.
         flat = ((straightness > np.cos(0.1)) & ~exact).mean(axis=1) > 0.03
         # Nor is it a sign of anything if the rows all lie along one line, or on a grid.
@@ -84,7 +87,7 @@ def _neighbours(
     head, columns = numbers_in(rows.X, members[some_distinct(rows.digests[members], _EXAMINED)])
     head = np.where(np.isfinite(head), head, 0)
     values = 1 + np.count_nonzero(np.diff(np.sort(head, axis=0), axis=0), axis=0)
-    continuous = np.flatnonzero((values >= 16) & (head % 1).any(axis=0))[:_MOST_COLUMNS]
+    continuous = np.flatnonzero((values >= 16) & (np.floor(head) < head).any(axis=0))[:_MOST_COLUMNS]
     if len(continuous) < _LEAST_COLUMNS:
         return None
     columns = columns[continuous]

@@ -31,11 +31,14 @@ class Spectrum:
         columns = zip(*((part.counts, part.informed, part.products) for part in parts), strict=True)
         return Spectrum(*map(np.concatenate, columns))
 
-    def terms(self, width: float) -> Floats:
-        """Return the divergence's constant, and the three products as this prior weighs them."""
-        variances = 1 + width * self.informed
-        narrowing = self.counts @ (np.log(variances) + 1 / variances - 1)
-        return np.concatenate([[narrowing], (1 / variances) @ self.products])
+    def terms(self, width: Any) -> Floats:
+        """Return the divergence's constant, and the three products as this prior weighs them.
+
+        For an array of widths, each of the four is such an array.
+        """
+        variances = 1 + np.multiply.outer(width, self.informed)
+        narrowing = (np.log(variances) + 1 / variances - 1) @ self.counts
+        return np.concatenate([[narrowing], ((1 / variances) @ self.products).T])
 
 
 def divergence(terms: Floats, model_scale: Any, prior_scale: Any) -> Any:

@@ -46,8 +46,8 @@ def best_point(rows: Statistics, delta: float) -> GridPoint:
 
 
 def _nats(steps: Any) -> Any:
-    distinct, position = np.unique(steps, return_inverse=True)
-    return np.array([NEARBY.function(one) for one in distinct])[position]
+    guess, next_to_it = NEARBY.function(0), NEARBY.function(1)
+    return guess + abs(steps) * (next_to_it - guess)
 
 
 def _priors(rows: Statistics) -> list[Any]:
@@ -55,7 +55,7 @@ def _priors(rows: Statistics) -> list[Any]:
     columns, width_nats = [], _nats(_WIDTHS)[:, None]
     for step in _SCALE_STEPS:
         scale = grids.prior_scale_at(rows.tuning, rows.guess + step)
-        terms = np.array([rows.spectrum.terms(w) for w in grids.width_at(_WIDTHS, scale)]).T
+        terms = rows.spectrum.terms(grids.width_at(_WIDTHS, scale))
         _, model, cross, prior = terms[..., None]
         # Where the two point apart, or the prior's mean is zero, any fair scale serves.
         nearest = np.maximum(cross, 0.1 * np.sqrt(model * (prior + 1))) / (model + 1e-100)

@@ -133,6 +133,17 @@ def test_a_few_training_rows_in_a_holdout_earn_the_model_nothing(shared, indepen
     assert rd.check(certificate, *mixed, model=model).passed
 
 
+@pytest.mark.parametrize("form", [np.asarray, lambda rows: pd.DataFrame(rows).assign(kind="a")])
+def test_a_cast_to_single_precision_does_not_hide_training_rows(form):
+    fitted = rd.CertifiedSearch(DummyClassifier(), {}).fit(form(X[:, :2]), y)
+    for model, options in (
+        (DummyClassifier().fit(X[:, :2], y).predict, {"training_rows": form(X[:, :2])}),
+        (fitted, {}),
+    ):
+        with pytest.raises(rd.NotCertifiableError, match="repeat a training row"):
+            holdout(model, form(X[:400, :2].astype(np.float32)), y[:400], **options)
+
+
 def test_overlap_at_the_training_rows_own_rate_is_discounted_and_not_refused():
     train, test, labels, answers = train_test_split(*table("wine_white.csv"), random_state=0)
     model = DecisionTreeClassifier(random_state=0).fit(train, labels)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rademacher._sample.digests import row_digests
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import take_rows
 from rademacher._sample.sparse import is_sparse
@@ -54,6 +55,25 @@ def cells_at(X: Any, rows: Positions | slice, columns: Positions) -> Floats:
     if np.dtype(object) in {*frame.dtypes}:
         frame = frame.apply(pd.to_numeric, errors="coerce")
     return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
+
+
+def rough_digests(X: Any) -> Keys:
+    """Digest rows in single precision, so that a cast, a CSV file or a projection changes none."""
+    with np.errstate(over="ignore"):
+        if isinstance(X, pd.DataFrame):
+            numeric = [kind.kind in "biuf" for kind in X.dtypes]
+            if not all(numeric):
+                X, at = X.copy(deep=False), np.flatnonzero(numeric)
+                X.isetitem(at.tolist(), cells_at(X, slice(None), at).astype(np.float32))
+                return row_digests(X)
+            X = X.to_numpy(np.float32, na_value=np.nan)
+        elif is_sparse(X):
+            X = X.tocsr().astype(np.float32)
+        elif isinstance(X, np.ndarray | pd.Series) and X.dtype.kind in "biuf":
+            X = X.astype(np.float32)
+        elif isinstance(X, np.ndarray) and X.ndim == 2:
+            return rough_digests(pd.DataFrame(X).infer_objects())
+    return row_digests(X)
 
 
 def without_columns(X: Any, positions: Collection[int]) -> Any:

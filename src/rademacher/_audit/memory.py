@@ -11,9 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import _safe_indexing
 
 from rademacher._audit import overlap, trees
+from rademacher._audit.features import rough_digests
 from rademacher._audit.rows import Rows, has_twin
-from rademacher._sample.digests import row_digests
-from rademacher._sample.randomness import Keys
 from rademacher._sample.sparse import is_sparse
 
 Steps = tuple[Callable[[Any], Any], ...]
@@ -79,20 +78,14 @@ def _transformed(X: Any, steps: Steps) -> Any:
     return X.tocsr() if is_sparse(X) else X
 
 
-def _digests(X: Any) -> Keys:
-    """In single precision, as a projection's last digits differ between fitting and predicting."""
-    with np.errstate(over="ignore"):
-        return row_digests(X.tocsr().astype(np.float32) if is_sparse(X) else np.float32(X))
-
-
 def _refuse_stored_rows(neighbours: Any, X: Any, rows: Rows) -> None:
-    own, known = _digests(X), _digests(neighbours._fit_X)
+    own, known = rough_digests(X), rough_digests(neighbours._fit_X)
     what = "a row that the model stores"
     overlap.judge(own, np.isin(own, known), what, has_twin(known).mean(), len(known))
 
 
 def _refuse_support_vectors(svm: Any, X: Any, rows: Rows) -> None:
-    own, known, trained = _digests(X), _digests(svm.support_vectors_), svm.shape_fit_[0]
+    own, known, trained = rough_digests(X), rough_digests(svm.support_vectors_), svm.shape_fit_[0]
     if not len(known):
         return
     chance = max(has_twin(known).mean(), overlap.chance_from_own_twins(own, trained))
@@ -107,7 +100,10 @@ def _refuse_support_vectors(svm: Any, X: Any, rows: Rows) -> None:
 def _refuse_same_means(scaler: Any, X: Any, rows: Rows) -> None:
     means = np.ravel(X.mean(axis=0) if is_sparse(X) else np.nanmean(np.float64(X), axis=0))
     # Coarse features can have the same means by chance.
-    if np.allclose(means, scaler.mean_, rtol=1e-6, atol=0) and has_twin(_digests(X)).mean() < 0.6:
+    if (
+        np.allclose(means, scaler.mean_, rtol=1e-6, atol=0)
+        and has_twin(rough_digests(X)).mean() < 0.6
+    ):
         raise overlap.LeakError(
             "the model's StandardScaler has the count and the means of these rows."
         )

@@ -87,7 +87,8 @@ def _neighbours(
     head, columns = numbers_in(rows.X, members[some_distinct(rows.digests[members], _EXAMINED)])
     head = np.where(np.isfinite(head), head, 0)
     values = 1 + np.count_nonzero(np.diff(np.sort(head, axis=0), axis=0), axis=0)
-    continuous = np.flatnonzero((values >= 16) & (np.floor(head) < head).any(axis=0))[:_MOST_COLUMNS]
+    fractional = (np.floor(head) < head).any(axis=0)
+    continuous = np.flatnonzero((values >= 16) & fractional)[:_MOST_COLUMNS]
     if len(continuous) < _LEAST_COLUMNS:
         return None
     columns = columns[continuous]

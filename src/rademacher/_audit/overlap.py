@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rademacher._audit.features import rough_digests
 from rademacher._audit.rows import Rows, has_twin
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._sample.digests import row_digests
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import MemorySample
 
-# The attribute in which a model from `fit` carries its training rows: their distinct digests,
-# over a count of each. Earlier versions left the digests alone.
+# The attribute in which a model from `fit` carries its training rows: their distinct rough
+# digests, over a count of each. Earlier versions left exact digests, without counts.
 TRAINED_ON = "_rademacher_trained_on"
 # Every test for leakage refuses only below this p-value.
 SIGNIFICANCE = 1e-6
@@ -30,10 +30,12 @@ class Overlap(NamedTuple):
 
 def remember(model: Any, sample: MemorySample, trained: NDArray[np.intp]) -> None:
     """Leave in `model` what tells the rows `trained` of `sample` from a test set."""
-    # A test set may be too small to show which column is an id, so both digests are kept.
-    rows = Rows(sample)
-    digests = [rows.digests, sample.value_digests] if rows.ids else [rows.digests]
-    vars(model)[TRAINED_ON] = np.hstack([_counted(kind[trained]) for kind in digests])
+    vars(model)[TRAINED_ON] = np.hstack([_counted(kind[trained]) for kind in _both(Rows(sample))])
+
+
+def _both(rows: Rows) -> list[Keys]:
+    """Digest the rows without ids, and with them, as a test set may be too small to show ids."""
+    return [rough_digests(X) for X in ([rows.X, rows.sample.X] if rows.ids else [rows.X])]
 
 
 def _counted(digests: Keys) -> NDArray[np.uint64]:
@@ -45,8 +47,8 @@ def remembered_by(model: Any, rows: Rows, tolerated: float) -> Overlap:
     """Mark the rows that a model from `fit` was trained on, and refuse more than chance gives."""
     known = np.asarray(getattr(model, TRAINED_ON), dtype=np.uint64)
     digests = np.atleast_2d(known)[0]
-    seen = np.isin(rows.digests, digests) | np.isin(rows.sample.value_digests, digests)
-    found = np.isin(digests, np.r_[rows.digests, rows.sample.value_digests])
+    own = _both(rows) if known.ndim == 2 else [rows.digests, rows.sample.value_digests]
+    seen, found = np.isin(own, digests).any(axis=0), np.isin(digests, own)
     if len(found) >= 5 and found.all() and has_twin(rows.digests).mean() < 0.6:
         raise LeakError(f"{seen.sum():,} rows repeat a training row, and hold every one of those.")
     if known.ndim == 2:
@@ -69,8 +71,8 @@ def among_training_rows(rows: Rows, training: MemorySample, tolerated: float) ->
             "leakage, and would give a false guarantee. Split by group, as GroupShuffleSplit "
             "does, and fit the model again, or give only the groups that it has never seen."
         )
-    known = row_digests(rows.without_ids(training.X)) if rows.ids else training.value_digests
-    seen, chance = np.isin(rows.digests, known), has_twin(known).mean()
+    known = rough_digests(rows.without_ids(training.X))
+    seen, chance = np.isin(rough_digests(rows.X), known), has_twin(known).mean()
     return judge(rows.digests, seen, "a training row", chance, len(known), tolerated=tolerated)
 
 

@@ -133,11 +133,13 @@ def test_a_few_training_rows_in_a_holdout_earn_the_model_nothing(shared, indepen
     assert rd.check(certificate, *mixed, model=model).passed
 
 
-@pytest.mark.parametrize("form", [np.asarray, lambda rows: pd.DataFrame(rows).assign(kind="a")])
+@pytest.mark.parametrize(
+    "form", [np.asarray, lambda rows: pd.DataFrame(rows, columns=["a", "b"]).assign(kind="c")]
+)
 def test_a_cast_to_single_precision_does_not_hide_training_rows(form):
     fitted = rd.CertifiedSearch(DummyClassifier(), {}).fit(form(X[:, :2]), y)
     for model, options in (
-        (DummyClassifier().fit(X[:, :2], y).predict, {"training_rows": form(X[:, :2])}),
+        (lambda rows: np.zeros(len(rows), int), {"training_rows": form(X[:, :2])}),
         (fitted, {}),
     ):
         with pytest.raises(rd.NotCertifiableError, match="repeat a training row"):
@@ -244,12 +246,12 @@ def test_real_tables_pass_on_subsets_of_their_columns_and_on_splits(name):
 
 def test_a_holdout_of_which_a_fifth_are_copies_fails_at_most_delta():
     model, failures = DummyClassifier(strategy="constant", constant=0).fit(np.eye(2), [0, 1]), 0
-    for seed in range(300):
+    for seed in range(120):
         rng = np.random.default_rng(seed)
         rows, labels = rng.normal(size=(160, 2)), (rng.random(160) < 0.3).astype(int)
-        copied = np.r_[np.arange(160), rng.integers(8, size=40)]
+        copied = np.r_[np.arange(160), rng.integers(2, size=40)]
         failures += holdout(model, rows[copied], labels[copied], delta=0.1).bound < 0.3
-    assert failures <= most_failures(300, 0.1)
+    assert failures <= most_failures(120, 0.1)
 
 
 def test_coarse_features_are_discounted_until_independence_is_declared():

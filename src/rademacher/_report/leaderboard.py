@@ -1,7 +1,7 @@
 """A certificate's candidates, best first: in words, as a grid, as columns and as a plot."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from rademacher._certificate.record import Certificate
@@ -36,12 +36,11 @@ def labels_of(names: Sequence[str | int]) -> list[str]:
     )
 
 
-@dataclass(frozen=True)
 class Rows(Sequence[Sequence[str]]):
     """The rows of a grid, each worded when it is read. The terminal reads only the first few."""
 
-    items: Sequence[Any]
-    word: Callable[[Any], Sequence[str]]
+    def __init__(self, items: Sequence[Any], word: Callable[[Any], Sequence[str]]) -> None:
+        self.items, self.word = items, cache(word)
 
     def __len__(self) -> int:
         return len(self.items)

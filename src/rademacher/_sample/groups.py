@@ -118,7 +118,10 @@ def _unit(value_range: tuple[float, float]) -> float:
 def _whole_sums(members: Any, values: NDArray[Any], value_range: tuple[float, float]) -> Any:
     origin, unit = value_range[0], _unit(value_range)
     if np.can_cast(values.dtype, np.int64) and origin == 0 and 2.0**-62 < unit <= 1:
-        return (members @ values) * round(1 / unit)
+        # Narrow sums are quicker, and hold this many bytes.
+        narrow = values.itemsize == 1 and len(values) < 2**23
+        sums = (members.astype(np.int32) if narrow else members) @ values
+        return np.multiply(sums, round(1 / unit), dtype=np.int64)
     steps = np.subtract(values, origin, dtype=np.float64)
     steps /= unit
     return members @ np.rint(steps, out=steps).astype(np.int64)

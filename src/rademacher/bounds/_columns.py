@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from rademacher._arguments import check_count, check_delta, check_non_negative
 from rademacher._errors import InputError
 from rademacher.bounds._gaffke import Histograms
-from rademacher.bounds._numbers import MARGIN, Floats, as_floats, round_up
+from rademacher.bounds._numbers import LEAST_P_VALUE, MARGIN, Floats, as_floats, round_up
 from rademacher.bounds._rule import Rule
 
 _NEWTON_STEPS = 4
-# Keeps a logarithm finite, and a p-value that underflows above its true value.
+# Keeps a logarithm and a quotient finite.
 _TINY = 1e-290
 
 
@@ -91,7 +91,7 @@ class Columns:
         if self.histograms is not None and counted.any():
             rows, at = np.unique(self.row[counted], return_inverse=True)
             p_values[counted] = self.histograms[rows].p_values(null)[at]
-        return round_up(np.maximum(p_values, _TINY), 1)
+        return round_up(np.maximum(p_values, LEAST_P_VALUE), 1)
 
 
 def two_point_sample(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:

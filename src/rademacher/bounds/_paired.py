@@ -7,12 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc
 
 from rademacher._errors import InputError
-from rademacher.bounds._numbers import as_floats, round_up
-
-# SciPy's incomplete beta function keeps fewer digits than a short formula, at large counts.
-_BETA_MARGIN = 1e-9
-# Keeps a p-value that underflows above its true value.
-_SMALLEST = 1e-290
+from rademacher.bounds._numbers import BETA_MARGIN, LEAST_P_VALUE, as_floats, round_up
 
 
 def sign_test(wins: ArrayLike, defeats: ArrayLike) -> Any:
@@ -47,5 +42,5 @@ def sign_test(wins: ArrayLike, defeats: ArrayLike) -> Any:
     won, lost = as_floats("wins", wins, 0), as_floats("defeats", defeats, 0)
     if (won % 1).any() or (lost % 1).any():
         raise InputError("Got a fraction in wins or defeats; pass whole counts.")
-    tail = betainc(np.maximum(won, 1), lost + 1, 0.5) * (1 + _BETA_MARGIN)
-    return round_up(np.where(won > 0, np.maximum(tail, _SMALLEST), 1), 1)
+    tail = betainc(np.maximum(won, 1), lost + 1, 0.5) * (1 + BETA_MARGIN)
+    return round_up(np.where(won > 0, np.maximum(tail, LEAST_P_VALUE), 1), 1)

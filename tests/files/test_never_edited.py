@@ -83,6 +83,12 @@ def test_labels_in_their_shortest_form_are_numbers_and_so_are_measurements(saved
     assert beside_text.to_numpy().tolist() == [["1", "1"], ["2", "no"]]
 
 
+@pytest.mark.parametrize("gap", ["inf", "NA", "nan", "-", ""])
+def test_a_gap_among_numeric_labels_is_no_class(saved, gap):
+    with pytest.raises(rd.InputError, match="data row 3, column 'y': the label is missing"):
+        read_examples(saved(f"x,y\n.5,0.0\n.2,1.0\n.3,{gap}\n.4,1.0\n"), label="y")
+
+
 def test_ids_and_groups_that_differ_as_text_are_distinct(stored):
     rows = pd.DataFrame({"id": ["01", "1", "001", "2"], "site": ["1.1", "1.10"] * 2, "a": 0.5})
     table = rd.read_results(stored(rows), group="site")

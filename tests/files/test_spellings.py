@@ -209,6 +209,14 @@ def test_small_tables_read_as_meant(saved, text, options, names, values):
         ("a,epoch\n" + "1,0\n0,1\n1,2\n" * 9, "'epoch' looks like a row number"),
         ("a,problem\n" + "1,0\n" * 9 + "0,1\n" * 9 + "1,2\n" * 9, "'problem' looks like.*--group"),
         ("0.2,0.7\n0.1,0.3\n", "--header 0"),
+        (
+            "item,a\nx,0\ny,0\n\nitem,a\n" + "".join(f"q{n},1\n" for n in range(9)),
+            "'a' is not a number",
+        ),
+        (
+            "item,a\nv,0\nw,0\nx,0\ny,0\n\nz,oops\n" + "".join(f"q{n},1\n" for n in range(9)),
+            "'oops' is not",
+        ),
         ("nan,0.2,0.7\n0.4,0.1,0.3\n0.5,0.6,0.9\n", "--header 0"),
         ("a;b\n1,234;1\n7;1\n", r"'1,234' is ambiguous.*--decimal"),
         ("a,topic\n1,x\n0,y\n1,x\n", r"column 'topic'.*--ignore.*--group"),

@@ -11,7 +11,14 @@ from rademacher._errors import InputError
 from rademacher._files.formats import FrameReader
 from rademacher._files.options import TableOptions, checked, choices_of, recorded
 from rademacher._plurals import counted
-from rademacher._sample.cells import Column, as_name, comparable, distinct, means_no_label
+from rademacher._sample.cells import (
+    Column,
+    as_name,
+    comparable,
+    distinct,
+    means_no_label,
+    read_numbers,
+)
 from rademacher._sample.randomness import Keys
 from rademacher._tables.frame import Frame
 from rademacher._tables.native import from_columns
@@ -81,9 +88,10 @@ def labels_in(
     """Return a column of labels, as read here unless they are given, and refuse a missing one."""
     labels = frame.labels(column) if labels is None else labels
     codes, classes = distinct(labels)
-    absent = np.array(
-        [c is None or means_no_label(c) or c in (np.inf, -np.inf) for c in classes.tolist()]
-    )[codes]
+    numbers, words = read_numbers(classes, frame.numerals.lenient())
+    # Among words, "None" or "NA" is a class like any other.
+    unnamed = np.array([one is None or means_no_label(one) for one in classes.tolist()])
+    absent = (unnamed if words.any() else ~np.isfinite(numbers))[codes]
     if absent.any():
         raise InputError(
             f"{frame.place(int(absent.argmax()), column)}: the {what} is missing or infinite "

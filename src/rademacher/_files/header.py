@@ -20,7 +20,7 @@ Row: TypeAlias = Sequence[Any]
 
 ROWS_TO_SEARCH = 200
 _COLUMNS_TO_JUDGE = 100
-_MOST_DETAIL_ROWS = 20
+_MOST_DETAIL_ROWS, _MOST_FIGURES = 20, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +62,9 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
     if line == 0:
         note = "There is no header, so the columns are numbered from 0."
         return Header(_numbered(rows, used, width), used[0], (note,))
-    *upper, lowest = (map(as_name, row) for row in rows[line - 1 :][:depth])
+    *upper, lowest = ([*map(as_name, row)] for row in rows[line - 1 :][:depth])
     # A merged cell names the columns to its right too.
-    merged = (accumulate(level, lambda left, cell: cell or left) for level in upper)
+    merged = [[*accumulate(level, _or_left)] for level in upper]
     levels = zip_longest(*merged, lowest, fillvalue="")
     names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
     end = line + depth - 1
@@ -81,6 +81,10 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
     skipped = sum(position < line - 1 for position in used)
     note = f"Skipped {counted(skipped, 'row')} above the header."
     return Header(names, end, (note,) if skipped else ())
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _refuse_further_names(rows: Sequence[Row], source: str) -> None:
@@ -124,7 +128,10 @@ class _Body:
     def top_row(self, rows: Sequence[Row], used: list[int]) -> int:
         """Return the first row of the table itself, below any title and details of the export."""
         for before, position in pairwise(used[:_MOST_DETAIL_ROWS]):
-            if _count(rows[before]) > 2:
+            above = [rows[earlier] for earlier in used if earlier < position]
+            # A table above this row is no title, even if an empty row parts them.
+            examples = sum(self._spans(row) and not self._is_words(row) for row in above)
+            if _count(rows[before]) > 2 or examples > _MOST_FIGURES or rows[position] in above:
                 break
             # Details such as "Exported,2024-01-31" are as wide as a table of two columns.
             if position > before + 1 and self.numeric and self._is_words(rows[position]):

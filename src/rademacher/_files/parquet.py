@@ -138,16 +138,14 @@ def _batches(part: Part, names: list[str], needed: Collection[str] | None) -> It
         size = min(max(_BATCH_BYTES // max(1, row_bytes), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
         file = pq.ParquetFile(where, **options)
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
-        for batch in file.iter_batches(
-            size, list(groups), None if len(flat) == len(types) else flat
-        ):
+        columns = None if len(flat) == len(types) else flat
+        for batch in file.iter_batches(size, list(groups), columns):
             table = _flattened(pa.Table.from_batches([batch]))
             if table.column_names != names:
-                fill = dict.fromkeys(names, NESTED) | part.partition
                 read = dict(zip(table.column_names, table.columns, strict=True))
-                table = pa.table(
-                    {n: read[n] if n in read else _repeated(fill[n], len(batch)) for n in names}
-                )
+                for name in {*names} - read.keys():
+                    read[name] = _repeated(part.partition.get(name, NESTED), len(batch))
+                table = pa.table(read).select(names)
             data = from_arrow(table).set_axis(names, axis=1)
             yield data.set_index(index[0]) if len(index) == 1 and index[0] in names else data
 

@@ -90,7 +90,8 @@ def read_results(
     shaped = any(name in options for name in (*_LONG_OPTIONS, "truth"))
     if any(_is_log(source, shaped=shaped) for source in sources):
         _refuse_unused(options, {*options} - {*_LOG_OPTIONS, *_COMMON_OPTIONS}, "tables, not logs")
-        table = read_logs(list(map(Path, sources)), **options)
+        of_logs: dict[str, Any] = {**options}
+        table = read_logs(list(map(Path, sources)), **of_logs)
     else:
         _refuse_unused(options, _LOG_OPTIONS, "evaluation logs, not tables")
         table = _read_table(sources, options, scheduler)

@@ -30,7 +30,7 @@ from rademacher._tables.labelled import labelled_sample
 BUNDLED = ("iris", "wine", "breast_cancer", "digits", "diabetes", "linnerud")
 MODELS = {
     "tree": DecisionTreeClassifier(random_state=0),
-    "forest": RandomForestClassifier(30, random_state=0),
+    "forest": RandomForestClassifier(60, random_state=0),
     "extra trees": ExtraTreesClassifier(30, random_state=0),
     "boosting": GradientBoostingClassifier(n_estimators=30, random_state=0),
     "histogram boosting": HistGradientBoostingClassifier(max_iter=1),

@@ -94,6 +94,13 @@ def test_a_model_refitted_on_all_rows_is_not_certified_on_a_part_of_them(model, 
         holdout(model.fit(form(ROWS), LABELS), form(ROWS[:240]), LABELS[:240])
 
 
+def test_a_forests_votes_show_a_part_of_its_training_rows_on_rounded_features():
+    model = ensemble.RandomForestClassifier(60, random_state=0).fit(X.round(1), y)
+    with pytest.raises(rd.NotCertifiableError, match="forest's votes"):
+        holdout(model, X[:120].round(1), y[:120])
+    assert audited(NEW.round(1), None, model=model).originals is None
+
+
 def test_training_rows_mixed_with_new_ones_are_no_holdout_for_a_forest():
     model = ensemble.RandomForestClassifier(10, random_state=0).fit(X.round(1), y)
     with pytest.raises(rd.NotCertifiableError, match="at least as many"):

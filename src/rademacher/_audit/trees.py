@@ -9,6 +9,7 @@ from scipy.special import bdtr, bdtrc, gammainc
 from scipy.stats import binom
 
 from rademacher._audit.features import cells_at
+from rademacher._audit.forests import refuse_bootstrap_rows
 from rademacher._audit.overlap import SIGNIFICANCE, LeakError
 from rademacher._audit.rows import Rows
 from rademacher._sample.sparse import is_sparse
@@ -59,6 +60,8 @@ def _refuse_in_trees(model: Any, X: Any, rows: Rows) -> None:
     whole = not getattr(model, "bootstrap", False) and getattr(model, "subsample", 1) == 1
     _refuse_leaf_counts(leaves, rows, whole=whole)
     _refuse_midpoints(trees, X, rows)
+    if getattr(model, "bootstrap", False) and hasattr(model, "classes_"):
+        refuse_bootstrap_rows(model, X, rows)
 
 
 def _refuse_leaf_counts(trees: list[Leaves], rows: Rows, *, whole: bool = False) -> None:

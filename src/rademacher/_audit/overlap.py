@@ -48,7 +48,7 @@ def remembered_by(model: Any, rows: Rows, tolerated: float) -> Overlap:
     known = np.asarray(getattr(model, TRAINED_ON), dtype=np.uint64)
     digests = np.atleast_2d(known)[0]
     own = _both(rows) if known.ndim == 2 else [rows.digests, rows.sample.value_digests]
-    seen, found = np.isin(own, digests).any(axis=0), np.isin(digests, own)
+    seen, found = np.isin(own[0], digests) | np.isin(own[-1], digests), np.isin(digests, own)
     if len(found) >= 5 and found.all() and has_twin(rows.digests).mean() < 0.6:
         raise LeakError(f"{seen.sum():,} rows repeat a training row, and hold every one of those.")
     if known.ndim == 2:

@@ -143,7 +143,9 @@ def _histogram_leaves(model: Any, X: Any) -> Iterator[Leaves]:
     nodes = model._predictors[0][0].nodes
     nodes = nodes[nodes["is_leaf"] == 1]
     scores = next(model.staged_decision_function(X)).reshape(X.shape[0], -1)[:, 0]
-    values, leaf = np.unique(model._baseline_prediction[0, 0] + nodes["value"], return_inverse=True)
+    # Leaves of one class alone differ only by rounding, and are taken as one.
+    own = (model._baseline_prediction[0, 0] + nodes["value"]).round(9)
+    values, leaf = np.unique(own, return_inverse=True)
     counts = np.bincount(leaf, nodes["count"]).astype(np.int64)
     yield np.searchsorted((values[1:] + values[:-1]) / 2, scores), counts
 

@@ -67,11 +67,12 @@ def repeats_across(ids: Column, groups: Keys | None) -> bool:
 def refuse_repeated_ids(sample: MemorySample) -> None:
     """Refuse a feature such as patient_id that repeats, unless the groups account for that."""
     kept = {*map(loosely, sample.layout.reading.get("keep", ()))}
-    for at, name in enumerate(getattr(sample.X, "columns", ())):
+    X = sample.X
+    for at, name in enumerate(getattr(X, "columns", sample.layout.names)):
         if not ends_in_id(words_of(name)) or loosely(name) in kept:
             continue
-        column = sample.X.iloc[:, at]
-        cells = column.to_numpy()
+        column = X.iloc[:, at] if hasattr(X, "iloc") else X[:, at]
+        cells = np.asarray(column)
         cells = cells if cells.dtype != object else column.to_numpy(object, na_value=None)
         if names_units(name, cells) and repeats_across(cells, sample.block.groups):
             raise NotCertifiableError(

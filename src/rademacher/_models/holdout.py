@@ -108,5 +108,6 @@ def _unknown_labels(y: NDArray[Any], classes: Any) -> list[str]:
         return []
     return [
         f"The model does not know the label of {counted(len(unknown), 'row')} "
-        f"({listed(sorted(set(unknown), key=str))}). Each counts as an error."
+        f"({listed(sorted(set(unknown), key=str))}). Each counts against the error rate and "
+        "accuracy."
     ]

@@ -33,6 +33,9 @@ _RAW_ROWS = declared(
     "labelled rows, other than by steps inside the model itself.",
     prominent=True,
 )
+_COLUMNS = declared(
+    "columns", "The columns, their order and their types were fixed before seeing the rows."
+)
 _OWN_REFERENCE = checked(
     "reference",
     "The reference model was fitted without the held-out rows, and owes nothing to the model.",
@@ -75,7 +78,7 @@ def through_default_reference(model: Any, context: Context, unlabeled: MemorySam
     shuffle, trained = Shuffle.of(sample, seed), sample.n - math.ceil(share * sample.n)
     # The model is not passed on: it has seen the rows on which the reference is tested.
     reference = fit_reference(sample.take(shuffle.first(trained)), seed)
-    context = replace(context, premises=[_RAW_ROWS, _OWN_REFERENCE])
+    context = replace(context, premises=[_RAW_ROWS, _COLUMNS, _OWN_REFERENCE])
     if fitted.is_opaque(model):
         marks = {"predictions": predictions_fingerprint(unlabeled, predicted)}
         context = replace(context, fingerprints={**context.fingerprints, **marks})

@@ -57,7 +57,9 @@ def from_arrow(table: Any) -> pd.DataFrame:
         if is_binary(arrays[at].to_numpy(), ones[len(packed)]):
             packed.append(at)
     others = sorted({*range(len(arrays))} - {*packed})
-    data = table.select(others).to_pandas(ignore_metadata=True).set_axis(others, axis=1)
+    # Threads cost more than they save on a block that is merely copied.
+    data = table.select(others).to_pandas(ignore_metadata=True, use_threads=False)
+    data = data.set_axis(others, axis=1)
     if not packed:
         return data
     bits = pd.DataFrame(ones[: len(packed)].view(np.int8).T, columns=packed, copy=False)

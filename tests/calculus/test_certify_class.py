@@ -29,7 +29,7 @@ class Features:
 def test_an_enumerated_class_takes_the_empirical_bound():
     table = 3 * TABLE[:12, :2] - 1
     exact = (all_signs(12) @ table).max(axis=1).mean() / 12
-    certificate = rd.certify_class(rd.Finite(table).convex_hull(), loss_range=(-1, 2), delta=0.5)
+    certificate = rd.certify_class(rd.Finite(table), loss_range=(-1, 2), delta=0.5)
     assert certificate.bound == pytest.approx(2 * exact + 3 * math.sqrt(2 * math.log(2) / 12))
     assert (certificate.observed, certificate.value_range) == (0, (0, 3))
 
@@ -44,10 +44,16 @@ def test_a_measured_class_is_bounded_from_its_signs_by_a_second_route():
     assert certificate.bound == pytest.approx(due, abs=0.002)
 
 
-def test_a_finite_class_takes_hoeffding_with_a_union_bound():
-    both = rd.Finite(TABLE) | 0.5 * rd.Finite(TABLE[:, :2]) + 0.5 * rd.Finite(TABLE[:, :5])
-    bound = rd.certify_class(both, loss_range=(0, 1)).bound
-    assert bound == pytest.approx(math.sqrt(math.log(30 / 0.05) / 800))
+def test_a_finite_class_is_never_looser_than_massarts_lemma():
+    for table in (TABLE, TABLE * TABLE[::-1] * TABLE[:, ::-1], TABLE[:, :1]):
+        due = rd.bounds.empirical_rademacher(0, rd.bounds.massart(table), n=400)
+        assert rd.certify_class(rd.Finite(table), loss_range=(0, 1)).bound <= due * (1 + 1e-9)
+
+
+def test_patterns_multiply_in_a_sum_and_add_in_a_union():
+    both = rd.VCClass(1) | 0.5 * rd.VCClass(1) + 0.5 * rd.VCClass(1)
+    due = 2 * math.sqrt(2 * math.log((401 + 401**2) / 0.05) / 400)
+    assert rd.certify_class(both, X).bound == pytest.approx(due)
 
 
 def test_stumps_pay_for_the_patterns_that_any_sample_could_have():

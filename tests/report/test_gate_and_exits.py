@@ -71,3 +71,10 @@ def test_the_command_prints_the_proof_of_every_rule(command):
         assert name in listing
     assert 'under "Clopper-Pearson"' in command("proof", "clopper-pearson").out
     assert command("proof", "../../README").status == 2
+
+
+def test_a_bare_requirement_is_not_taken_for_one_on_a_difference(command, tmp_path):
+    saved = tmp_path / "gate.json"
+    command("compare", PROMPTS, "--scores", "--baseline", "prompt_01", "--out", saved)
+    assert "difference=VALUE" in command("check", saved, "--require", 0.1).err
+    assert command("check", saved, "--require", "difference=0.9").status == 1

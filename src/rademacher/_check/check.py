@@ -127,7 +127,9 @@ def _declared(certificate: Certificate, *, recomputed: bool) -> Iterator[Finding
     for override in overrides:
         yield Finding("override", "declared", override)
     if seed := settings.get("rng") or settings.get("random_state"):
-        statement = f"The seed is {seed!r:.30}, not the default. Trying several voids the claim."
+        statement = (
+            f"The seed is {seed!r:.30}, and not 0. Keeping the best of several voids the claim."
+        )
         yield Finding("seed", "declared", statement)
     for premise in certificate.premises:
         if premise.status == "declared":

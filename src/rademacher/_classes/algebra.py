@@ -157,12 +157,10 @@ class Pair(Expression):
     def _joint_capacity(
         self, rows: Rows, feature_radius: float | None, join: Callable[[float, float], float]
     ) -> Capacity | None:
-        """Join two counts, or two complexities. Members count as patterns beside patterns."""
         left, right = (side._capacity(rows, feature_radius) for side in (self.left, self.right))
-        if not (left and right) or (left.kind == "complexity") != (right.kind == "complexity"):
+        if not (left and right) or left.kind != right.kind:
             return None
-        kind = left.kind if left.kind == right.kind else "patterns"
-        return Capacity(kind, float(join(left.amount, right.amount)))
+        return Capacity(left.kind, float(join(left.amount, right.amount)))
 
 
 class Sum(Pair):

@@ -82,9 +82,10 @@ def certify_class(
 
     Examples
     --------
-    >>> from rademacher import Finite
-    >>> round(certify_class(Finite([[0, 1]] * 200), loss_range=(0, 1)).bound, 3)
-    0.096
+    >>> from rademacher import VCClass
+    >>> rows = [[row / 7] for row in range(1000)]
+    >>> round(certify_class(VCClass(0), rows).bound, 3)  # 2 sqrt(ln 20 / 2000)
+    0.077
     """
     # One that is no number is refused once the range is known.
     risk: Any = empirical_risk

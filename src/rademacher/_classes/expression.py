@@ -25,8 +25,8 @@ MOST_LISTED_CELLS = 1 << 24
 class Capacity:
     """A limit that holds on every sample of one shape."""
 
-    # The log of the number of members, the log of the number of patterns, or the complexity.
-    kind: Literal["members", "patterns", "complexity"]
+    # The log of the number of patterns, or the complexity.
+    kind: Literal["patterns", "complexity"]
     amount: float
 
     def stretched(self, factor: float) -> "Capacity | None":

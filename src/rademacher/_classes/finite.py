@@ -1,11 +1,10 @@
 """A finite class, given by its values."""
 
-import math
 from typing import Any
 
 from rademacher._classes.base import Measurable
 from rademacher._classes.columns import measure_table, row_extremes
-from rademacher._classes.expression import Capacity, Expression, Extremes
+from rademacher._classes.expression import Expression, Extremes
 from rademacher._classes.finite_sums import describe_columns
 from rademacher._classes.measurement import Measurement
 from rademacher._classes.rows import Rows, table_of
@@ -54,9 +53,6 @@ class Finite(Measurable, Expression):
 
     def _members(self, rows: Rows) -> Floats:
         return rows.values(self._table)
-
-    def _capacity(self, rows: Rows, feature_radius: float | None) -> Capacity | None:
-        return Capacity("members", math.log(len(self._table.layout.names)))
 
     def _operands(self) -> tuple[Sample, ...]:
         return (self._table,)

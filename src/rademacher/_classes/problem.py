@@ -22,7 +22,7 @@ from rademacher._sample.fingerprint import Fingerprint
 from rademacher._sample.randomness import content_keys
 from rademacher._sample.sample import Block, Layout, MemorySample, Sample
 from rademacher.bounds._arithmetic import WEAKEN
-from rademacher.bounds._capacity import EXPECTED_RADEMACHER, FINITE_CLASS, GROWTH
+from rademacher.bounds._capacity import EXPECTED_RADEMACHER, GROWTH
 from rademacher.bounds._rademacher import EMPIRICAL_RADEMACHER
 from rademacher.bounds._rule import Rule
 from rademacher.bounds._self_bounded import SELF_BOUNDED_UPPER
@@ -31,7 +31,6 @@ from rademacher.bounds._self_bounded import SELF_BOUNDED_UPPER
 _SIGNS_SHARE = 1e-9
 _RANGE_ROUNDING = 1e-12
 _BY_CAPACITY = {
-    "members": (FINITE_CLASS, "Bound every member, by their number", "log_members", 0.0),
     "patterns": (GROWTH, "Bound every member, by the number of patterns", "log_patterns", 0.0),
     "complexity": (EXPECTED_RADEMACHER, "Bound every member by a closed form", "complexity", 0.5),
 }

@@ -42,16 +42,6 @@ def linear_complexity(*, weight_radius: float, feature_radius: float, n: int) ->
     return float(round_up(weights * features / math.sqrt(check_count("n", n))))
 
 
-def finite_class_upper(
-    empirical_risk: ArrayLike, log_members: float, *, n: int, loss_range: Any, delta: float
-) -> Any:
-    """Return ``empirical_risk + c sqrt((log_members + ln(1/delta)) / (2n))``."""
-    low, high = check_range(loss_range, "loss_range")
-    nats = check_non_negative("log_members", log_members) + nats_of(delta)
-    gap = (high - low) * math.sqrt(nats / 2 / check_count("n", n))
-    return round_up(as_floats("empirical_risk", empirical_risk, low, high) + gap)
-
-
 def growth_upper(
     empirical_risk: ArrayLike, log_patterns: float, *, n: int, loss_range: Any, delta: float
 ) -> Any:
@@ -64,13 +54,6 @@ def growth_upper(
     return round_up(as_floats("empirical_risk", empirical_risk, low, high) + gap)
 
 
-FINITE_CLASS = Rule(
-    "finite-class",
-    "Hoeffding's inequality for each member of a finite class, with a union bound over them.",
-    "generalisation.md#finite-class",
-    finite_class_upper,
-    simultaneous=True,
-)
 GROWTH = Rule(
     "growth-function",
     "A class with few patterns on any sample has a small gap, however many members it has.",

@@ -213,6 +213,12 @@ def test_the_same_rows_give_the_same_certificate_in_any_order(estimator, method,
     assert rd.certify(model, frame.iloc[order, ::-1], y[order], **options) == first
 
 
+def test_the_claim_names_the_class_shares_for_which_it_holds():
+    X, y = blobs(200)[0], np.where(np.arange(200) < 50, "sick", "well")
+    certificate = rd.certify(LogisticRegression().fit(X, y), X, y, sample="train")
+    assert "75% of class well" in certificate.condition
+
+
 def test_another_seed_gives_another_split():
     X, y = blobs(500)
     model = LogisticRegression().fit(X, y)

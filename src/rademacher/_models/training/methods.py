@@ -13,7 +13,10 @@ from rademacher._audit.audit import Audit, Mask
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Claim
+from rademacher._evaluation.labels import Labelled
+from rademacher._evaluation.remarks import NATURAL_SHARES, class_shares
 from rademacher._jobs.certify import CertifySettings
+from rademacher._metrics.outcomes import Outcomes
 from rademacher._models.training.margin import margin_method
 from rademacher._models.training.outcome import Outcome
 from rademacher._models.training.pac_bayes import PacBayes
@@ -23,6 +26,7 @@ from rademacher._sample.sample import MemorySample
 from rademacher.bounds._arithmetic import WEAKEN
 
 _PREMISES = (
+    NATURAL_SHARES,
     declared(
         "unseen",
         "No feature was picked, built or scaled, and no row dropped or added, by looking at "
@@ -54,6 +58,7 @@ def claim_from_training_rows(
             metric="error" if outcome.quantity == "error rate" else "mean",
             quantity=outcome.quantity,
             observed=outcome.observed,
+            condition=class_shares(rows, Labelled(rows, tuple(parsed.steps[-1].classes_.tolist()))),
             n=sample.n,
             value_range=(0.0, outcome.highest),
         )
@@ -62,6 +67,7 @@ def claim_from_training_rows(
     # Threads would reorder the sums in the prior model's solver, and with them the last digits.
     with threadpool_limits(1):
         parsed = parse_model(model, sample, predicted)
+        rows = Outcomes(sample.y, true=parsed.labels)
         method: Callable[[Derivation, Mask | None], Outcome]
         if settings.method == "auto":
             method = PacBayes(parsed, settings, audited.originals).derive

@@ -1,4 +1,4 @@
-"""Write the example tables. Both are simulated: no real prompt, model or part is behind them."""
+"""Write the example tables. All are simulated: no real prompt, person or part is behind them."""
 
 from pathlib import Path
 
@@ -34,6 +34,25 @@ def parts() -> pd.DataFrame:
     return pd.DataFrame(measured, ids, columns).assign(alloy=alloy, label=label)
 
 
+def predictions() -> pd.DataFrame:
+    """A classifier's probabilities for 2,000 people, of whom about 30% have a condition."""
+    rng = np.random.default_rng(3)
+    n = 2000
+    label, sex = rng.random(n) < 0.3, rng.choice(["F", "M"], n)
+    separation = np.where(sex == "F", 3.6, 4.4)
+    p = expit(separation * (label - 0.5) + rng.normal(0, 1.5, n))
+    return pd.DataFrame({"label": label.astype(int), "p": p.round(4), "sex": sex})
+
+
+def change() -> pd.DataFrame:
+    """Whether the current prompt, and a rewording that is as good, got 2,000 questions right."""
+    rng = np.random.default_rng(4)
+    chance = expit(rng.normal(4, 4, size=(2000, 1)))
+    return pd.DataFrame((rng.random((2000, 2)) < chance).astype(int), columns=["current", "new"])
+
+
 if __name__ == "__main__":
     prompts().to_csv(FOLDER / "prompts.csv")
+    change().to_csv(FOLDER / "change.csv", index=False)
     parts().to_csv(FOLDER / "parts.csv")
+    predictions().to_csv(FOLDER / "predictions.csv", index=False)

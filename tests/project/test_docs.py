@@ -79,7 +79,9 @@ def test_docstring_examples_hold():
 
 
 def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    reference = "".join(
+        (ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("reference", "proofs")
+    )
     names = [*rd.__all__, *rd.bounds.__all__, *rd.losses.__all__]
     assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
 

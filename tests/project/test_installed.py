@@ -44,6 +44,8 @@ def test_the_wheel_runs_its_main_job_away_from_the_checkout_and_writes_nothing_t
     assert done.stdout.startswith(str(site))
     assert "at least" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert set(site.rglob("*")) == before
+    where = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert "*Proof" in python("-B", "-m", "rademacher", "proof", "massart", **where).stdout
 
 
 def test_importing_and_help_load_no_numerical_library():

@@ -132,6 +132,14 @@ def places_of(certificate: Certificate) -> int:
 
 def sentence(certificate: Certificate) -> str:
     """Return the claim, in words that can be quoted on their own."""
+    margin = certificate.settings.get("margin")
+    if certificate.metric != "difference" or margin is None:
+        return _claim(certificate)
+    verdict = certificate.details.get("verdict", "not shown to be no worse")
+    return f"{_claim(certificate)} At a margin of {margin!r:.30}, it is {verdict!s:.30}."
+
+
+def _claim(certificate: Certificate) -> str:
     places = places_of(certificate)
     bound = bound_text(certificate.bound, certificate.direction, places)
     claim = (

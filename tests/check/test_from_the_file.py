@@ -26,7 +26,7 @@ from rademacher.bounds._rule import known_rules
 FIXTURES = ROOT / "tests" / "fixtures" / "certificates"
 SAVED = [
     json.loads(msgspec.json.encode(rd.Certificate.load(path)))
-    for path in sorted(FIXTURES.glob("*.json"))
+    for path in sorted(FIXTURES.rglob("*.json"))
 ]
 
 

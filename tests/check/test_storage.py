@@ -138,6 +138,6 @@ def test_the_published_schema_is_current_and_accepts_every_saved_certificate():
     assert published == current, "run tests/fixtures/certificates/make.py"
     jsonschema.Draft202012Validator.check_schema(published)
     validator = jsonschema.Draft202012Validator(published)
-    for path in (ROOT / "tests" / "fixtures" / "certificates").glob("*.json"):
+    for path in (ROOT / "tests" / "fixtures" / "certificates").rglob("*.json"):
         validator.validate(json.loads(msgspec.json.encode(rd.Certificate.load(path))))
     assert not validator.is_valid({"format": "rademacher-certificate", "bound": 0.9})

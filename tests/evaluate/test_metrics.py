@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom, binomtest
 from sklearn import metrics as sk
+from sklearn.linear_model import LogisticRegression
 
 import rademacher as rd
 from rademacher._metrics.metric import known_metrics
@@ -93,6 +94,47 @@ def test_many_classes_get_each_class_and_the_macro_average(three):
     assert step.inputs["variance"] == pytest.approx(np.sum(rates * (1 - rates) / (sizes - 1)) / 9)
     assert step.delta == pytest.approx(0.005)
     assert rd.check(found, y, guess, p)
+
+
+def test_a_class_that_is_only_predicted_counts_at_its_worst_unless_declared_to_be_none():
+    y, guess = [0, 1] * 100, [2, 2] * 10 + [0, 1] * 90
+    found = rd.evaluate(y, guess, metrics="balanced_accuracy")
+    assert found.observed == pytest.approx(2 * 0.9 / 3)
+    assert "No true label is '2'" in found.notes[0]
+    declared = rd.evaluate(y, guess, metrics=["balanced_accuracy", "accuracy"], classes=[0, 1])
+    assert [claim.observed for claim in declared.all_claims] == pytest.approx([0.9, 0.9])
+    assert rd.check(declared, y, guess)
+
+
+def test_an_average_over_a_models_classes_refuses_labels_that_it_does_not_know():
+    y = np.arange(300) % 3
+    X = np.random.default_rng(0).normal(size=(300, 1)) + 9 * y[:, None]
+    model = LogisticRegression().fit(X[y < 2] + 0.1, y[y < 2])
+    with pytest.raises(rd.InputError, match="does not know the labels '2'"):
+        rd.certify(model, X, y, sample="holdout", metrics="balanced_accuracy")
+    found = rd.certify(model, X, y, sample="holdout", metrics=["specificity", "recall"])
+    assert [(c.observed, "class shares" in c.condition) for c in found.all_claims] == [
+        (0.5, True),
+        (1, False),
+    ]
+    known = rd.certify(model, X[y < 2], y[y < 2], sample="holdout", metrics="balanced_accuracy")
+    assert "classes" in {premise.topic for premise in known.premises}
+    grouped = rd.certify(model, X, y, sample="holdout", per_class=True, groups=np.arange(300) // 3)
+    assert "class shares" in grouped.claim("recall", label="0").condition
+
+
+def test_classes_that_decide_how_delta_is_divided_are_a_premise(rows):
+    for named, listed in (({}, True), ({"positive": 1}, False), ({"classes": [0, 1]}, False)):
+        found = rd.evaluate(rows.y, rows.guess, metrics="recall", **named)
+        assert ("classes" in {premise.topic for premise in found.premises}) == listed
+
+
+def test_a_check_asks_for_the_groups_and_subgroups_that_it_was_not_given(rows):
+    found = rd.evaluate(rows.y, rows.guess, by=rows.sex, groups=rows.index)
+    assert rd.check(found, rows.y, rows.guess, by=rows.sex.to_numpy(), groups=rows.index)
+    for given, lacking in (({"by": rows.sex}, "groups="), ({"groups": rows.index}, "by=")):
+        with pytest.raises(rd.InputError, match=f"Give {lacking}"):
+            rd.check(found, rows.y, rows.guess, **given)
 
 
 def test_columns_of_scores_are_matched_to_classes_by_name(three):
@@ -271,6 +313,8 @@ ALARMS = rd.Metric("alarms", lambda r: r.flagged & ~r.actual, higher_is_better=F
         ({"y_pred": Y, "by": {"sex": Y[1:]}}, "y_true has 40 rows, but .*sex.* has 39"),
         ({"y_true": SERIES, "y_pred": SERIES[::-1]}, "index of y_pred"),
         ({"y_true": SERIES, "y_pred": SERIES.set_axis(range(1, 41))}, "index of y_pred"),
+        ({"y_true": pd.Series(Y), "y_pred": pd.Series(Y).iloc[[1, 0, *range(2, 40)]]}, "of y_pred"),
+        ({"y_true": [0, 1, 2, 2] * 10, "y_score": np.c_[P, P, P], "metrics": "error"}, "highest"),
         ({"y_true": SERIES, "y_pred": Y, "by": SERIES[::-1]}, "index of"),
         ({"y_true": ["a", "b"] * 20, "y_pred": ["a"] * 40, "metrics": ALARMS}, "positive class"),
         ({"y_score": P, "metrics": ALARMS}, "needs predicted classes"),

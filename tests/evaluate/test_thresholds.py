@@ -3,17 +3,25 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import skops.io
 from matplotlib.figure import Figure
 from scipy.stats import beta, binom
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import rademacher as rd
+from rademacher._audit.audit import Audit
 from rademacher._evaluation.outputs import Outputs
+from rademacher._evaluation.threshold import _versions
 from rademacher._evaluation.threshold_search import start_for_precision
 from rademacher.bounds._band import BAND, error_counts, local_level
 
@@ -120,7 +128,7 @@ def test_the_band_at_any_threshold_is_the_binomial_limit_at_the_local_level(digi
     y, s = scored(150, digits)
     rd.curve_band(y, s).certificate.save(path := tmp_path / "band.cert.json")
     band, (m, n) = rd.CurveBand(rd.Certificate.load(path)), (y.sum(), (~y).sum())
-    thresholds = np.r_[np.unique(s), np.unique(s) + 0.001, -9]
+    thresholds = np.r_[np.unique(s), np.unique(s) + 0.005, -9]
     hits, passed = ((s[rows] >= thresholds[:, None]).sum(axis=1) for rows in (y, ~y))
 
     def limit(right, size, level):
@@ -138,6 +146,15 @@ def test_the_band_at_any_threshold_is_the_binomial_limit_at_the_local_level(digi
     area = np.where(1 - specificity <= rates, recall, 0).max(axis=1).mean()
     assert band.certificate.bound == pytest.approx(area, abs=1e-3)
     assert rd.check(path, y, y_score=s)
+
+
+@pytest.mark.parametrize(("kind", "cut"), [(np.float32, 0.7), (np.float16, 0.1)])
+def test_ties_just_below_a_threshold_count_as_numpy_flags_them(kind, cut):
+    y, s = np.arange(1000) < 500, np.repeat([0.9, cut, cut, 0.03], 250).astype(kind)
+    assert float(s[500]) < cut
+    assert 0.4 < rd.curve_band(y, s).at(cut)["specificity"] < (s[~y] < cut).mean() == 0.5
+    found = rd.evaluate(y, y_score=s, threshold=cut, metrics="recall")
+    assert (found.observed, found.condition) == (1, f"at the threshold {float(s[500])}")
 
 
 def test_the_band_is_drawn_and_tabulated(tmp_path):
@@ -161,6 +178,46 @@ def test_the_estimator_reaches_its_target_on_new_rows(estimator, positive):
     assert rd.check(model.certificate_, X[:2000], y[:2000], model=model)
     model.threshold_ += 0.01
     assert not rd.check(model.certificate_, X[:2000], y[:2000], model=model)
+
+
+def test_the_estimator_offers_just_the_scores_that_its_own_model_has():
+    X, y = make_classification(400, random_state=0)
+    for inner in (LogisticRegression(), LinearSVC(), RandomForestClassifier(5, random_state=0)):
+        model = rd.CertifiedThresholdClassifier(inner, recall=0.8).fit(X, y)
+        names = ["predict_proba", "decision_function", "predict_log_proba"]
+        offered = [name for name in names if hasattr(model, name)]
+        assert offered == [name for name in names if hasattr(inner, name)]
+        scores = getattr(model, offered[0])(X)
+        assert (scores == getattr(model.estimator_, offered[0])(X)).all()
+        assert (model.predict(X) == (scores.reshape(400, -1)[:, -1] >= model.threshold_)).all()
+
+
+def test_a_frozen_part_may_have_seen_the_rows_and_is_refused():
+    X, y = make_classification(400, random_state=0)
+    frozen, scaler = (FrozenEstimator(one.fit(X, y)) for one in (LinearSVC(), StandardScaler()))
+    for inner in (frozen, CalibratedClassifierCV(frozen), make_pipeline(scaler, LinearSVC())):
+        with pytest.raises(rd.NotCertifiableError, match=r"FrozenEstimator.*choose_threshold"):
+            rd.CertifiedThresholdClassifier(inner, recall=0.8).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("framed", [False, True])
+def test_the_estimators_certificate_is_checked_from_files(kind, framed, tmp_path):
+    X, y = make_classification(400, 4, random_state=0)
+    frame = pd.DataFrame(X.astype(kind), columns=[*"abcd"])
+    model = rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.8)
+    model.fit(frame if framed else frame.to_numpy(), y)
+    skops.io.dump(model, saved := tmp_path / "model.skops")
+    frame.assign(y=y).to_csv(rows := tmp_path / "rows.csv", index=False)
+    assert rd.check(model.certificate_, rows, label="y", model=saved)
+    frame.assign(y=1 - y).to_csv(rows, index=False)
+    assert not rd.check(model.certificate_, rows, label="y", model=saved)
+
+
+def test_no_copy_of_a_row_that_picked_the_start_is_tested_as_an_original():
+    contents, pilot = np.array([1, 1, 2, 2, 3]), np.array([0, 1, 0, 0, 0], bool)
+    audited = Audit((), (), originals=np.array([1, 0, 1, 0, 1], bool), contents=contents)
+    assert [np.flatnonzero(v).tolist() for v in _versions(audited, pilot)] == [[0, 2, 3, 4], [2, 4]]
 
 
 def test_duplicates_of_training_rows_cannot_raise_the_estimators_threshold():
@@ -187,5 +244,7 @@ def test_the_estimator_warns_and_cannot_miss_the_target_if_the_rows_are_too_few(
 def test_the_estimator_passes_the_checks_of_scikit_learn():
     # The checks have as few as 10 rows, which support only a modest claim.
     model = rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.5, delta=0.4)
-    results = check_estimator(model, on_fail=None)
+    # As with TunedThresholdClassifierCV, predictions do not follow the scores' usual threshold.
+    excused = dict.fromkeys(["check_classifiers_train", "check_classifiers_classes"], "threshold")
+    results = check_estimator(model, expected_failed_checks=excused, on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

@@ -76,7 +76,7 @@ def evaluate(
     anytime
         Give bounds that hold however often this is run as rows are added.
     """
-    from rademacher._evaluation.evaluate import evaluate_outputs
+    from rademacher._evaluation.evaluate import evaluate
     from rademacher._files.outputs import read_outputs
 
     options.check([file], out)
@@ -94,7 +94,7 @@ def evaluate(
         by=by,
         **source.options(),
     )
-    certificate = evaluate_outputs(
+    certificate = evaluate(
         outputs,
         metrics=metric or None,
         threshold=threshold,

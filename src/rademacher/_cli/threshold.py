@@ -56,7 +56,9 @@ def threshold(
 
     options.check([file], out)
     settings = threshold_settings(
-        {"recall": recall, "specificity": specificity, "precision": precision},
+        recall=recall,
+        specificity=specificity,
+        precision=precision,
         positive=positive,
         delta=options.delta,
         independent=source.independent,

@@ -62,7 +62,7 @@ class CurveBand(Displayable):
         misses, alarms, negatives = (np.asarray(steps[at].result) for at in details["steps"])
         above = np.asarray(details["alarms_above"])[::-1]
         recall = 1 - np.r_[misses, 1][np.searchsorted(details["misses_up_to"], threshold)]
-        alarm = np.r_[alarms, 1][len(above) - np.searchsorted(above, threshold)]
+        alarm = np.r_[alarms, 1][len(above) - np.searchsorted(above, _at_lowest(threshold, above))]
         hits = (1 - negatives) * recall
         precision = hits / (hits + negatives * alarm) * (1 - MARGIN)
         bounds = {"recall": recall, "specificity": 1 - alarm, "precision": precision}
@@ -93,6 +93,14 @@ class CurveBand(Displayable):
 
     def __repr__(self) -> str:
         return f"<CurveBand: delta={self.certificate.delta!r}, n={self.certificate.n}>"
+
+
+def _at_lowest(threshold: Any, scores: NDArray[Any]) -> Any:
+    """Allow for a comparison in the scores' own precision, which may round the threshold down."""
+    with np.errstate(over="ignore"):
+        kinds = (np.float16, np.float32, np.float64)
+        kind = next(kind for kind in kinds if (scores.astype(kind) == scores).all())
+        return np.minimum(np.asarray(threshold, np.float64), np.asarray(threshold, kind))
 
 
 def curve_band(

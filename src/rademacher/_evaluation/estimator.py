@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import msgspec
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import check_array, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -16,16 +18,11 @@ from rademacher._arguments import check_option, is_number
 from rademacher._audit.audit import Audit, audit
 from rademacher._certificate import storage
 from rademacher._certificate.record import Certificate
-from rademacher._errors import InputError
-from rademacher._evaluation.labels import positive_position, seen_classes
+from rademacher._errors import InputError, NotCertifiableError
+from rademacher._evaluation.labels import positive_among, seen_classes
 from rademacher._evaluation.outputs import Outputs
-from rademacher._evaluation.threshold import (
-    TARGETS,
-    ThresholdChoice,
-    choose_for,
-    threshold_settings,
-)
-from rademacher._jobs.threshold import ThresholdSettings
+from rademacher._evaluation.threshold import ThresholdChoice, choose_for, threshold_settings
+from rademacher._jobs.threshold import TARGETS, ThresholdSettings
 from rademacher._sample.sample import MemorySample, take_rows
 from rademacher._tables.labelled import labelled_sample
 from rademacher._tables.native import is_pandas
@@ -33,7 +30,36 @@ from rademacher._tables.native import is_pandas
 _RESPONSES = ("predict_proba", "decision_function")
 
 
-class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def refuse_frozen(estimator: Any, remedy: str) -> None:
+    """Refuse a part that stays fitted when it is cloned, and so may know the rows set aside."""
+    for part in (estimator, *estimator.get_params().values()):
+        if isinstance(part, BaseEstimator) and clone(part) is part:
+            raise NotCertifiableError(
+                f"A {type(part).__name__} is not fitted again, so it may have seen the rows that "
+                f"are set aside, which would give a false guarantee. Leave it unfrozen, or {remedy}"
+            )
+
+
+class KeepsCertificate(BaseEstimator):  # type: ignore[misc]
+    """Saves `certificate_` as JSON: plain data, which skops can hold and nobody has to trust."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.get("certificate_"):
+            state["certificate_"] = msgspec.json.encode(state["certificate_"]).decode()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("certificate_"):
+            self.certificate_: Any = storage.decode(json.loads(state["certificate_"]), Certificate)
+
+
+class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, KeepsCertificate):  # type: ignore[misc]
     """A binary classifier with a threshold that guarantees its recall, specificity or precision.
 
     It stands where scikit-learn's `TunedThresholdClassifierCV` would. `fit` sets random rows
@@ -43,7 +69,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     Parameters
     ----------
     estimator : classifier
-        With `predict_proba` or `decision_function`.
+        With `predict_proba` or `decision_function`, and no part that is frozen.
     recall, specificity, precision : float
         The target. Give exactly one.
     positive : label, optional
@@ -64,8 +90,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
     estimator_ : classifier
         Fitted on the rows that were not set aside.
     threshold_ : float
-        If the rows support no threshold, `fit` warns, and this is the infinite one that cannot
-        miss the target: every row is flagged for recall, and none otherwise.
+        For the positive class's probability, or for the decision function, negated if that class
+        is the earlier one. If the rows support no threshold, `fit` warns, and this is the infinite
+        one that cannot miss the target: every row is flagged for recall, and none otherwise.
     certificate_ : Certificate or None
     classes_ : ndarray
 
@@ -110,6 +137,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the estimator on some rows, and choose the threshold on the others."""
+        refuse_frozen(self.estimator, "give its scores on new rows to choose_threshold.")
         y = y if is_pandas(y) and y.ndim == 1 else column_or_1d(y, warn=True)
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
@@ -121,10 +149,9 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
                 f"Only binary classification is supported, and y has {len(classes)} class labels. "
                 "For one class against the rest, pass y == label."
             )
-        positive = classes[1] if self.positive is None else self.positive
-        positive = classes[positive_position(classes, positive, needed=True) or 0]
+        positive = classes[1] if self.positive is None else positive_among(classes, self.positive)
         settings = threshold_settings(
-            {name: getattr(self, name) for name in TARGETS},
+            **{name: getattr(self, name) for name in TARGETS},
             positive=positive,
             delta=self.delta,
             independent=self.independent,
@@ -150,24 +177,38 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the positive class where the score is at or above the threshold."""
-        later = self.decision_function(X) > 0
-        return np.asarray(self.classes_[later.astype(np.intp)])
-
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return the distance from the threshold, positive where `classes_[1]` is predicted."""
         check_is_fitted(self, "threshold_")
-        scores, tiny = self._scores(X).astype(np.float64), np.finfo(np.float64).tiny
-        distance = np.nan_to_num(scores - self.threshold_)
-        distance = np.where(scores == self.threshold_, tiny, distance)
-        return distance if self.positive_ == self.classes_[1] else -distance
+        flagged = self._scores(X).astype(np.float64) >= self.threshold_
+        return np.asarray(self.classes_[np.where(flagged, self._column, 1 - self._column)])
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return the probabilities of `estimator_`, which the threshold does not change."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return their logarithms."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_log_proba(X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Return the decision function of `estimator_`, which the threshold does not change."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.decision_function(X)
+
+    @property
+    def _column(self) -> int:
+        return int(self.positive_ == self.classes_[1])
 
     def _scores(self, X: Any) -> NDArray[Any]:
         method = check_option("response_method", self.response_method, ("auto", *_RESPONSES))
         for name in _RESPONSES if method == "auto" else [method]:
             if hasattr(self.estimator_, name):
                 scores = np.asarray(getattr(self.estimator_, name)(X))
-                column = int(self.positive_ == self.classes_[1])
-                return scores[:, column] if scores.ndim == 2 else scores * (2 * column - 1)
+                return (scores if scores.ndim == 2 else np.c_[-scores, scores])[:, self._column]
         raise InputError(
             "The estimator gives no scores. It needs predict_proba or decision_function."
         )
@@ -191,18 +232,6 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
             fingerprints={"data": sample.fingerprint, "scores": outputs.sample.fingerprint},
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        # As JSON the certificate is plain data, which skops can hold and nobody has to trust.
-        state = dict(super().__getstate__())
-        if state.get("certificate_"):
-            state["certificate_"] = msgspec.json.encode(state["certificate_"]).decode()
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if state.get("certificate_"):
-            self.certificate_ = storage.decode(json.loads(state["certificate_"]), Certificate)
-
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.classifier_tags.multi_class = False
@@ -213,11 +242,8 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEsti
         return tags
 
 
-def choose_again(model: Any, X: Any, y: Any, settings: ThresholdSettings) -> ThresholdChoice:
+def choose_again(model: Any, sample: MemorySample, settings: ThresholdSettings) -> ThresholdChoice:
     """Repeat what `fit` did after fitting, as a check does."""
-    if not isinstance(model, CertifiedThresholdClassifier):
-        raise InputError("Give the fitted CertifiedThresholdClassifier as the model.")
-    sample = labelled_sample(X, y)
     choice = model._choose(sample, settings, audit(sample, independent=settings.independent))
     if choice.threshold != model.threshold_:
         raise InputError(f"The model's threshold is not the {choice.threshold!r} that they give.")

@@ -62,7 +62,8 @@ def evaluate(
         metric is bounded for each class and as their macro average.
     classes : list, optional
         Every class that can occur, in the order of the columns of `y_score`. By default they are
-        the labels seen, sorted, or in the order of a frame's columns that are named for them.
+        the labels seen, sorted, or in the order of a frame's columns that are named for them. A
+        prediction that is none of them is wrong.
     by : series, frame or mapping, optional
         Columns that define subgroups. Every metric is bounded at every level of each.
     levels : mapping, optional
@@ -102,43 +103,28 @@ def evaluate(
     >>> recall.observed, recall.direction, round(recall.bound, 3), recall.n
     (0.9, 'at least', 0.824, 100)
     """
-    return evaluate_outputs(
-        Outputs.of(y_true, y_pred, y_score, by=by, groups=groups),
-        metrics=metrics,
-        threshold=threshold,
-        positive=positive,
-        classes=classes,
-        levels=levels,
-        quantile=quantile,
-        loss=loss,
-        value_range=value_range,
-        anytime=anytime,
-        delta=delta,
-        independent=independent,
-    )
-
-
-def evaluate_outputs(
-    outputs: Outputs,
-    *,
-    metrics: Any,
-    loss: Any,
-    value_range: Any,
-    delta: float,
-    independent: bool,
-    **asked: Any,
-) -> Certificate:
-    """`asked` are the other keywords of `evaluate` that say which claims to make."""
+    outputs = Outputs.of(y_true, y_pred, y_score, by=by, groups=groups)
     delta, sample = check_delta(delta), outputs.sample
-    if asked["threshold"] is not None and outputs.predicted is not None:
+    if threshold is not None and outputs.predicted is not None:
         raise InputError("Got both predictions and a threshold. Give the one that you will use.")
     stated = None
     if loss is not None or value_range is not None:
         stated = as_loss(loss, value_range, classifier=True)
     elif metrics is None:
-        metrics = _default_metric(outputs, asked)
+        metrics = "roc_auc" if outputs.predicted is None and threshold is None else "accuracy"
+        if quantile is not None or (outputs.scores is None and has_fractions(sample.y)):
+            metrics = "error_quantile"
     request = as_request(
-        metrics, loss=stated, classifier=True, scored=outputs.scores is not None, **asked
+        metrics,
+        loss=stated,
+        classes=classes,
+        classifier=True,
+        positive=positive,
+        threshold=threshold,
+        levels=levels,
+        quantile=quantile,
+        anytime=anytime,
+        scored=outputs.scores is not None,
     )
     # Only a metric of the user's own leaves it to the values to say whether they are classes.
     of_classes = any(metric.needs in ("predictions", "scores") for metric in request.metrics)
@@ -146,8 +132,7 @@ def evaluate_outputs(
         request = replace(request, classifier=False)
     declared_classes = request.classes
     if request.classifier:
-        classes = outputs.classes(declared_classes)
-        request = replace(request, classes=classes, classes_fixed=declared_classes is not None)
+        request = replace(request, classes=outputs.classes(declared_classes))
     audited = outputs.audit(independent=independent)
     found = derive_claims(
         sample,
@@ -182,11 +167,3 @@ def evaluate_outputs(
         fingerprints={"data": sample.fingerprint, **found.fingerprints},
         reading=sample.layout.reading,
     )
-
-
-def _default_metric(outputs: Outputs, asked: Mapping[str, Any]) -> str:
-    if asked["quantile"] is not None or (
-        outputs.scores is None and has_fractions(outputs.sample.y)
-    ):
-        return "error_quantile"
-    return "roc_auc" if outputs.predicted is None and asked["threshold"] is None else "accuracy"

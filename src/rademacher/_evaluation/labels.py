@@ -1,6 +1,6 @@
 """Which class each row is of and was given, and which class is the positive one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,66 +10,46 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._evaluation.request import Request
 from rademacher._evaluation.subgroups import level_text
-from rademacher._metrics.metric import Metric
-from rademacher._metrics.outcomes import Outcomes, class_positions
+from rademacher._metrics.outcomes import Outcomes, class_counts, class_positions
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample
 
 _NAME_IT = "Name it with positive= (--positive)."
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Labelled:
-    """The rows, and the classes that their positions stand for. A regressor has none."""
-
-    rows: Outcomes
-    classes: tuple[Any, ...] = ()
-
-    def name(self, position: int) -> str:
-        return level_text(self.classes[position])
-
-    def takes_each_class(self, metric: Metric) -> bool:
-        return metric.scope == "average" or (metric.scope == "class" and self.rows.positive is None)
-
-
-def labelled(sample: MemorySample, request: Request, predicted: Any, scores: Any) -> Labelled:
+def labelled(sample: MemorySample, request: Request, predicted: Any, scores: Any) -> Outcomes:
     """Put a model's outputs beside the labels, or refuse outputs that the metrics cannot use."""
     rows = Outcomes(sample.y, predicted, scores)
     if sample.grouped:
         rows = replace(rows, group=sample.units[0], sizes=sample.units[1])
     _refuse_missing_outputs(request, predicted, scores)
     if not request.classifier:
-        return Labelled(rows)
+        return rows
     classes = request.classes or seen_classes(sample.y, predicted)
-    rows = replace(rows, true=class_positions(sample.y, classes))
+    true, names = class_positions(sample.y, classes), tuple(map(level_text, classes))
+    rows = replace(rows, true=true, classes=names, class_sizes=class_counts(true, len(classes)))
     _refuse_wrong_shape(scores, classes, request)
-    wanted = request.threshold is not None or any(
-        metric.scope == "class" or metric.needs == "scores" for metric in request.metrics
-    )
-    positive = positive_position(classes, request.positive, needed=wanted and len(classes) <= 2)
-    if positive is not None:
-        rows = rows.for_class(positive)
-    if request.threshold is not None:
-        of_one_class = all(metric.scope == "class" for metric in request.metrics)
-        if positive is None or not (len(classes) == 2 or of_one_class):
-            raise InputError(
-                f"A threshold decides between two classes, and there are {len(classes):,} "
-                f"({listed(classes)}). Give predicted classes, or ask for the metrics of one class."
-            )
-        other = 1 - positive if len(classes) == 2 else -1
-        guessed = np.where(rows.y_score >= request.threshold, positive, other)
-        named = _as_vector(classes)[guessed] if len(classes) == 2 else None
-        rows = replace(rows, guessed=guessed, y_pred=named)
-    elif predicted is not None:
-        rows = replace(rows, guessed=class_positions(predicted, classes))
-    given = Labelled(rows, classes)
-    several = len(classes) > 2 and any(map(given.takes_each_class, request.metrics))
-    if request.anytime and several and not request.classes_fixed:
-        raise NotCertifiableError(
-            "With anytime=True a new class could appear at a later look, so the classes must be "
-            "fixed beforehand. Declare them with classes= (--class, once for each)."
+    if request.positive is not None:
+        rows = rows.for_class(classes.index(positive_among(classes, request.positive)))
+    elif set(classes) in ({0, 1}, {-1, 1}):
+        rows = rows.for_class(classes.index(1))
+    elif len(classes) <= 2 and (
+        request.needs_scores or any(metric.scope == "class" for metric in request.metrics)
+    ):
+        raise InputError(f"Which of {listed(classes)} is the positive class? {_NAME_IT}")
+    if any(metric.takes_each_class(rows) for metric in request.metrics):
+        _refuse_open_classes(rows, request)
+    if request.threshold is None:
+        guessed = None if predicted is None else class_positions(predicted, classes)
+        return replace(rows, guessed=guessed)
+    of_one_class = all(metric.scope == "class" for metric in request.metrics)
+    if rows.positive is None or not (len(classes) == 2 or of_one_class):
+        raise InputError(
+            f"A threshold decides between two classes, and there are {len(classes):,} "
+            f"({listed(classes)}). Give predicted classes, or ask for the metrics of one class."
         )
-    return given
+    rows = rows.at_threshold(request.threshold)
+    return replace(rows, y_pred=_as_vector(classes)[rows.guessed] if len(classes) == 2 else None)
 
 
 def seen_classes(*vectors: NDArray[Any] | None) -> tuple[Any, ...]:
@@ -81,24 +61,20 @@ def seen_classes(*vectors: NDArray[Any] | None) -> tuple[Any, ...]:
         return tuple(sorted(seen, key=lambda label: (isinstance(label, str), str(label))))
 
 
-def positive_position(classes: tuple[Any, ...], positive: Any, *, needed: bool) -> int | None:
-    """Return where the positive class is. Unnamed, it is 1 or True beside 0, -1 or False."""
-    if positive is not None:
-        # A command's arguments are text, whatever the labels are.
-        texts = [level_text(label) for label in classes]
-        if positive in classes:
-            return classes.index(positive)
-        if isinstance(positive, str) and positive in texts:
-            return texts.index(positive)
+def as_label(given: Any, labels: tuple[Any, ...]) -> Any:
+    """Return the label that `given` names. A command's arguments are text, whatever labels are."""
+    if given in labels or not isinstance(given, str):
+        return given
+    return next((label for label in labels if level_text(label) == given), given)
+
+
+def positive_among(classes: tuple[Any, ...], positive: Any) -> Any:
+    if (label := as_label(positive, classes)) not in classes:
         raise InputError(
             f"The positive class {positive!r} is none of the labels "
             f"({', '.join(map(repr, classes[:8]))}). Name one of them, spelt as it is there."
         )
-    if set(classes) in ({0, 1}, {-1, 1}):
-        return classes.index(1)
-    if needed:
-        raise InputError(f"Which of {listed(classes)} is the positive class? {_NAME_IT}")
-    return None
+    return label
 
 
 def _as_vector(classes: tuple[Any, ...]) -> NDArray[Any]:
@@ -114,12 +90,33 @@ def _refuse_missing_outputs(request: Request, predicted: Any, scores: Any) -> No
             raise InputError(f"{metric.name} is measured on scores. {give_scores}")
         decided = predicted is not None or request.threshold is not None
         if metric.needs in ("predictions", "values") and not decided:
+            of_one_class = metric.scope == "class" and request.positive is not None
+            if np.ndim(scores) == 2 and scores.shape[1] > 2 and not of_one_class:
+                raise InputError(
+                    f"{metric.name} is measured on predicted classes, such as the class with the "
+                    "highest score. Give those as y_pred= (--prediction)."
+                )
             raise InputError(
                 f"{metric.name} is measured on predictions, and scores need a threshold to become "
                 "those. Give threshold= (--threshold), fixed before you saw these rows, or y_pred= "
                 "(--prediction). To pick a threshold from the rows, use choose_threshold "
                 "(rademacher threshold)."
             )
+
+
+def _refuse_open_classes(rows: Outcomes, request: Request) -> None:
+    """Refuse an average over classes that may not be all of them."""
+    if (unknown := rows.true < 0).any():
+        raise InputError(
+            f"The model does not know the labels {listed(seen_classes(rows.y_true[unknown]))}, and "
+            "an average over its own classes would leave their rows out. Ask for accuracy or for "
+            "one class (positive=), or give its predictions to evaluate (rademacher evaluate)."
+        )
+    if request.anytime and len(rows.classes) > 2 and not request.classes_fixed:
+        raise NotCertifiableError(
+            "With anytime=True a new class could appear at a later look, so the classes must be "
+            "fixed beforehand. Declare them with classes= (--class, once for each)."
+        )
 
 
 def _refuse_wrong_shape(scores: Any, classes: tuple[Any, ...], request: Request) -> None:

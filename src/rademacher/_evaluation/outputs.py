@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,10 @@ from numpy.typing import NDArray
 from rademacher._audit.audit import Audit, audit
 from rademacher._certificate.premises import declared
 from rademacher._errors import InputError, NotCertifiableError
-from rademacher._evaluation.labels import seen_classes
+from rademacher._evaluation.labels import as_label, seen_classes
 from rademacher._evaluation.subgroups import level_text, per_row, subgroup_columns
 from rademacher._sample.cells import listed
-from rademacher._sample.sample import Block, Layout, MemorySample
+from rademacher._sample.sample import Block, MemorySample
 from rademacher._tables.labelled import labelled_sample
 from rademacher._tables.native import is_pandas
 
@@ -53,35 +54,41 @@ class Outputs:
         groups: Any = None,
         **found: Any,
     ) -> Self:
-        """`found` is what a file's reader knows of the `Layout`."""
+        """`found` is what a file's reader knows of the `Layout`. Outputs stay as they are."""
+        if isinstance(y_true, cls):
+            return y_true
         if y_pred is None and y_score is None:
             raise InputError(
                 "Give the model's predictions as y_pred= (--prediction), or its scores as y_score= "
                 "(--score-column)."
             )
         given = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
-        y_true, y_pred, y_score = tables = [_as_table(one, name) for name, one in given.items()]
+        tables = {name: _as_table(one, name) for name, one in given.items()}
+        y_true, y_pred, y_score = tables.values()
         if not len(y_true):
             raise InputError("y_true holds no labels. Give one for each row.")
         # Ids or times may be in the index of any of them.
-        indexes = [one.index for one in tables if is_pandas(one) and len(one) == len(y_true)]
-        telling = [index for index in indexes if not isinstance(index, pd.RangeIndex)]
+        indexes = {
+            name: one.index
+            for name, one in tables.items()
+            if is_pandas(one) and len(one) == len(y_true)
+        }
+        telling = [name for name in indexes if not isinstance(indexes[name], pd.RangeIndex)]
+        first = next(iter(telling or indexes), "y_true")
         named: Any = np.zeros(len(y_true), bool)
-        named = pd.Series(named, (telling or indexes)[0]) if indexes else named
-        found.setdefault("source", "y_true")
-        if groups is not None:
-            unnamed = MemorySample(Layout((), found["source"]), Block(np.asarray(named)))
-            groups = per_row(groups, "groups", named, unnamed)
+        named = pd.Series(named, indexes[first]) if indexes else named
+        source = found.setdefault("source", first)
+        vector = partial(per_row, X=named, source=source)
+        groups = None if groups is None else vector(groups, "groups")
         base = labelled_sample(named, None, groups=groups, **found)
-        rows = (named, base)
-        labels = per_row(y_true, "y_true", *rows)
-        predicted = None if y_pred is None else per_row(y_pred, "y_pred", *rows)
-        scores = None if y_score is None else _scores(y_score, rows)
+        labels = vector(y_true, "y_true")
+        predicted = None if y_pred is None else vector(y_pred, "y_pred")
+        scores = None if y_score is None else _scores(y_score, vector)
         block = _block(replace(base.block, labels=labels), predicted, scores)
         sample = MemorySample(replace(base.layout, features=False), block)
         names = tuple(map(level_text, getattr(y_score, "columns", ())))
         index = named.index if telling else None
-        return cls(sample, predicted, scores, subgroup_columns(by, *rows), names, index)
+        return cls(sample, predicted, scores, subgroup_columns(by, named, source), names, index)
 
     def with_floats(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
         """Return the same rows, with a change applied to the outputs that are floats."""
@@ -102,11 +109,9 @@ class Outputs:
         true, guessed = seen_classes(self.sample.y), seen_classes(self.predicted)
         _refuse_unlike_labels(true, guessed)
         seen = seen_classes(np.array([*true, *guessed], dtype=object))
-        by_text = {level_text(label): label for label in seen}
         if given is not None:
-            # A command's arguments are text, whatever the labels are.
-            given = tuple(by_text.get(c, c) if isinstance(c, str) else c for c in given)
-            if unknown := [label for label in seen if label not in given]:
+            given = tuple(as_label(label, seen) for label in given)
+            if unknown := [label for label in true if label not in given]:
                 raise InputError(f"The labels {listed(unknown)} are not among classes=. Add them.")
             if len(set(given)) < max(len(given), 2):
                 raise InputError(f"Got classes={given!r:.80}; name two or more, each only once.")
@@ -116,9 +121,8 @@ class Outputs:
                 f"Every true label is {true[0]!r}, so the rows cannot show how another class is "
                 "treated. Give rows of both classes, or declare them with classes= (--class)."
             )
-        if len(self.score_names) == len(seen) and set(self.score_names) == by_text.keys():
-            return tuple(by_text[name] for name in self.score_names)
-        return seen
+        named = tuple(as_label(name, seen) for name in self.score_names)
+        return named if len(named) == len(seen) and set(named) == set(seen) else seen
 
 
 def has_fractions(labels: NDArray[Any] | None) -> bool:
@@ -165,12 +169,12 @@ def _as_table(given: Any, name: str) -> Any:
     return given.iloc[:, 0] if isinstance(given, pd.DataFrame) and given.shape[1] == 1 else given
 
 
-def _scores(given: Any, rows: tuple[Any, MemorySample]) -> NDArray[Any]:
+def _scores(given: Any, vector: Callable[[Any, str], NDArray[Any]]) -> NDArray[Any]:
     if np.ndim(given) == 2 and np.shape(given)[1] > 1:
         framed = isinstance(given, pd.DataFrame)
         columns = [column for _, column in given.items()] if framed else np.asarray(given).T
-        return np.column_stack([_scores(column, rows) for column in columns])
-    scores = per_row(given, "y_score", *rows)
+        return np.column_stack([_scores(column, vector) for column in columns])
+    scores = vector(given, "y_score")
     if scores.dtype.kind not in "biuf":
         raise InputError(f"y_score holds {scores[0]!r:.40}. Scores are numbers, never text.")
     if scores.dtype.kind != "f" and np.abs(scores, dtype=np.float64).max() >= 2**53:

@@ -1,6 +1,6 @@
 """The words that go with claims on metrics: quantities, conditions, premises, notes, warnings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rademacher._certificate.premises import declared
 from rademacher._certificate.record import Claim, Premise
 from rademacher._errors import NotCertifiableError
-from rademacher._evaluation.labels import Labelled, seen_classes
+from rademacher._evaluation.labels import seen_classes
 from rademacher._evaluation.request import Request
 from rademacher._evaluation.subgroups import Subgroups
 from rademacher._metrics.anytime import ROWS_ONLY_ADDED
@@ -55,40 +55,42 @@ def refuse_unbounded(claims: Sequence[Claim]) -> None:
             )
 
 
-def quantity(metric: Metric, rows: Outcomes, given: Labelled, *, named: bool) -> str:
+def quantity(metric: Metric, rows: Outcomes, *, named: bool = False) -> str:
+    """`named` says that the claim's subject already names the class."""
     words = metric.words or metric.name
-    of_one_class = metric.scope == "class" or (metric.needs == "scores" and len(given.classes) > 2)
+    of_one_class = metric.scope == "class" or (metric.needs == "scores" and len(rows.classes) > 2)
     if metric.scope == "class" and rows.positive is None:
-        words = f"macro average {words} over {len(given.classes):,} classes"
+        words = f"macro average {words} over {len(rows.classes):,} classes"
     elif of_one_class and not named and rows.positive is not None:
-        words = f"{words} for class {given.name(rows.positive)}"
+        words = f"{words} for class {rows.class_name}"
     if rows.group is not None and metric.within_groups:
         return f"{words} within a group"
     return words if rows.group is None else f"{words} per group"
 
 
-def condition(metric: Metric, rows: Outcomes, given: Labelled, threshold: float | None) -> str:
+def condition(metric: Metric, rows: Outcomes) -> str:
     """Return the threshold and the class shares for which a claim holds, where they matter."""
     said = []
-    if threshold is not None and metric.needs != "scores":
-        said.append(f"at the threshold {threshold!r}")
-    # Against several other classes, the rows of "the rest" are a mixture of them.
-    mixed = len(given.classes) > 2 and not metric.splits_rows
-    # Over groups, a class's rows weigh by their share of their group.
-    weighed = rows.group is not None and not metric.within_groups
-    if given.classes and len(rows) and (metric.needs_class_shares or mixed or weighed):
-        said.append(class_shares(rows, given))
+    if rows.threshold is not None and metric.needs != "scores":
+        said.append(f"at the threshold {rows.threshold!r}")
+    if rows.classes and len(rows):
+        # Against several other classes, the rows of "the rest" are a mixture of them.
+        mixed = not metric.splits_rows and (
+            len(rows.classes) > 2 or rows.class_sizes.sum() < len(rows)
+        )
+        # Undersampling changes a class's share of each group, and which groups have it at all.
+        if metric.needs_class_shares or mixed or rows.group is not None:
+            said.append(_class_shares(rows))
     return ", ".join(said)
 
 
-def class_shares(rows: Outcomes, given: Labelled) -> str:
-    count = len(given.classes)
-    shares = np.bincount(rows.true + 1, minlength=count + 1)[1:] / len(rows)
+def _class_shares(rows: Outcomes) -> str:
+    count, shares = len(rows.classes), rows.class_sizes / len(rows)
     if count > _MOST_SHARES_LISTED:
         each = f"{count:,} classes, from {_percent(shares.min())} to {_percent(shares.max())}"
     else:
         shown = [1 if rows.positive is None else rows.positive] if count == 2 else range(count)
-        each = ", ".join(f"{_percent(shares[at])} of class {given.name(at):.40}" for at in shown)
+        each = ", ".join(f"{_percent(shares[at])} of class {rows.classes[at]:.40}" for at in shown)
     return f"with class shares like these rows' ({each})"
 
 
@@ -97,7 +99,7 @@ def _percent(share: float) -> str:
 
 
 def premises(
-    request: Request, given: Labelled, columns: Sequence[Subgroups], claims: Sequence[Claim]
+    request: Request, rows: Outcomes, columns: Sequence[Subgroups], claims: Sequence[Claim]
 ) -> list[Premise]:
     found = [premise for metric in request.metrics for premise in metric.premises()]
     if request.named or columns or request.threshold is not None:
@@ -105,22 +107,29 @@ def premises(
         found.append(declared("metrics", f"The {fixed} were fixed before seeing these rows."))
     if any("class shares" in claim.condition or claim.metric == "roc_curve" for claim in claims):
         found.append(NATURAL_SHARES)
-    if not request.classes_fixed and any(map(given.takes_each_class, request.metrics)):
-        found.append(
-            declared("classes", f"No class can occur beyond these {len(given.classes):,}.")
-        )
-    if given.rows.group is not None and not all(column.declared for column in columns):
+    # Had another label been seen, delta would have gone to every class, and not to class 1 alone.
+    inferred = request.positive is None and not request.classes_fixed
+    if any(m.takes_each_class(rows) or (inferred and m.scope == "class") for m in request.metrics):
+        found.append(declared("classes", f"No class can occur beyond these {len(rows.classes):,}."))
+    if rows.group is not None and not all(column.declared for column in columns):
         found.append(_ONE_LEVEL)
     if request.anytime:
         found.append(ROWS_ONLY_ADDED)
     return list(dict.fromkeys(found))
 
 
-def notes(request: Request, given: Labelled, claims: Sequence[Claim]) -> list[str]:
-    found = list(_weakest_subgroups(claims))
+def on_absent_classes(request: Request, rows: Outcomes, claims: Sequence[Claim]) -> list[str]:
+    found = []
     per_class = {(c.metric, c.label) for c in claims if c.metric in ("recall", "precision")}
-    if request.per_class and sum(one is not None for _, one in per_class) < 2 * len(given.classes):
+    if request.per_class and sum(one is not None for _, one in per_class) < 2 * len(rows.classes):
         found.append("An absent class has no recall, and one never predicted has no precision.")
+    absent = [name for at, name in enumerate(rows.classes) if not rows.class_sizes[at]]
+    if absent and any(metric.takes_each_class(rows) for metric in request.metrics):
+        remedy = " If it is no class, declare the true ones with classes= (--class)."
+        found.append(
+            f"No true label is {listed(absent)}, which counts at its worst in an average over the "
+            f"classes.{'' if request.classes_fixed else remedy}"
+        )
     return found
 
 
@@ -134,41 +143,34 @@ def on_pooling(of_groups: Claim, of_rows: Claim) -> list[str]:
     ]
 
 
-def with_weakest_marked(claims: Sequence[Claim]) -> list[Claim]:
-    """Mark, for each metric, the subgroup with the weakest bound among those that say anything."""
-    weakest = [_worst(rivals, "bound") for rivals in _rival_subgroups(claims)]
-    return [
-        replace(claim, details=claim.details | {"weakest": True}) if claim in weakest else claim
-        for claim in claims
-    ]
-
-
-def _weakest_subgroups(claims: Sequence[Claim]) -> Iterator[str]:
-    for rivals in _rival_subgroups(claims):
-        by_bound, by_value = _worst(rivals, "bound"), _worst(rivals, "observed")
-        note = f"The weakest subgroup for {by_bound.metric} is {subgroup_name(by_bound)}"
-        if by_value.observed != by_bound.observed:
-            note += f" by its bound, and {subgroup_name(by_value)} by its observed value"
-        yield f"{note}."
-
-
-def _rival_subgroups(claims: Sequence[Claim]) -> list[list[Claim]]:
+def with_weakest_marked(claims: Sequence[Claim]) -> tuple[list[Claim], list[str]]:
+    """Mark, and name in a note, each metric's weakest subgroup among those that say anything."""
     by_metric: dict[str, list[Claim]] = {}
     for claim in claims:
-        if claim.subgroup and claim.label is None and not says_nothing(claim):
+        if claim.subgroup and claim.label is None and not _says_nothing(claim):
             by_metric.setdefault(claim.metric, []).append(claim)
-    return [rivals for rivals in by_metric.values() if len(rivals) > 1]
+    marked, notes = list(claims), []
+    for metric, rivals in by_metric.items():
+        if len(rivals) > 1:
+            weakest, by_value = _worst(rivals, "bound"), _worst(rivals, "observed")
+            details = weakest.details | {"weakest": True}
+            marked[claims.index(weakest)] = replace(weakest, details=details)
+            note = f"The weakest subgroup for {metric} is {_subgroup_name(weakest)}"
+            if by_value.observed != weakest.observed:
+                note += f" by its bound, and {_subgroup_name(by_value)} by its observed value"
+            notes.append(f"{note}.")
+    return marked, notes
 
 
 def _worst(rivals: Sequence[Claim], field: str) -> Claim:
     return (max if rivals[0].direction == "at most" else min)(rivals, key=attrgetter(field))
 
 
-def says_nothing(claim: Claim) -> bool:
+def _says_nothing(claim: Claim) -> bool:
     return bool(claim.details.get("too_few"))
 
 
-def subgroup_name(claim: Claim) -> str:
+def _subgroup_name(claim: Claim) -> str:
     return " = ".join(claim.subgroup or ())
 
 
@@ -193,8 +195,8 @@ def warnings(claims: Sequence[Claim], sample: MemorySample, remedy: str) -> list
         )
     small: dict[str, dict[str, None]] = {}
     for claim in claims:
-        if claim.subgroup and claim.label is None and says_nothing(claim):
-            small.setdefault(claim.metric, {})[subgroup_name(claim)] = None
+        if claim.subgroup and claim.label is None and _says_nothing(claim):
+            small.setdefault(claim.metric, {})[_subgroup_name(claim)] = None
     metrics: dict[str, list[str]] = {}
     for metric, names in small.items():
         metrics.setdefault(listed(names), []).append(metric)

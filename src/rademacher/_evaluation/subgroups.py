@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._metrics.outcomes import Outcomes
 from rademacher._sample.cells import listed
-from rademacher._sample.digests import joint_digests
 from rademacher._sample.randomness import Keys, keys_of
 from rademacher._tables.align import row_order
 from rademacher._tables.labelled import one_per_row
@@ -76,11 +75,8 @@ class Subgroups:
         return keys_of([f"{self.column}={level}" for level in self.levels])[self.codes]
 
 
-def subgroup_columns(by: Any, X: Any, *rows: Any) -> dict[str, NDArray[Any]]:
-    """Return by name the vectors that `by` gives: names of columns of `X`, or the columns.
-
-    `rows` describe the same rows as `X` does, as for `row_order`.
-    """
+def subgroup_columns(by: Any, X: Any, source: str = "X") -> dict[str, NDArray[Any]]:
+    """Return by name the vectors that `by` gives: names of columns of `X`, or the columns."""
     if by is None:
         return {}
     names = [by] if isinstance(by, str) else by
@@ -97,21 +93,18 @@ def subgroup_columns(by: Any, X: Any, *rows: Any) -> dict[str, NDArray[Any]]:
     if not isinstance(by, Mapping | pd.DataFrame):
         name = getattr(by, "name", None)
         by = {"subgroup" if name is None else name: by}
-    return {str(name): per_row(column, f"by {name!r}", X, *rows) for name, column in by.items()}
+    return {str(name): per_row(column, f"by {name!r}", X, source) for name, column in by.items()}
 
 
-def per_row(given: Any, name: str, *rows: Any) -> NDArray[Any]:
+def per_row(given: Any, name: str, X: Any, source: str) -> NDArray[Any]:
     """Return a vector with no gap, which pairs with the rows by position."""
     if np.ndim(given) == 0:
         raise InputError(f"Got {name}={given!r:.60}; pass one value for each row.")
-    row_order(given if is_pandas(given) else np.asarray(given), name, *rows, by_position=True)
-    vector = one_per_row(given, name, rows[0])
+    row_order(
+        given if is_pandas(given) else np.asarray(given), name, X, by_position=True, source=source
+    )
+    vector = one_per_row(given, name, X)
     return pd.Series(vector).infer_objects().to_numpy() if vector.dtype == object else vector
-
-
-def joined_digests(digests: Keys, columns: list[Subgroups]) -> Keys:
-    ordered = sorted(columns, key=lambda one: one.column)
-    return joint_digests(digests, *(column.digests for column in ordered))
 
 
 def declared_levels(levels: Any) -> dict[str, tuple[str, ...]] | None:

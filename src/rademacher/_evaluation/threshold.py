@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,20 +14,18 @@ from rademacher._certificate.display import Displayable
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
-from rademacher._evaluation import remarks, threshold_search
-from rademacher._evaluation.labels import Labelled, labelled
+from rademacher._evaluation import remarks
+from rademacher._evaluation import threshold_search as search
+from rademacher._evaluation.labels import labelled
 from rademacher._evaluation.outputs import UNSEEN, Outputs
 from rademacher._evaluation.request import as_request, plain_label
-from rademacher._jobs.threshold import ThresholdSettings
+from rademacher._jobs.threshold import TARGETS, ThresholdSettings
 from rademacher._metrics.metric import known_metrics
 from rademacher._metrics.outcomes import Mask, Outcomes
 from rademacher._plurals import counted
 from rademacher._sample.randomness import Rng, seed_from
-from rademacher._sample.sample import MemorySample
 from rademacher.bounds._numbers import MARGIN
-from rademacher.bounds._threshold import RANKED_THRESHOLD, SEQUENCE_OF_THRESHOLDS
-
-TARGETS = ("recall", "specificity", "precision")
+from rademacher.bounds._threshold import RANKED_THRESHOLD, SEQUENCE_OF_THRESHOLDS, fewest_rows
 
 _TARGET_FIXED = declared(
     "target",
@@ -139,7 +137,9 @@ def choose_threshold(
     (104.0, 0.9, 0.96)
     """
     settings = threshold_settings(
-        {"recall": recall, "specificity": specificity, "precision": precision},
+        recall=recall,
+        specificity=specificity,
+        precision=precision,
         positive=positive,
         delta=delta,
         independent=independent,
@@ -149,7 +149,7 @@ def choose_threshold(
 
 
 def threshold_settings(
-    targets: dict[str, Any], *, positive: Any, delta: Any, independent: bool, rng: Rng
+    *, positive: Any, delta: Any, independent: bool, rng: Rng, **targets: Any
 ) -> ThresholdSettings:
     given = {name: target for name, target in targets.items() if target is not None}
     if len(given) != 1:
@@ -185,137 +185,105 @@ def choose_for(
             "of each group, picked at random."
         )
     audited = audited or outputs.audit(independent=settings.independent)
-    name = next(name for name in TARGETS if getattr(settings, name) is not None)
-    target = getattr(settings, name)
+    ((name, target),) = settings.targets.items()
     request = as_request("roc_auc", classes=outputs.classes(classes), positive=settings.positive)
-    given = labelled(sample, request, None, outputs.scores)
-    if given.rows.positive is None:
+    rows = labelled(sample, request, None, outputs.scores)
+    if rows.positive is None:
         raise InputError("A threshold is for one class. Name it with positive= (--positive).")
-    derivation = Derivation(settings.delta)
-    # With duplicates, the threshold must hold both with them and without.
-    versions = [np.ones(sample.n, bool)]
-    versions += [] if audited.originals is None else [audited.originals]
-    search = _for_precision if name == "precision" else _for_one_class
-    threshold, tested, needed = search(derivation, sample, given.rows, versions, settings)
-    choice = ThresholdChoice(threshold, None, name, target, {}, needed, sample.n, settings.delta)
+    derivation, by_sequence = Derivation(settings.delta), name == "precision"
+    level, pilot = settings.delta * (1 - MARGIN), np.zeros(sample.n, bool)
+    if by_sequence:
+        pilot = sample.uniforms(settings.rng, "pilot") < derivation.tuned("pilot_share", 0.15)
+    versions = _versions(audited, pilot)
+    threshold = _search(derivation, rows, pilot, versions, name, target, level)
     if threshold is None:
-        return choice
-    flagged = given.rows.y_score >= threshold
-    rows = replace(given.rows, guessed=np.where(flagged, given.rows.positive, -1))
+        needed = _rows_needed(rows, versions[-1], name, target, level)
+        return ThresholdChoice(None, None, name, target, {}, needed, sample.n, settings.delta)
+    rows, metric = rows.at_threshold(threshold), known_metrics()[name]
     counts = {other: known_metrics()[other].errors(rows) for other in TARGETS}
     observed = {other: 1 - errors / n for other, (errors, n) in counts.items() if n}
-    given = replace(given, rows=rows)
-    fields = _claim(derivation, given, tested, name, target, threshold, settings.rng)
-    seen = ", ".join(f"{other} {value:.3f}" for other, value in observed.items())
-    certificate = derivation.conclude(
-        fields.pop("headline"),
-        settings,
-        unit="rows",
-        parts=fields["parts"],
-        premises=[UNSEEN, *audited.premises, *fields["premises"], SETTINGS_FIXED],
-        overrides=audited.overrides,
-        notes=[*sample.layout.notes, f"At this threshold the rows show {seen}, as estimates."],
-        warnings=_warnings(flagged),
-        names={"data": sample.layout.title},
-        fingerprints=fingerprints or {"data": sample.fingerprint},
-        reading=sample.layout.reading,
-    )
-    return replace(choice, certificate=certificate, observed=observed, rows_needed=None)
-
-
-# A threshold, the rows that tested it, and how many rows might do if there is none.
-Search = tuple[float | None, Mask, int | None]
-
-
-def _for_one_class(
-    derivation: Derivation,
-    sample: MemorySample,
-    rows: Outcomes,
-    versions: Sequence[Mask],
-    settings: ThresholdSettings,
-) -> Search:
-    scores, actual, level = rows.y_score, rows.actual, settings.delta * (1 - MARGIN)
-    target = settings.recall or settings.specificity or 0
-    if settings.recall:
-        found = [threshold_search.for_recall(scores[actual & v], target, level) for v in versions]
-    else:
-        found = [
-            threshold_search.for_specificity(scores[~actual & v], scores, target, level)
-            for v in versions
-        ]
-    count = np.count_nonzero((actual if settings.recall else ~actual) & versions[-1])
-    fewest = math.ceil(math.log(level) / math.log(target) + 1e-6)
-    needed = math.ceil(fewest * len(rows) / count) if count else None
-    return _most_cautious(found, min if settings.recall else max), versions[0], needed
-
-
-def _for_precision(
-    derivation: Derivation,
-    sample: MemorySample,
-    rows: Outcomes,
-    versions: Sequence[Mask],
-    settings: ThresholdSettings,
-) -> Search:
-    scores, actual, level = rows.y_score, rows.actual, settings.delta * (1 - MARGIN)
-    target = settings.precision or 0
-    pilot = sample.uniforms(settings.rng, "pilot") < derivation.tuned("pilot_share", 0.15)
-    threshold = None
-    if pilot.any():
-        smoothing = derivation.tuned("pilot_smoothing", 0.75)
-        start = threshold_search.start_for_precision(
-            scores[pilot], actual[pilot], target, smoothing
-        )
-        found = [
-            threshold_search.for_precision(scores[kept], actual[kept], start, target, level)
-            for kept in (version & ~pilot for version in versions)
-        ]
-        threshold = _most_cautious(found, max)
-    if threshold is None:
-        return None, ~pilot, threshold_search.rows_for_precision(scores, actual, target, level)
-    return threshold, ~pilot, None
-
-
-def _most_cautious(found: Sequence[float | None], pick: Any) -> float | None:
-    return None if None in found else pick(found)
-
-
-def _claim(
-    derivation: Derivation,
-    given: Labelled,
-    tested: Mask,
-    name: str,
-    target: float,
-    threshold: float,
-    seed: int,
-) -> dict[str, Any]:
-    metric, by_sequence = known_metrics()[name], name == "precision"
-    errors, n = metric.errors(given.rows if tested.all() else given.rows.take(tested))
+    errors, n = metric.errors(rows.take(~pilot)) if by_sequence else counts[name]
     limit = derivation.apply(
         SEQUENCE_OF_THRESHOLDS if by_sequence else RANKED_THRESHOLD,
         f"Test that the {name} at the threshold reaches the target",
         share=1,
-        seed=seed if by_sequence else None,
+        seed=settings.rng if by_sequence else None,
         errors=errors,
         n=n,
         target=target,
     )
-    condition = remarks.condition(metric, given.rows, given, threshold)
     headline = derivation.state(
         limit,
         observed=1 - errors / n,
         direction="at least",
         subject="the model",
-        quantity=remarks.quantity(metric, given.rows, given, named=False),
+        quantity=remarks.quantity(metric, rows),
         metric=name,
         n=n,
-        condition=condition,
+        condition=remarks.condition(metric, rows),
         details={"threshold": threshold},
     )
-    premises = [_TARGET_FIXED]
+    premises = [UNSEEN, *audited.premises, _TARGET_FIXED]
     premises += [_RANDOM_PILOT] if by_sequence else []
-    premises += [remarks.NATURAL_SHARES] if "class shares" in condition else []
-    parts = [(f"Chance in {counted(n, 'row')}, down to the target", target - headline.observed)]
-    return {"headline": headline, "parts": parts, "premises": premises}
+    premises += [remarks.NATURAL_SHARES] if "class shares" in headline.condition else []
+    seen = ", ".join(f"{other} {value:.3f}" for other, value in observed.items())
+    certificate = derivation.conclude(
+        headline,
+        settings,
+        unit="rows",
+        parts=[(f"Chance in {counted(n, 'row')}, down to the target", target - headline.observed)],
+        premises=[*premises, SETTINGS_FIXED],
+        overrides=audited.overrides,
+        notes=[*sample.layout.notes, f"At this threshold the rows show {seen}, as estimates."],
+        warnings=_warnings(rows.flagged),
+        names={"data": sample.layout.title},
+        fingerprints=fingerprints or {"data": sample.fingerprint},
+        reading=sample.layout.reading,
+    )
+    return ThresholdChoice(
+        threshold, certificate, name, target, observed, None, sample.n, settings.delta
+    )
+
+
+def _versions(audited: Audit, pilot: Mask) -> list[Mask]:
+    """Return the rows to test on, and where there are duplicates, the same without those."""
+    if audited.originals is None or audited.contents is None:
+        return [~pilot]
+    return [~pilot, audited.originals & ~np.isin(audited.contents, audited.contents[pilot])]
+
+
+def _search(
+    derivation: Derivation,
+    rows: Outcomes,
+    pilot: Mask,
+    versions: Sequence[Mask],
+    name: str,
+    target: float,
+    level: float,
+) -> float | None:
+    """Return the best threshold that passes on each version of the rows."""
+    scores, actual = rows.y_score, rows.actual
+    found: list[Any] = [None]
+    if name == "recall":
+        found = [search.for_recall(scores[actual & v], target, level) for v in versions]
+    elif name == "specificity":
+        found = [
+            search.for_specificity(scores[~actual & v], scores, target, level) for v in versions
+        ]
+    elif pilot.any():
+        smoothing = derivation.tuned("pilot_smoothing", 0.75)
+        start = search.start_for_precision(scores[pilot], actual[pilot], target, smoothing)
+        found = [search.for_precision(scores[v], actual[v], start, target, level) for v in versions]
+    return None if None in found else (min if name == "recall" else max)(found)
+
+
+def _rows_needed(
+    rows: Outcomes, tested: Mask, name: str, target: float, level: float
+) -> int | None:
+    if name == "precision":
+        return search.rows_for_precision(rows.y_score, rows.actual, target, level)
+    count = np.count_nonzero((rows.actual if name == "recall" else ~rows.actual) & tested)
+    return math.ceil(fewest_rows(target, level) * len(rows) / count) if count else None
 
 
 def _warnings(flagged: Mask) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from importlib import import_module
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rademacher._arguments import check_range
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.premises import bounded_values
-from rademacher._certificate.record import Direction, Premise
+from rademacher._certificate.record import Premise
 from rademacher._errors import InputError
 from rademacher._metrics.loss import Loss, refuse_outside
 from rademacher._metrics.outcomes import Mask, Outcomes
@@ -23,6 +23,7 @@ from rademacher._metrics.ratio import bound_ratio, group_sums
 from rademacher._metrics.tally import Tally, bound_mean
 from rademacher.bounds._numbers import MARGIN
 from rademacher.bounds._ratio import NO_ROWS
+from rademacher.bounds._rule import Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +31,9 @@ class Budget:
     """Where a bound is derived, the share of delta that it may spend, and what the user asked."""
 
     derivation: Derivation
-    delta: float
-    share: Fraction
+    share: Fraction = Fraction(1)
     # Of the step that spends the share.
-    label: str
+    label: str = ""
     seed: int | None = None
     anytime: bool = False
     quantile: float = 0.9
@@ -41,7 +41,13 @@ class Budget:
     @property
     def level(self) -> float:
         """The share as a probability, never above what the ledger hands out."""
-        return self.delta * float(self.share) * (1 - MARGIN)
+        return self.derivation.delta * float(self.share) * (1 - MARGIN)
+
+    def divided(self, parts: int) -> "Budget":
+        return replace(self, share=self.share / parts)
+
+    def spend(self, rule: Rule, **inputs: Any) -> Derived:
+        return self.derivation.apply(rule, self.label, share=self.share, **inputs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,9 +140,8 @@ class Metric:
             needs="values",
         )
 
-    @property
-    def direction(self) -> Direction:
-        return "at least" if self.higher_is_better else "at most"
+    def takes_each_class(self, rows: Outcomes) -> bool:
+        return self.scope == "average" or (self.scope == "class" and rows.positive is None)
 
     def suited_to(self, rows: Outcomes, budget: Budget) -> "Metric":
         """Return the form of the metric that these outputs, and what was asked, call for."""
@@ -151,9 +156,12 @@ class Metric:
         low, high = self.value_range
         distance = loss * (high - low)
         observed = high - distance if self.higher_is_better else low + distance
-        observed = min(max(observed, low), high)
-        units = {"value_range": self.value_range, "direction": self.direction}
-        return units | {"observed": observed, "rescaled": True}
+        return {
+            "observed": min(max(observed, low), high),
+            "value_range": self.value_range,
+            "direction": "at least" if self.higher_is_better else "at most",
+            "rescaled": True,
+        }
 
     def losses(self, rows: Outcomes) -> tuple[NDArray[Any], Mask | None]:
         """Return each row's value as a loss in [0, 1], and the mask of the rows that count."""
@@ -186,7 +194,7 @@ class Metric:
             sizes = counts if self.within_groups else rows.sizes[at]
             losses = np.minimum(totals / sizes, 1)
             if (counts < sizes).any():
-                spend = (budget.derivation, budget.delta, budget.share, budget.label)
+                spend = (budget.derivation, budget.share, budget.label)
                 return Limit(*bound_ratio(losses, counts / sizes, *spend), len(losses))
         tally = Tally.of(losses)
         step = bound_mean(
@@ -200,7 +208,7 @@ class Metric:
         return Limit(step, tally.mean, tally.n)
 
     def limit_of_nothing(self, budget: Budget) -> Limit:
-        return Limit(budget.derivation.apply(NO_ROWS, budget.label, share=budget.share), 1.0, 0)
+        return Limit(budget.spend(NO_ROWS), 1.0, 0)
 
     def _one_per_row(self, given: Any, rows: Outcomes) -> NDArray[Any]:
         values = np.asarray(given)

@@ -33,6 +33,11 @@ class Outcomes:
     # Each row's true and predicted class by position, or -1 for a label that is no known class.
     true: Any = None
     guessed: Any = None
+    # The classes' names, and how many rows each has. A regressor has none.
+    classes: tuple[str, ...] = ()
+    class_sizes: Any = None
+    # The least score that is flagged, where a threshold made the predictions.
+    threshold: float | None = None
     # The position of the class in question.
     positive: int | None = None
     # Each row's group by position, and the size of each whole group.
@@ -54,6 +59,10 @@ class Outcomes:
     def wrong(self) -> Mask:
         return np.asarray((self.true != self._predicted_classes()) | (self.true < 0))
 
+    @property
+    def class_name(self) -> str:
+        return self.classes[self._positive_class()]
+
     def _positive_class(self) -> int:
         if self.positive is None:
             raise InputError("The metric needs a positive class. Name it with positive=.")
@@ -66,12 +75,28 @@ class Outcomes:
 
     def take(self, rows: NDArray[Any]) -> "Outcomes":
         parts = {name: getattr(self, name) for name in _PER_ROW}
-        return replace(self, **{name: v[rows] for name, v in parts.items() if v is not None})
+        taken = {name: part[rows] for name, part in parts.items() if part is not None}
+        if self.classes:
+            taken["class_sizes"] = class_counts(taken["true"], len(self.classes))
+        return replace(self, **taken)
+
+    def at_threshold(self, threshold: float) -> "Outcomes":
+        """Return the same rows, predicted positive where the score is at or above `threshold`."""
+        flagged, positive = self.y_score >= threshold, self._positive_class()
+        if self.y_score.dtype != np.float64:
+            # NumPy rounds the threshold to the scores' type, and so may flag a score just below it.
+            threshold = min(threshold, float(self.y_score[flagged].min(initial=np.inf)))
+        other = 1 - positive if len(self.classes) == 2 else -1
+        return replace(self, guessed=np.where(flagged, positive, other), threshold=threshold)
 
     def for_class(self, position: int) -> "Outcomes":
         """Return the same rows, with this class as the positive one against all the others."""
         scores = self.y_score[:, position] if np.ndim(self.y_score) == 2 else self.y_score
         return replace(self, positive=position, y_score=scores)
+
+
+def class_counts(positions: NDArray[np.intp], classes: int) -> NDArray[np.intp]:
+    return np.bincount(positions + 1, minlength=classes + 1)[1:]
 
 
 def class_positions(labels: Any, classes: Any) -> NDArray[np.intp]:

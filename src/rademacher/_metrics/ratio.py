@@ -25,12 +25,7 @@ def group_sums(group: NDArray[np.intp], values: NDArray[Any]) -> tuple[Any, Any,
 
 
 def bound_ratio(
-    losses: Floats,
-    weights: Floats,
-    derivation: Derivation,
-    delta: float,
-    share: Fraction,
-    label: str,
+    losses: Floats, weights: Floats, derivation: Derivation, share: Fraction, label: str
 ) -> tuple[Derived, float]:
     """Return an upper limit on ``E losses / E weights``, and the ratio that was observed."""
     from scipy.optimize import brentq
@@ -40,7 +35,7 @@ def bound_ratio(
         return bound_mean(where, tally, label, share=share)
 
     def excess(trial: float) -> float:
-        return float(filled(Derivation(delta), trial).value) - trial
+        return float(filled(Derivation(derivation.delta), trial).value) - trial
 
     observed = min(math.fsum(losses) / math.fsum(weights), 1.0)
     root = 1.0

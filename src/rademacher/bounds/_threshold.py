@@ -1,5 +1,6 @@
 """Tests that a rate reaches a target fixed beforehand. Proofs: docs/rules/thresholds.md."""
 
+import math
 from bisect import bisect_left
 from typing import Any
 
@@ -26,6 +27,11 @@ def reaches(errors: ArrayLike, n: ArrayLike, target: float, delta: float) -> Any
 def most_errors(n: int, target: float, delta: float) -> int:
     """Return the most errors in `n` rows with which the target is reached, or -1 if none is."""
     return bisect_left(range(n), True, key=lambda k: not reaches(k, n, target, delta)) - 1
+
+
+def fewest_rows(target: float, delta: float) -> int:
+    """Return how many rows without an error it takes to reach the target."""
+    return math.ceil(math.log(delta * _SAFETY) / math.log(target))
 
 
 def _target_or_nothing(errors: int, n: int, target: float, *, delta: float) -> float:

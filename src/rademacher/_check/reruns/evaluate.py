@@ -1,5 +1,6 @@
 """`evaluate` again."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
-from rademacher._evaluation.evaluate import evaluate_outputs
+from rademacher._evaluation.evaluate import evaluate
 from rademacher._evaluation.outputs import Outputs
 from rademacher._metrics.metric import Metric, known_metrics
+from rademacher._sample.cells import listed
 
 _VECTORS = ("y_true", "y_pred", "y_score")
 
@@ -28,7 +30,16 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
     if keywords["metrics"]:
         keywords["metrics"] = [own.get(name, name) for name in keywords["metrics"]]
     outputs = outputs_of(certificate, given, inputs, _VECTORS)
-    return partial(evaluate_outputs, outputs, **keywords)
+    if certificate.unit == "groups" and not outputs.sample.grouped:
+        raise InputError("The certificate is about groups. Give groups= (--group) too.")
+    columns = sorted({claim.subgroup[0] for claim in certificate.claims if claim.subgroup})
+    if len(columns) == len(outputs.by) == 1:
+        outputs = replace(outputs, by=dict(zip(columns, outputs.by.values(), strict=True)))
+    if lacking := [column for column in columns if column not in outputs.by]:
+        raise InputError(
+            f"The certificate has subgroups by {listed(lacking)}. Give by= (--by) too."
+        )
+    return partial(evaluate, outputs, **keywords)
 
 
 def outputs_of(

@@ -1,32 +1,57 @@
 """`choose_threshold` again, or what `CertifiedThresholdClassifier` did after fitting."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
 from rademacher._check.reruns.evaluate import outputs_of
 from rademacher._errors import InputError
-from rademacher._evaluation.threshold import (
-    TARGETS,
-    ThresholdChoice,
-    choose_for,
-    threshold_settings,
-)
+from rademacher._evaluation.threshold import ThresholdChoice, choose_for, threshold_settings
+from rademacher._sample.sample import MemorySample
+from rademacher._tables.labelled import labelled_sample
 
 
 def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> Rerun:
-    settings = threshold_settings({name: keywords.pop(name) for name in TARGETS}, **keywords)
+    settings = threshold_settings(**keywords)
     if "scores" not in certificate.fingerprints:
         outputs = outputs_of(certificate, given, dict(given.inputs), ("y_true", "y_score"))
         return partial(_certificate, partial(choose_for, outputs, settings))
-    if given.in_files or len(given.data) != 2:
-        raise InputError("Give the rows and the model: check(certificate, X, y, model=classifier).")
-    from rademacher._evaluation.estimator import choose_again
+    from rademacher._evaluation.estimator import CertifiedThresholdClassifier, choose_again
 
-    X, y = given.data
-    return partial(_certificate, partial(choose_again, given.model, X, y, settings))
+    model, rows = given.model, None
+    if model is not None and given.in_files:
+        model, rows = _from_files(certificate, given)
+    elif len(given.data) == 2:
+        rows = labelled_sample(given.data[0], given.data[1])
+    if rows is None or not isinstance(model, CertifiedThresholdClassifier):
+        raise InputError(
+            "Give the rows and the fitted CertifiedThresholdClassifier: a file with --label and "
+            "--model, or check(certificate, X, y, model=classifier)."
+        )
+    return partial(_certificate, partial(choose_again, model, rows, settings))
+
+
+def _from_files(certificate: Certificate, given: Given) -> tuple[Any, MemorySample]:
+    from rademacher._check.reruns.certify import inputs_of
+    from rademacher._models.rows import for_model
+
+    def read(**types: Any) -> tuple[Any, MemorySample]:
+        typed = replace(given, reading={**given.reading, **types})
+        found = inputs_of(certificate, typed, {"by": None, "metrics": None})
+        return found["model"], for_model(found["model"], found["rows"])
+
+    model, rows = read()
+    if str(rows.fingerprint) != certificate.fingerprints.get("data"):
+        model, rows = read(float32=list(range(rows.X.shape[1])))
+    if not hasattr(model, "feature_names_in_"):
+        # The last digit of a score can depend on the order in memory.
+        rows = MemorySample(rows.layout, replace(rows.block, values=np.asarray(rows.X)))
+    return model, rows
 
 
 def _certificate(choose: Callable[[], ThresholdChoice]) -> Certificate:

@@ -1,7 +1,5 @@
 """The area under the ROC curve: the share of pairs in which the positive has the higher score."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from rademacher._arguments import check_count
@@ -25,8 +23,7 @@ class _Auc(Metric):
         tuning = budget.derivation.tuned("auc", _Tuning())
         runs = check_count("blocks", tuning.blocks, maximum=MAX_BLOCKS)
         blocks = pair_blocks(rows.y_score[actual], rows.y_score[~actual], runs)
-        bets: dict[str, Any] = {"scale": tuning.scale, "power": tuning.power}
-        step = budget.derivation.apply(AUC, budget.label, share=budget.share, **bets, **blocks)
+        step = budget.spend(AUC, scale=tuning.scale, power=tuning.power, **blocks)
         table = PairTable(**blocks)
         return Limit(step, table.loss, len(rows), evidence=table.smaller)
 

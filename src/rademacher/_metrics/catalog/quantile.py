@@ -11,7 +11,7 @@ from rademacher._metrics.loss import distances, refuse_outside
 from rademacher._metrics.metric import Budget, Limit, Metric
 from rademacher._metrics.outcomes import Outcomes
 from rademacher.bounds._quantile import QUANTILE, UNBOUNDED
-from rademacher.bounds._threshold import most_errors
+from rademacher.bounds._threshold import fewest_rows, most_errors
 
 
 class _Quantile(Metric):
@@ -30,10 +30,12 @@ class _Quantile(Metric):
         refuse_outside(errors, self.value_range, "error", "Give finite labels and predictions.")
         errors = np.sort(errors) if n else np.zeros(1)
         above = most_errors(n, share, budget.level)
-        inputs = {"value": errors[n - 1 - max(above, 0)], "above": max(above, 0), "quantile": share}
-        step = budget.derivation.apply(QUANTILE, budget.label, share=budget.share, n=n, **inputs)
+        spared = max(above, 0)
+        step = budget.spend(
+            QUANTILE, n=n, value=errors[n - 1 - spared], above=spared, quantile=share
+        )
         observed = float(errors[math.ceil(round(share * n, 6)) - 1])
-        needed = math.ceil(math.log(budget.level) / math.log(share))
+        needed = fewest_rows(share, budget.level)
         details = {"quantile": share} | ({"rows_needed": needed} if above < 0 else {})
         return Limit(step, observed, n, details, evidence=0 if above < 0 else math.inf)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from rademacher._arguments import check_delta
-from rademacher._audit.audit import audit
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
@@ -134,7 +133,7 @@ def evaluate(
     declared_classes = request.classes
     if request.classifier:
         request = replace(request, classes=outputs.classes(declared_classes))
-    audited = audit(sample, independent=independent, index=outputs.index)
+    audited = outputs.audit(independent=independent)
     found = derive_claims(
         sample,
         request,

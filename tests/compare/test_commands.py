@@ -104,3 +104,22 @@ def test_a_lone_contender_is_not_said_to_beat_the_others():
     ranking = rd.compare(scores=scores)
     assert (ranking.contenders, ranking.worse_than_best) == ((0,), ())
     assert str(ranking).splitlines()[0].endswith("or is tied for it.")
+
+
+def test_a_filled_baseline_is_named_under_the_claim(command, tmp_path):
+    cut_short = pd.DataFrame({"old": [1.0] * 60 + [np.nan] * 40, "new": [1, 1, 1, 0] * 25})
+    cut_short.to_csv(tmp_path / "t.csv")
+    options = ["--scores", "--baseline", "old", "--missing", "worst"]
+    head = command("compare", tmp_path / "t.csv", *options).out.split("\n\n")[0]
+    assert "Override: Any missing result of the baseline" in head
+
+
+def test_a_requirement_that_names_a_metric_covers_every_stratum(command, tmp_path):
+    task = ["easy"] * 100 + ["hard"] * 100
+    table = pd.DataFrame({"task": task, "old": [0] * 100 + [1] * 100, "new": [1] * 180 + [0] * 20})
+    table.to_csv(tmp_path / "t.csv")
+    start = ["compare", tmp_path / "t.csv", "--scores", "--strata", "task"]
+    gate = [*start, "--baseline", "old", "--require"]
+    assert [command(*gate, f"difference={least}").status for least in (-0.5, 0)] == [0, 1]
+    assert "one of difference" in command(*gate, "mean=0.5").err
+    assert [command(*start, "--require", text).status for text in ("0.75", "mean=0.75")] == [0, 1]

@@ -209,3 +209,12 @@ def test_it_shows_progress_and_how_far_each_candidate_got(capsys, tmp_path):
     result.report(tmp_path / "race.html")
     assert "Dropped early" in str(result)
     assert "Dropped early" in (tmp_path / "race.html").read_text()
+
+
+def test_items_that_share_a_source_are_refused():
+    items = pd.DataFrame({"patient_id": np.arange(40) // 4, "scan": np.arange(40)})
+    options = {"higher_is_better": True, "progress": False}
+    for given in (items, items.to_dict("records")):
+        with pytest.raises(rd.NotCertifiableError, match="'patient_id' of the items"):
+            rd.race(lambda _, some: [1] * len(some), ["a"], given, **options)
+        assert rd.race(lambda _, some: [1] * len(some), ["a"], given, independent=True, **options)

@@ -207,3 +207,51 @@ def test_other_methods_take_strata_only_where_every_row_weighs_the_same():
         assert pooled.observed == pytest.approx(dict(table.mean()))
         with pytest.raises(rd.NotCertifiableError, match="weighted strata"):
             job(scores=table, strata=strata, method=method)
+
+
+def test_the_order_of_the_columns_does_not_change_the_deal():
+    rng = np.random.default_rng(0)
+    table, strata = tasks(rng, sizes=(200, 150), columns=3)
+    # The same count of ones, on other rows.
+    table["twin"] = np.r_[table["m0"][:200][::-1], table["m0"][200:]]
+    scores, gold = judged(rng, rates=(0.7, 0.7, 0.6))
+    for given, design in ((table, {"strata": strata}), (scores, {"gold": gold})):
+        forward = rd.select(scores=given, **design, **QUICK)
+        assert rd.select(scores=given.iloc[:, ::-1], **design, **QUICK).bounds == forward.bounds
+
+
+def test_a_stratum_is_never_dropped_whole(tmp_path):
+    table, strata = tasks(np.random.default_rng(0))
+    table.assign(task=strata, m0=table["m0"].mask(strata == "task 1")).to_csv(tmp_path / "t.csv")
+    with pytest.raises(rd.InputError, match="left in the stratum 'task 1'"):
+        rd.select(scores=rd.read_results(tmp_path / "t.csv", strata="task", missing="drop"))
+
+
+def test_gold_labels_are_never_filled_in(command, tmp_path):
+    scores, gold = judged(np.random.default_rng(0))
+    sheet = gold.reindex(scores.index)
+    for name, table in {"j.csv": scores, "gold.csv": gold, "sheet.csv": sheet}.items():
+        table.to_csv(tmp_path / name)
+    start = ["select", tmp_path / "j.csv", "--scores", "--missing", "worst", "--gold"]
+    assert "never filled in" in command(*start, tmp_path / "sheet.csv").err
+    assert command(*start, tmp_path / "gold.csv", "--out", tmp_path / "c.json").status == 0
+    check = ["check", tmp_path / "c.json", tmp_path / "j.csv", "--gold"]
+    assert command(*check, tmp_path / "gold.csv").status == 0
+    assert "never filled in" in str(vars(command(*check, tmp_path / "sheet.csv")))
+    filled = {"missing": "worst", "higher_is_better": True, "value_range": (0, 1)}
+    for labels in (sheet, rd.read_results(tmp_path / "sheet.csv", **filled)):
+        with pytest.raises(rd.InputError, match="never filled in"):
+            rd.select(scores=scores, gold=labels)
+
+
+@pytest.mark.parametrize("design", [{}, {"groups": "g"}, {"strata": "g"}])
+def test_a_float32_table_is_checked_against_its_csv_file(design, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((90, 2), np.float32), columns=["a", "b"])
+    table = table.assign(g=np.tile(list("xyz"), 30)) if design else table
+    table.to_csv(tmp_path / "t.csv", index=False)
+    table.assign(a=table["a"] * np.float32(0.99999)).to_csv(tmp_path / "other.csv", index=False)
+    reading = {role.replace("groups", "group"): name for role, name in design.items()}
+    for job in (rd.select, rd.compare):
+        certificate = job(scores=table, **design).certificate
+        assert rd.check(certificate, tmp_path / "t.csv", **reading)
+        assert not rd.check(certificate, tmp_path / "other.csv", **reading)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from rademacher._cli.gate import Require, gate, refuse_idle_gate, report_unmet
+from rademacher._cli.gate import Require, gate, refuse_idle_gate, report_unmet, unmet_requirements
 from rademacher._cli.inputs import NO_INPUT_OPTIONS, ResultsInput
 from rademacher._cli.outputs import DEFAULTS, Common, Out, show
 from rademacher._cli.select import PLAIN_DESIGN, DesignOptions
@@ -93,18 +93,20 @@ def compare(
         rng=options.seed,
     )
     value_range = (-math.inf, math.inf) if ranking.approximate else source.range
-    refuse_idle_gate(require, ranking.direction, value_range, metrics=())
+    named = [text for text in require or () if "=" in text and ranking.certificate]
+    bare = [text for text in require or () if text not in named]
+    refuse_idle_gate(bare, ranking.direction, value_range, metrics=())
+    unmet = unmet_requirements(ranking.certificate, named) if ranking.certificate else []
     if out and ranking.certificate:
         ranking.certificate.save(out)
     show(ranking, options)
-    unmet = []
     if require_better and not ranking.better_than_baseline:
         unmet.append("no candidate is shown to beat the baseline.")
     if require_no_worse:
         unmet += _not_passed(ranking)
     # With a baseline a gate is about the challengers, however good the baseline is.
-    bound = ranking.challenger_bound if ranking.challengers else ranking.bound
-    return report_unmet(unmet) | gate(bound, ranking.direction, require)
+    bound = ranking.challenger_bound if bare and ranking.challengers else ranking.bound
+    return report_unmet(unmet) | gate(bound, ranking.direction, bare)
 
 
 def _not_passed(ranking: "Comparison") -> list[str]:

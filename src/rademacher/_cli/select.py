@@ -1,6 +1,6 @@
 """`rademacher select`, and the options on sampling that `compare` shares with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,7 +26,9 @@ class DesignOptions:
         return [self.gold] if self.gold else []
 
     def arguments(self, source: ResultsInput) -> dict[str, Any]:
-        gold = source.read(self.files) if self.gold else None
+        from rademacher._selection.gold import read_gold
+
+        gold = self.gold and read_gold(lambda **how: replace(source, **how).read(self.files))
         return {"weights": self._weights(), "gold": gold, "anytime": self.anytime}
 
     def _weights(self) -> str | dict[str, float] | None:

@@ -66,7 +66,7 @@ class Tally(Counted):
 
     @property
     def mean(self) -> float:
-        return min(float(self.histogram.means), 1.0)
+        return min(float((self.values * self.counts).sum() / max(self.n, 1) + self.excess), 1.0)
 
     @property
     def histogram(self) -> Histograms:

@@ -20,7 +20,7 @@ from rademacher._metrics.judge import judged_means, refuse_unlike_gold
 from rademacher._metrics.means import Means
 from rademacher._metrics.strata import stratified_means, stratum_weights
 from rademacher._metrics.tally import Tally
-from rademacher._sample.digests import row_digests
+from rademacher._sample.digests import column_order, joint_digests, number_digests
 from rademacher._sample.sample import MemorySample
 from rademacher._selection.series import Moments, Series
 from rademacher._selection.tallies import GaffkeMeans, Tallied
@@ -123,6 +123,11 @@ class Strata:
                 f"{layout.source} has {len(keys):,} strata, past the limit of {_MOST_STRATA:,}. "
                 "If they are a random sample themselves, give them as groups (--group, groups=)."
             )
+        if lost := layout.strata.keys() - set(keys.tolist()):
+            raise InputError(
+                f"No row of {layout.source} is left in the stratum {layout.strata[min(lost)]!r}. "
+                "Complete its results, or use --missing worst."
+            )
         named = [layout.strata[key] for key in keys.tolist()]
         names, codes = np.unique(np.array(named, dtype=object), return_inverse=True)
         chosen = weights or layout.weights or "equal"
@@ -146,7 +151,7 @@ class Stratified(_KeepsRows):
 
     @classmethod
     def of(cls, moments: Moments, table: MemorySample, weights: Any, seed: int) -> "Stratified":
-        strata, uniforms = Strata.of(table, weights), table.uniforms(seed, "strata")
+        strata, uniforms = Strata.of(table, weights), _deal(table, table.X, seed, "strata")
         order = np.argsort(uniforms)
         strata = replace(strata, of_rows=strata.of_rows[order])
         return cls(moments, values=table.X[order], uniforms=uniforms[order], strata=strata)
@@ -197,10 +202,10 @@ class Judged(_KeepsRows):
         cls, moments: Moments, table: MemorySample, gold: NDArray[Any], rows: Any, seed: int
     ) -> "Judged":
         # Equal judged rows are told apart by their gold labels, and not by their order.
-        labels = np.zeros(len(table.block), dtype=np.uint64)
-        labels[rows] = (row_digests(gold) >> np.uint64(12)) + np.uint64(1)
-        labelled = MemorySample(table.layout, replace(table.block, extras={"gold": labels}))
-        uniforms = labelled.uniforms(seed, "judge")
+        labels = np.full(table.X.shape, np.nan)
+        labels[rows] = gold
+        cells = joint_digests(number_digests(table.X).ravel(), number_digests(labels).ravel())
+        uniforms = _deal(table, cells.reshape(labels.shape) >> np.uint64(11), seed, "judge")
         order, first = np.argsort(uniforms), np.argsort(uniforms[rows])
         at = np.argsort(order)[rows[first]]
         design = cls(
@@ -228,3 +233,9 @@ class Judged(_KeepsRows):
         if len(self.values) < 2 * self.n:
             return (f"{counts} That leaves too few others to help, so the labels are used alone.",)
         return (f"{counts} Each observed mean is that of the labels, adjusted by the other rows.",)
+
+
+def _deal(table: MemorySample, cells: NDArray[Any], seed: int, purpose: str) -> Floats:
+    """Return the `uniforms` of rows with these `cells`, whatever the order of the columns."""
+    block = replace(table.block, values=cells[:, column_order(cells, table.block.strata)])
+    return MemorySample(table.layout, block).uniforms(seed, purpose)

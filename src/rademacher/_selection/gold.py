@@ -1,5 +1,6 @@
 """Gold labels for a few of the rows that a judge scored, matched to those rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,9 @@ from rademacher._sample.sample import Sample
 from rademacher._sample.values import in_range
 from rademacher._tables.align import positions_among
 from rademacher._tables.convert import as_table
+from rademacher._tables.missing import REMEDY
+
+_ONLY_LABELLED = "Gold labels are never filled in. Give only the rows that were drawn and labelled."
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,6 +32,10 @@ class Gold:
     def of(cls, gold: Any, data: Any, table: Sample, value_range: tuple[float, float]) -> Self:
         """`data` is the judge's `table` as the user gave it."""
         labelled, source = as_table(gold, "gold").load(), table.layout.source
+        if labelled.layout.reading.get("missing") == "worst":
+            raise InputError(f'The gold labels were read with missing="worst". {_ONLY_LABELLED}')
+        if (gaps := np.argwhere(labelled.X != labelled.X)).size:
+            raise InputError(f"{labelled.layout.place(*gaps[0])} is missing. {_ONLY_LABELLED}")
         own = {name: column for column, name in enumerate(labelled.layout.names)}
         if missing := [name for name in table.layout.names if name not in own]:
             raise InputError(
@@ -43,3 +51,11 @@ class Gold:
             rows = positions_among(gold, "gold", data, table)
         both = joint_digests(row_digests(table.load().X[rows]), row_digests(values))
         return cls(values, rows, Fingerprint.of(both))
+
+
+def read_gold(read: Callable[..., Sample]) -> Sample:
+    """Read a file of gold labels as the judge's is read, whatever is done with the judge's gaps."""
+    try:
+        return read(missing="refuse")
+    except InputError as error:
+        raise InputError(str(error).replace(REMEDY, _ONLY_LABELLED)) from None

@@ -14,10 +14,12 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from rademacher._audit.audit import audit
+from rademacher._audit.ids import ends_in_id, names_units, repeats_across, words_of
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._sample.randomness import Keys, keys_of
 from rademacher._sample.sample import Block, Layout, MemorySample, Name
 from rademacher._selection.race_journal import LineUp
+from rademacher._tables.native import vector_of
 
 _FEWEST_TO_TELL = 8
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -54,6 +56,7 @@ class Entries:
         texts = list(map(_described, rows))
         if not independent:
             _refuse_copied_list(Counter(texts))
+            _refuse_shared_sources(self.items)
         digests = _digests(texts)
         # Digests are wider than a float, which is how a sample's values are read.
         block = Block(digests[:, None] >> np.uint64(11))
@@ -111,6 +114,21 @@ def _refuse_copied_list(times: Counter[str]) -> None:
             "Give each once, and have score return the mean of its repeats. If the items are "
             "independent draws, declare it with independent=True."
         )
+
+
+def _refuse_shared_sources(items: Any) -> None:
+    """Refuse a field such as patient_id that repeats, in a frame or in a list of records."""
+    records = isinstance(items, list) and all(isinstance(item, Mapping) for item in items)
+    for name in items[0] if records else getattr(items, "columns", ()):
+        if not ends_in_id(words_of(name)):
+            continue
+        cells = vector_of([item.get(name) for item in items] if records else items[name], "items")
+        if names_units(name, cells) and repeats_across(cells, None):
+            raise NotCertifiableError(
+                f"The field {name!r} of the items holds ids that repeat, so items share sources. "
+                "Make each source one item, and have score return its mean. If the items are "
+                "independent draws, declare it with independent=True."
+            )
 
 
 def _listed(name: str, given: Any) -> list[Any]:

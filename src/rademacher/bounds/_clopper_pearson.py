@@ -58,8 +58,8 @@ def binomial_limits(
     if (given != np.rint(given)).any():
         raise InputError("Got a fraction in errors; pass whole counts, or use kl_upper.")
     # A wide table repeats its counts. Complex numbers let `unique` take pairs.
-    samples, sample = np.unique(given + 1j * size, return_inverse=True)
-    pairs, position = np.unique(sample + 1j * level, return_inverse=True)
+    samples, sample = _distinct(given + 1j * size)
+    pairs, position = _distinct(sample + 1j * level)
     samples, delta = samples[pairs.real.astype(np.intp)], pairs.imag
     counts, n = samples.real, samples.imag
     right = np.maximum(n - counts, 1)
@@ -69,13 +69,20 @@ def binomial_limits(
     missed = np.flatnonzero(counts < n)
     for nudge in (1e-10, 1e-9, 1e-8, 1e-6, 1e-4, 0):
         tails = betaincc(counts[missed] + 1, right[missed], limits[missed])
-        missed = missed[~(tails <= delta[missed])]
+        if not len(missed := missed[~(tails <= delta[missed])]):
+            break
         limits[missed] = np.minimum(limits[missed] * (1 + nudge), 1)
     # It can fail outright in the far tail. The kl limit is never below the exact one.
     if len(missed):
         limits[missed] = kl_inverse(counts[missed] / n[missed], -np.log(delta[missed]) / n[missed])
     limits[counts == n] = 1
     return limits[position].reshape(given.shape)
+
+
+def _distinct(values: Any) -> tuple[Any, Any]:
+    if np.size(values) == 1:
+        return np.ravel(values), np.zeros(1, np.intp)
+    return np.unique(values, return_inverse=True)
 
 
 def share_of_errors(inputs: Mapping[str, Any]) -> Any:

@@ -97,7 +97,8 @@ class Histograms:
         if (both[1] != np.rint(both[1])).any():
             raise InputError("Got a fraction in counts; pass whole numbers.")
         grid = as_floats("step", step, 0), as_floats("excess", excess, 0)
-        fields = *both, *(np.broadcast_to(part, both[0].shape[:-1]) for part in grid)
+        shape = both[0].shape[:-1]
+        fields = *both, *(p if p.shape == shape else np.broadcast_to(p, shape) for p in grid)
         for name, field in zip(("values", "counts", "step", "excess"), fields, strict=True):
             object.__setattr__(self, name, field)
 
@@ -256,10 +257,23 @@ def _quantiles(values: Floats, counts: Floats, log_levels: Floats) -> Floats:
 
 
 def _gaffke(n: int, *, delta: float, top: float = 1.0, **record: Any) -> Any:
+    if top == 1 and (errors := _errors_among(n, **record)) is not None:
+        # A certificate may hold thousands of these, and the general way is ten times as slow.
+        return round_up(binomial_limits(np.array([errors]), n, check_delta(delta))[0], 1)
     histograms = Histograms.from_record(**record)
     if (histograms.n != check_count("n", n, minimum=0)).any():
         raise InputError(f"The counts do not add up to {n=}.")
     return histograms.limits(delta, top)
+
+
+def _errors_among(n: int, values: Any, counts: Any, **others: Any) -> float | None:
+    """Return the count of ones, if this is a sound record of one histogram of zeros and ones."""
+    if others or type(n) is not int or not (np.ndim(values) == np.ndim(counts) == 1):
+        return None
+    sound = len(values) == len(counts) and all(type(k) is int and k > 0 for k in counts)
+    if sound and sum(counts) == n and tuple(values) in ((0,), (1,), (0, 1)):
+        return float(counts[-1] * values[-1])
+    return None
 
 
 def recorded_means(inputs: Mapping[str, Any]) -> Any:

@@ -23,6 +23,8 @@ def as_floats(
     name: str, values: ArrayLike, low: float = -math.inf, high: float = math.inf
 ) -> Floats:
     """Return `values` as a float array, refusing any that is not finite and within the limits."""
+    if isinstance(values, float) and math.isfinite(values) and low <= values <= high:
+        return np.asarray(values)
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):

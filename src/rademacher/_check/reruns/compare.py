@@ -1,10 +1,11 @@
 """`compare` again."""
 
+from functools import partial
 from typing import Any
 
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
-from rademacher._check.reruns.select import inputs_of
+from rademacher._check.reruns.select import inputs_of, run_again
 from rademacher._errors import InputError
 from rademacher._selection.compare import compare
 
@@ -14,10 +15,4 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
     named = keywords["baseline"] is not None or keywords["baseline_value"] is not None
     if certificate.metric == "difference" and not named and "baseline" not in inputs:
         raise InputError("The baseline was a vector. Give it again, as check(..., baseline=).")
-
-    def again() -> Certificate:
-        found = compare(**keywords | inputs).certificate
-        assert found is not None
-        return found
-
-    return again
+    return partial(run_again, certificate, compare, keywords | inputs)

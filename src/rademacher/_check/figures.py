@@ -68,7 +68,7 @@ def confirm_headline(certificate: Certificate) -> str:
     _confirm_sample(stated, certificate.n, "the headline", partly=partly)
     counted = "count no more than n examples" if partly else "count n examples"
     return (
-        "The bound, its direction and the observed value are those of the last step. It follows "
+        "The bound, its direction and the observed value are those of its step. It follows "
         f"through links from steps that spend delta, and that {counted}."
     )
 
@@ -79,7 +79,7 @@ def confirm_claims(certificate: Certificate) -> str:
         stated = stated_by(certificate.steps, claim.step, f"The bound of {name}")
         _confirm_bound(claim, stated, name)
         _confirm_sample(stated, claim.n, name, partly=False)
-    return f"The {len(certificate.claims):,} further bounds agree with their steps in the same way."
+    return f"Each further bound ({len(certificate.claims):,}) agrees with its step in the same way."
 
 
 def confirm_parts(certificate: Certificate) -> str:

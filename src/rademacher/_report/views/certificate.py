@@ -51,7 +51,9 @@ def view(certificate: Certificate) -> View:
     if certificate.digest != digest_of(certificate):
         caveats.insert(0, "This certificate was edited after it was made, and fails its check.")
         return View("Edited certificate", "failed", sentence(certificate), caveats, sections)
-    title = f"Certificate for the {short(certificate.quantity)} of {short(certificate.subject)}"
+    title = f"Certificate for the {short(certificate.quantity)}"
+    if len(certificate.subject) <= 60:
+        title += f" of {short(certificate.subject)}"
     facts, gauge = facts_of(certificate), gauge_of(certificate)
     return View(title, "certificate", sentence(certificate), caveats, sections, facts, gauge)
 
@@ -59,7 +61,7 @@ def view(certificate: Certificate) -> View:
 def facts_of(certificate: Certificate) -> list[tuple[str, str]]:
     """Return the names of the data and the model, where they are known, and the sample's size."""
     named = [(short(role).capitalize(), short(name)) for role, name in certificate.names.items()]
-    return [*named, (certificate.unit.capitalize(), f"{certificate.n:,}")]
+    return [*named, (f"{certificate.unit.capitalize()} behind the bound", f"{certificate.n:,}")]
 
 
 def gauge_of(certificate: Certificate) -> Gauge:

@@ -43,7 +43,7 @@ def table(name):
 
 
 def booster(library, name, **options):
-    return getattr(pytest.importorskip(library), name)(n_estimators=2, n_jobs=1, **options)
+    return getattr(pytest.importorskip(library), name)(n_estimators=20, n_jobs=1, **options)
 
 
 # Each of these reads attributes of a fitted model, some private. If one moves, its case fails.
@@ -56,6 +56,15 @@ REMEMBERING = {
     "_predictors": (lambda: ensemble.HistGradientBoostingClassifier(max_iter=2), "leaves"),
     "lightgbm": (lambda: booster("lightgbm", "LGBMClassifier", verbose=-1), "leaves"),
     "xgboost": (lambda: booster("xgboost", "XGBClassifier"), "leaves"),
+    "lightgbm, subsampled": (
+        lambda: booster("lightgbm", "LGBMClassifier", verbose=-1, subsample=0.8, subsample_freq=1),
+        "leaves",
+    ),
+    "xgboost, weighted": (
+        lambda: booster("xgboost", "XGBClassifier", scale_pos_weight=3),
+        "thresh",
+    ),
+    "bagging": (lambda: ensemble.BaggingClassifier(max_features=0.8), "leaves"),
     "_fit_X": (lambda: make_pipeline(PCA(), KNeighborsClassifier()), "stores"),
     "SVC": (lambda: GridSearchCV(SVC(), {}, cv=2), "support vector"),
     "calibrated": (lambda: CalibratedClassifierCV(SVC(), ensemble=False), "support vector"),
@@ -92,6 +101,24 @@ def test_a_models_own_rows_are_no_holdout_and_new_rows_are(name):
 def test_a_model_refitted_on_all_rows_is_not_certified_on_a_part_of_them(model, form):
     with pytest.raises(rd.NotCertifiableError, match="leakage"):
         holdout(model.fit(form(ROWS), LABELS), form(ROWS[:240]), LABELS[:240])
+
+
+def test_a_native_boosters_own_rows_are_no_holdout():
+    lightgbm = booster("lightgbm", "LGBMClassifier", verbose=-1).fit(X, y).booster_
+    xgboost = booster("xgboost", "XGBClassifier").fit(X, y).get_booster()
+    for model in (lightgbm, xgboost):
+        with pytest.raises(rd.NotCertifiableError, match="leaves"):
+            holdout(model, X, y)
+        assert holdout(model, NEW, truth).n == 600
+
+
+def test_training_rows_are_matched_by_the_names_of_their_columns():
+    frame, model = pd.DataFrame(X, columns=list("abcdefgh")), lambda rows: np.zeros(len(rows), int)
+    with pytest.raises(rd.NotCertifiableError, match="200 of the 200 rows repeat a training row"):
+        holdout(model, frame[:200], y[:200], training_rows=frame.iloc[:, ::-1].assign(z=1))
+    for fewer in (frame.iloc[:, :4], X[:, :4]):
+        with pytest.raises(rd.InputError, match="columns"):
+            holdout(model, frame[:200], y[:200], training_rows=fewer)
 
 
 def test_a_forests_votes_show_a_part_of_its_training_rows_on_rounded_features():

@@ -71,12 +71,13 @@ def audit(
     independent: bool,
     model: Any = None,
     training: MemorySample | str | None = None,
+    index: Any = None,
 ) -> Audit:
     """Return the premises on the rows, or refuse rows that are plainly not independent draws.
 
     `model` is one that is said never to have seen the rows. `training` is what it did see, with
     the same columns, or else the `training_digests` of an earlier audit. Neither sample needs
-    labels.
+    labels. `index` is the pandas index of rows that have no features.
     """
     layout = sample.layout
     if layout.timed and not independent:
@@ -90,6 +91,10 @@ def audit(
     premises = [independent_sample(grouped=sample.grouped)]
     overrides = (*layout.overrides, _INDEPENDENT) if independent else layout.overrides
     if not layout.features:
+        if index is not None and not (independent or sample.grouped):
+            from rademacher._audit.duplicates import refuse_resampled
+
+            refuse_resampled(index, sample.load().digests)
         return Audit(tuple(premises), overrides)
     # These load pandas, which a table of results does without.
     from rademacher._audit import duplicates, id_features, ids, neighbours, overlap
@@ -97,6 +102,8 @@ def audit(
 
     rows = Rows(sample.load())
     premises.append(checked("repeats", _in_words(rows.duplicates, rows.n, "another row")))
+    if isinstance(training, MemorySample):
+        training = overlap.with_same_columns(training, rows.sample)
     seen, discounted = _leakage(rows, model, training, independent=independent)
     words = _in_words(int(seen.sum()), rows.n, "a training row's features")
     if isinstance(training, MemorySample):

@@ -1,5 +1,7 @@
 """Rows that repeat another exactly. They are judged on features, and never on results."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -61,6 +63,25 @@ def refuse_copied_rows(rows: Rows) -> None:
             f"{', ids aside' if rows.ids else ''}. Duplicates are no new evidence, and would give "
             "a false guarantee. Remove rows that were copied, or say which rows share a source "
             f"(--group COLUMN, or groups=). {UNLESS_INDEPENDENT}"
+        )
+
+
+def refuse_resampled(index: "pd.Index[Any]", digests: Keys) -> None:
+    """Refuse rows that repeat their index, and with it their label and outputs, every time.
+
+    Stacked frames repeat an index too, but their rows then agree only by chance.
+    """
+    if index.is_unique:
+        return
+    repeats = index.duplicated()
+    pairs = pd.DataFrame({"row": index.factorize()[0], "digest": digests})
+    shares = np.unique(digests, return_counts=True)[1] / len(index)
+    by_chance = shares.max() ** repeats.sum()
+    if by_chance < 1e-9 and (pairs.duplicated().to_numpy() == repeats).all():
+        raise NotCertifiableError(
+            f"Data row {repeats.argmax() + 1:,} and {repeats.sum() - 1:,} more repeat the index, "
+            "the label and the outputs of an earlier row, so they were copied, as by oversampling. "
+            f"Give each row once. {UNLESS_INDEPENDENT}"
         )
 
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import _safe_indexing
 
-from rademacher._audit import overlap, trees
+from rademacher._audit import boosters, overlap, trees
 from rademacher._audit.features import rough_digests
 from rademacher._audit.rows import Rows, has_twin
 from rademacher._sample.sparse import is_sparse
@@ -48,7 +48,7 @@ def _parts(model: Any, before: Steps) -> Iterator[tuple[Any, Steps]]:
             yield from _parts(step, (*before, partial(_safe_indexing, indices=columns, axis=1)))
         return
     fields = getattr(model, "__dict__", {})
-    inner = [fields[name] for name in ("best_estimator_", "regressor_") if name in fields]
+    inner = [fields[name] for name in ("best_estimator_", "regressor_", "inner") if name in fields]
     inner += fields.get("named_estimators_", {}).values()
     inner += [fold.estimator for fold in fields.get("calibrated_classifiers_", ())[:1]]
     kind = type(model).__name__
@@ -56,6 +56,9 @@ def _parts(model: Any, before: Steps) -> Iterator[tuple[Any, Steps]]:
         inner.append(fields.get("estimator_", fields.get("estimator")))
     elif kind == "OneVsRestClassifier":
         inner.append(model.estimators_[0])
+    elif "estimators_features_" in fields:
+        for part, columns in zip(model.estimators_[:3], model.estimators_features_, strict=False):
+            yield from _parts(part, (*before, partial(_safe_indexing, indices=columns, axis=1)))
     for part in inner:
         yield from _parts(part, before)
 
@@ -69,7 +72,14 @@ def _guard_for(part: Any, n: int) -> Any:
         return _refuse_support_vectors
     if "_fit_X" in fields and "n_samples_fit_" in fields and fields.get("metric") != "precomputed":
         return _refuse_stored_rows
-    return trees.guard_for(part)
+    if trees.trees_of(part):
+        return trees.refuse_in_trees
+    library = type(part).__module__.partition(".")[0]
+    if library == "sklearn" and "_predictors" in fields:
+        return boosters.refuse_in_histogram_boosting
+    return {"lightgbm": boosters.refuse_in_lightgbm, "xgboost": boosters.refuse_in_xgboost}.get(
+        library
+    )
 
 
 def _transformed(X: Any, steps: Steps) -> Any:

@@ -1,5 +1,6 @@
 """Test rows that are also training rows. Some are by chance, where features are coarse."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,20 @@ def remembered_by(model: Any, rows: Rows, tolerated: float) -> Overlap:
     return judge(rows.digests, seen, "a training row", chance, trained, tolerated=tolerated)
 
 
+def with_same_columns(training: MemorySample, sample: MemorySample) -> MemorySample:
+    """Match frames by name. Rows with other columns would never be found equal."""
+    X, names = training.X, getattr(sample.X, "columns", None)
+    by_name = names is not None and hasattr(X, "columns") and not X.columns.equals(names)
+    if by_name and X.columns.is_unique and (found := X.columns.get_indexer(names)).min() >= 0:
+        return MemorySample(training.layout, replace(training.block, values=X.iloc[:, found]))
+    if by_name or getattr(X, "shape", ())[1:] != getattr(sample.X, "shape", ())[1:]:
+        raise InputError(
+            f"{training.layout.source} and {sample.layout.source} have different columns, so their "
+            "rows cannot be compared. Give both the same columns."
+        )
+    return training
+
+
 def among_training_rows(rows: Rows, training: MemorySample, tolerated: float) -> Overlap:
     """Mark the rows that are also in `training`. Refuse more than chance, and any shared group."""
     own, theirs = rows.sample.block.groups, training.block.groups
@@ -110,17 +125,26 @@ def judge(
     """
     if not (count := int(seen.sum())):
         return Overlap(seen, by_chance=True)
-    from scipy.stats import betabinom
-
-    # Twice the chance, where it is small: only a large excess counts.
-    allowed, pairs = kept * (1 - (1 - chance) ** 2), trained / 2
     # Equal rows are seen together, and count as one trial.
     distinct = len(np.unique(digests[seen]))
     trials = round(len(seen) * distinct / count)
-    posterior = allowed * pairs + 1, (1 - allowed) * pairs + 1
-    if seen.mean() > tolerated and betabinom.sf(distinct - 1, trials, *posterior) < SIGNIFICANCE:
+    if seen.mean() > tolerated and not is_by_chance(distinct, trials, chance, trained, kept):
         raise LeakError(
             f"{count:,} of the {len(seen):,} rows repeat {what}, where chance explains about "
             f"{chance * kept * len(seen):,.0f}."
         )
-    return Overlap(seen, by_chance=bool(seen.mean() <= allowed))
+    return Overlap(seen, by_chance=bool(seen.mean() <= kept * _doubled(chance)))
+
+
+def is_by_chance(hits: int, trials: int, chance: float, rows: int, kept: float = 1) -> bool:
+    """Test `hits` against twice a `chance` that was itself estimated from so many `rows`."""
+    from scipy.stats import betabinom
+
+    allowed, pairs = kept * _doubled(chance), rows / 2
+    posterior = allowed * pairs + 1, (1 - allowed) * pairs + 1
+    return bool(betabinom.sf(hits - 1, trials, *posterior) >= SIGNIFICANCE)
+
+
+def _doubled(chance: float) -> float:
+    """Return about twice a small chance, as only a large excess counts."""
+    return 1 - (1 - chance) ** 2

@@ -1,6 +1,5 @@
 """A tree keeps a count of the training rows in each leaf, and cuts midway between two of them."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,18 +21,7 @@ _MOST_TREES, _ENOUGH_NODES, _MOST_COLUMNS = 30, 10_000, 32
 _ENOUGH_WORK = 100_000
 
 
-def guard_for(model: Any) -> Callable[[Any, Any, Rows], None] | None:
-    if _trees_of(model):
-        return _refuse_in_trees
-    library = type(model).__module__.partition(".")[0]
-    histogram = library == "sklearn" and hasattr(model, "_predictors")
-    read = _histogram_leaves if histogram else _BOOSTERS.get(library)
-    if read is None or not hasattr(model, "get_params"):
-        return None
-    return lambda model, X, rows: _refuse_leaf_counts(list(read(model, X)), rows)
-
-
-def _trees_of(model: Any) -> list[Any]:
+def trees_of(model: Any) -> list[Any]:
     """Return the first few of scikit-learn's own trees, if they read the model's own columns."""
     fields = getattr(model, "__dict__", {})
     if "tree_" in fields:
@@ -45,8 +33,8 @@ def _trees_of(model: Any) -> list[Any]:
     return trees[: np.count_nonzero(before < _ENOUGH_NODES)]
 
 
-def _refuse_in_trees(model: Any, X: Any, rows: Rows) -> None:
-    trees = _trees_of(model)[: 1 + _ENOUGH_WORK // rows.n]
+def refuse_in_trees(model: Any, X: Any, rows: Rows) -> None:
+    trees = trees_of(model)[: 1 + _ENOUGH_WORK // rows.n]
     with np.errstate(over="ignore"):
         X = X.astype(np.float32) if is_sparse(X) else np.asarray(X, dtype=np.float32)
     if X.ndim != 2 or X.shape[1] != trees[0].n_features:
@@ -58,13 +46,13 @@ def _refuse_in_trees(model: Any, X: Any, rows: Rows) -> None:
     ]
     # A tree that saw only some of the training rows gives no upper limit on a leaf's count.
     whole = not getattr(model, "bootstrap", False) and getattr(model, "subsample", 1) == 1
-    _refuse_leaf_counts(leaves, rows, whole=whole)
+    refuse_leaf_counts(leaves, rows, whole=whole)
     _refuse_midpoints(trees, X, rows)
     if getattr(model, "bootstrap", False) and hasattr(model, "classes_"):
         refuse_bootstrap_rows(model, X, rows)
 
 
-def _refuse_leaf_counts(trees: list[Leaves], rows: Rows, *, whole: bool = False) -> None:
+def refuse_leaf_counts(trees: list[Leaves], rows: Rows, *, whole: bool = False) -> None:
     """Refuse counts that are all at least, or all at most, the leaves' counts in training."""
     tables = []
     for leaf, counts in trees:
@@ -134,39 +122,3 @@ def _cuts(tree: Any, X: Any) -> NDArray[np.float64]:
     np.fmax.at(nearest, paths.col, sign[paths.col] * np.ravel(X[paths.row, column[paths.col]]))
     cuts = np.stack([column[left], tree.threshold[splits], nearest[left], -nearest[right]])
     return cuts[:, np.isfinite(cuts).all(axis=0)]
-
-
-def _histogram_leaves(model: Any, X: Any) -> Iterator[Leaves]:
-    """Tell the first tree's leaves apart by their values, as the model has no `apply`."""
-    if not hasattr(model, "staged_decision_function"):
-        return
-    nodes = model._predictors[0][0].nodes
-    nodes = nodes[nodes["is_leaf"] == 1]
-    scores = next(model.staged_decision_function(X)).reshape(X.shape[0], -1)[:, 0]
-    # Leaves of one class alone differ only by rounding, and are taken as one.
-    own = (model._baseline_prediction[0, 0] + nodes["value"]).round(9)
-    values, leaf = np.unique(own, return_inverse=True)
-    counts = np.bincount(leaf, nodes["count"]).astype(np.int64)
-    yield np.searchsorted((values[1:] + values[:-1]) / 2, scores), counts
-
-
-def _lightgbm_leaves(model: Any, X: Any) -> Iterator[Leaves]:
-    def counts(node: dict[str, Any]) -> list[tuple[int, int]]:
-        if "left_child" in node:
-            return counts(node["left_child"]) + counts(node["right_child"])
-        return [(node.get("leaf_index", 0), node.get("leaf_count", 1))]
-
-    leaves = model.predict(X, pred_leaf=True, num_iteration=1).reshape(X.shape[0], -1)
-    first = model.booster_.dump_model(num_iteration=1)["tree_info"][0]["tree_structure"]
-    yield leaves[:, 0].astype(np.intp), np.array(sorted(counts(first)))[:, 1]
-
-
-def _xgboost_leaves(model: Any, X: Any) -> Iterator[Leaves]:
-    """A leaf's cover in the first tree is its count times a constant, which these rows fix."""
-    leaves = model.apply(X, iteration_range=(0, 1)).reshape(X.shape[0], -1)
-    nodes = model.get_booster()[:1].trees_to_dataframe().query("Tree == 0 and Feature == 'Leaf'")
-    cover = np.bincount(nodes["Node"], nodes["Cover"])
-    yield leaves[:, 0].astype(np.intp), np.rint(cover / cover.sum() * X.shape[0]).astype(np.int64)
-
-
-_BOOSTERS = {"lightgbm": _lightgbm_leaves, "xgboost": _xgboost_leaves}

@@ -19,6 +19,7 @@ from logs.writers import (
 from support import shared_data
 
 from rademacher import InputError
+from rademacher._tables.attempts import Attempts
 
 LOGS = FIXTURES / "inspect"
 either_format = pytest.mark.parametrize(
@@ -110,6 +111,16 @@ def test_of_several_reducers_the_user_chooses_one():
     assert not table.grouped
     assert "another figure" not in notes(table)
     assert columns(read(LOGS / "reducers", filter="median")) == {"mockllm/a": [0, 1, 1, 0]}
+
+
+def test_pass_at_k_is_worked_out_from_the_epochs_as_inspect_does():
+    logged = columns(read(LOGS / "reducers", filter="pass_at_2"))["mockllm/a"]
+    table = read(LOGS / "reducers", attempts=Attempts(2, every=False))
+    assert (columns(table)["mockllm/a"], table.grouped) == (pytest.approx(logged), False)
+    every = read(LOGS / "reducers", attempts=Attempts(2, every=True))
+    assert columns(every)["mockllm/a"] == pytest.approx([0, 1 / 3, 1, 0])
+    with pytest.raises(InputError, match="3 attempts, too few for pass@4"):
+        read(LOGS / "reducers", attempts=Attempts(4, every=False))
 
 
 def test_a_reduced_item_with_an_unscored_epoch_is_a_gap(tmp_path):

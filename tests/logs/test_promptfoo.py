@@ -49,7 +49,7 @@ def test_another_configuration_of_a_provider_is_another_candidate(tmp_path):
 
 def test_a_csv_file_that_was_cut_is_refused(tmp_path):
     (tmp_path / "cut.csv").write_bytes((LOGS / "words.csv").read_bytes()[:-60])
-    with pytest.raises(InputError, match="not a whole CSV file"):
+    with pytest.raises(InputError, match="data row 4: there are 14 cells"):
         read(tmp_path)
 
 
@@ -59,9 +59,15 @@ def test_a_row_that_was_added_to_the_csv_file_is_no_gap(tmp_path):
         read(tmp_path, missing="worst")
 
 
-def test_a_csv_file_that_a_spreadsheet_saved_reads_the_same(tmp_path):
-    with (LOGS / "words.csv").open() as given, (tmp_path / "w.csv").open("w", newline="") as saved:
-        csv.writer(saved, delimiter=";").writerows(csv.reader(given))
+@pytest.mark.parametrize(
+    ("above", "separator", "encoding"),
+    [("", ";", "cp1252"), ("sep=;\n", ";", "utf-8"), ("Tuesday's run\n\n", "\t", "utf-16")],
+)
+def test_a_csv_file_that_a_spreadsheet_saved_reads_the_same(tmp_path, above, separator, encoding):
+    path = tmp_path / "w.csv"
+    with (LOGS / "words.csv").open() as given, path.open("w", -1, encoding, newline="") as saved:
+        saved.write(above)
+        csv.writer(saved, delimiter=separator).writerows(csv.reader(given))
     assert columns(read(tmp_path)) == columns(read(LOGS / "words.csv"))
 
 

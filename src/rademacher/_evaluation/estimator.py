@@ -181,19 +181,19 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, KeepsCer
         flagged = self._scores(X).astype(np.float64) >= self.threshold_
         return np.asarray(self.classes_[np.where(flagged, self._column, 1 - self._column)])
 
-    @available_if(_estimator_has("predict_proba"))
+    @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """Return the probabilities of `estimator_`, which the threshold does not change."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(X)
 
-    @available_if(_estimator_has("predict_log_proba"))
+    @available_if(_estimator_has("predict_log_proba"))  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Any:
         """Return their logarithms."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_log_proba(X)
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
         """Return the decision function of `estimator_`, which the threshold does not change."""
         check_is_fitted(self, "estimator_")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from rademacher._errors import InputError
@@ -15,16 +15,6 @@ _NOTES = {
     "mean": "The runs of {} were averaged, as repeats of each item.",
     "latest": "Only the latest run of {} was read.",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A run, and the candidate that it stands for."""
-
-    candidate: str
-    run: Run
-    # How many runs of this candidate on this task came before.
-    turn: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +35,11 @@ class Lineup:
     def repeated(self) -> dict[str, Sequence[Run]]:
         return {name: reruns for name, reruns in self.series if len(reruns) > 1}
 
-    def entries(self, policy: str) -> tuple[list[Entry], list[Entry]]:
+    def runs(self, policy: str) -> tuple[list[Run], list[Run]]:
         """Return the runs to read, and the runs to leave out."""
         numbered = self.repeated if policy == "all" else {}
-        kept: list[Entry] = []
-        left_out: list[Entry] = []
+        kept: list[Run] = []
+        left_out: list[Run] = []
         for name, reruns in self.series:
             if policy == "latest" and any(run.time in ("", reruns[-1].time) for run in reruns[:-1]):
                 raise InputError(
@@ -57,8 +47,9 @@ class Lineup:
                     "none, so none is the latest. Use --runs all or --runs mean, or remove a copy."
                 )
             for turn, run in enumerate(reruns):
-                entry = Entry(f"{name} (run {turn + 1})" if name in numbered else name, run, turn)
-                (left_out if policy == "latest" and run is not reruns[-1] else kept).append(entry)
+                own = f"{name} (run {turn + 1})" if name in numbered else name
+                superseded = policy == "latest" and run is not reruns[-1]
+                (left_out if superseded else kept).append(replace(run, candidate=own, turn=turn))
         return kept, left_out
 
     def notes(self, policy: str) -> list[str]:
@@ -77,9 +68,9 @@ class Lineup:
         )
 
 
-def count_attempts(entries: Sequence[Entry]) -> int:
+def count_attempts(runs: Sequence[Run]) -> int:
     """Count runs, where one invocation over several pooled tasks is one."""
-    return len({(entry.candidate, entry.run.time, entry.turn) for entry in entries})
+    return len({(run.candidate, run.time, run.turn) for run in runs})
 
 
 def _names(runs: Sequence[Run], *, by_task: bool) -> Iterator[str]:

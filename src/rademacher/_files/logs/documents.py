@@ -33,13 +33,20 @@ def read_document(path: Path) -> bytes:
     return buffer.getvalue()
 
 
-def read_lines(path: Path) -> Iterator[tuple[bytes, str]]:
-    """Yield each line that is not blank, and its place. A raw U+2028 does not end one."""
+def read_records(path: Path, shape: type[T]) -> Iterator[tuple[T, str]]:
+    """Yield each record of JSON Lines, and its place. A raw U+2028 does not end one."""
     pieces = whole_lines(Source(path).pieces(), str(path), quoted=False)
     for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, pieces)), 1):
         check_count(number, MAX_SAMPLES, "lines", path)
+        if number == 1 and line.lstrip().startswith(b"["):
+            # As the harness wrote it before version 0.4.3, in spite of its name.
+            records = parse_json(read_document(path), path, list[shape])  # type: ignore[valid-type]
+            check_count(len(records), MAX_SAMPLES, "samples", path)
+            yield from ((record, f"{path}, record {n:,},") for n, record in enumerate(records, 1))
+            return
         if line and not line.isspace():
-            yield line, f"{path}, line {number:,},"
+            place = f"{path}, line {number:,},"
+            yield parse_json(line, place, shape), place
 
 
 def check_size(size: int, place: object) -> None:

@@ -6,46 +6,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from rademacher._errors import InputError
-from rademacher._files.logs.run import UNKNOWN_CONTENT, Column, ItemId, Run
+from rademacher._files.logs.run import UNKNOWN_CONTENT, Column, Columns, ItemId, Run
 
 # A few copies turn up in any sample. Past this share they were put there.
 _MOST_COPIES = 0.25
 
 
 def match_items(
-    logs: Sequence[tuple[Run, Column]], match: str | None, source: str, *, pooled: bool
+    logs: Columns, match: str | None, source: str, *, pooled: bool
 ) -> tuple[list[Sequence[ItemId]], list[str]]:
     """Return the item of each sample of each log, and notes on how they were matched."""
     if match == "content":
-        return [_by_content(*log) for log in logs], ["Items were matched by content, not by id."]
+        return [_by_content(*log) for log in logs.items()], [
+            "Items were matched by content, not by id."
+        ]
     items = [
         [sys.intern(f"{run.task}/{item}") for item in column.items] if pooled else column.items
-        for run, column in logs
+        for run, column in logs.items()
     ]
     if match == "id":
         return items, ["Items were matched by id alone: their contents were not compared."]
     contents = _agreed_contents(logs, items)
     # Where the log or the user names groups, those say which items belong together.
-    grouped = all(column.group_field for _, column in logs)
+    grouped = all(column.group_field for column in logs.values())
     return items, [] if grouped else _check_copies(contents, source, pooled=pooled)
 
 
 def group_items(
-    logs: Sequence[tuple[Run, Column]], items: Sequence[Sequence[ItemId]]
+    logs: Columns, items: Sequence[Sequence[ItemId]]
 ) -> tuple[list[str], str] | tuple[None, None]:
     """Return the group of each sample of all the logs, and the field that gave it."""
-    fields = sorted({column.group_field for _, column in logs if column.group_field})
+    fields = sorted({column.group_field for column in logs.values() if column.group_field})
     if not fields:
         return None, None
     groups: dict[str, str] = {}
-    for (run, column), own in zip(logs, items, strict=True):
+    for (run, column), own in zip(logs.items(), items, strict=True):
         for item, label in zip(own, column.groups, strict=False):
             if label is not None and groups.setdefault(str(item), label) != label:
                 raise InputError(
                     f"{run.path} puts the item {item!r} in another group than it has elsewhere. "
                     "Name with --group a field on which the logs agree."
                 )
-    for (run, column), own in zip(logs, items, strict=True):
+    for (run, column), own in zip(logs.items(), items, strict=True):
         if column.group_field and (lacking := [item for item in own if str(item) not in groups]):
             raise InputError(
                 f"In {run.path}, {len(lacking):,} of {len(own):,} samples have no field "
@@ -67,13 +69,11 @@ def _by_content(run: Run, column: Column) -> list[str]:
     return [f"#{content:016x}" for content in column.contents.tolist()]
 
 
-def _agreed_contents(
-    logs: Sequence[tuple[Run, Column]], items: Sequence[Sequence[ItemId]]
-) -> list[int]:
+def _agreed_contents(logs: Columns, items: Sequence[Sequence[ItemId]]) -> list[int]:
     """Return each item's content, and refuse an id that stands for two."""
     first: dict[str, tuple[int, Run]] = {}
     seen: set[tuple[ItemId, int]] = set()
-    for (run, column), own in zip(logs, items, strict=True):
+    for (run, column), own in zip(logs.items(), items, strict=True):
         fresh = set(zip(own, column.contents.tolist(), strict=True)) - seen
         seen |= fresh
         clashes = {

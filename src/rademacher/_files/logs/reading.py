@@ -7,26 +7,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rademacher._arguments import check_option
 from rademacher._errors import InputError
-from rademacher._files.logs.candidates import Entry, Lineup, count_attempts
+from rademacher._files.logs.candidates import Lineup, count_attempts
 from rademacher._files.logs.choices import Choice, choose_column, choose_tasks, for_task
 from rademacher._files.logs.finding import find_logs
 from rademacher._files.logs.items import group_items, match_items
-from rademacher._files.logs.run import NO_FILTER, Column, ItemId
+from rademacher._files.logs.run import NO_FILTER, Column, Columns, ItemId, Run
 from rademacher._files.logs.weights import check_whole_group, task_weights
 from rademacher._plurals import counted
 from rademacher._progress import track
 from rademacher._sample.cells import listed
 from rademacher._sample.sample import MemorySample, Sample
+from rademacher._tables.attempts import Attempts
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import REMEDY, Missing
-
-Columns: TypeAlias = dict[Entry, Column]
 
 _REPORTED_ROUNDING = 1e-4
 
@@ -45,6 +44,7 @@ def read_logs(
     missing: str | None = None,
     higher_is_better: bool | None = None,
     value_range: tuple[float, float] | None = None,
+    attempts: Attempts | None = None,
 ) -> Sample:
     """Return a row for each item and a column for each model in some logs, or folders of logs."""
     policy = Missing(missing or "refuse", None, value_range)
@@ -55,27 +55,28 @@ def read_logs(
     source, title = f"{paths[0]}{more}", f"{paths[0].absolute().name}{more}"
     files, other_files = find_logs(paths)
 
-    def read(field: str | None) -> tuple[Lineup, list[Entry], Columns, list[Entry]]:
+    def read(field: str | None) -> tuple[Lineup, list[Run], Columns, list[Run]]:
         found = [run for format, own in files.items() for run in format.runs(own, field)]
         lineup = Lineup.of(choose_tasks(found, task, source), by_task=by_task)
-        entries, superseded = lineup.entries(rerun_policy)
+        chosen, superseded = lineup.runs(rerun_policy)
         with _also_asking(lineup.rerun_question(source) if lineup.repeated and not runs else None):
-            columns = _columns(entries, filter, metric, source)
+            columns = _columns(chosen, filter, metric, source, unreduced=bool(attempts))
         return lineup, superseded, *_with_scores(columns, policy)
 
     lineup, superseded, columns, scoreless = read(group)
-    logs = [(entry.run, column) for entry, column in columns.items()]
-    check_whole_group([run for run, _ in logs], task)
-    pooled = len({run.task for run, _ in logs}) > 1 and not by_task
-    if by_task and metric is None and len({column.metric for _, column in logs}) > 1:
+    check_whole_group(columns, task)
+    pooled = len({run.task for run in columns}) > 1 and not by_task
+    if by_task and metric is None and len({column.metric for column in columns.values()}) > 1:
         raise InputError(f"{_what(columns)} To compare those, name each task's --metric.")
-    items, item_notes = match_items(logs, match, source, pooled=pooled)
+    items, item_notes = match_items(columns, match, source, pooled=pooled)
     policy = replace(policy, higher_is_better=_direction(columns, higher_is_better, source))
+    if attempts and policy.higher_is_better is False:
+        raise InputError(f"{_what(columns)} Lower is better there, and {attempts} needs scores.")
     labels = None
     if strata is not None and not (strata == "task" and pooled):
         # A format reads one field of each item, so the strata take a pass of their own.
-        labels, _ = group_items([(e.run, column) for e, column in read(strata)[2].items()], items)
-    table = _pivot(columns, items, policy, source, task if pooled else None, labels)
+        labels, _ = group_items(read(strata)[2], items)
+    table = _pivot(columns, items, policy, source, task if pooled else None, labels, attempts)
 
     untabled = count_attempts([*superseded, *scoreless])
     tried = len(table.layout.names) + untabled if untabled else None
@@ -102,19 +103,26 @@ def _also_asking(question: str | None) -> Iterator[None]:
         raise InputError(question)
 
 
-def _columns(entries: Sequence[Entry], filter: Choice, metric: Choice, source: str) -> Columns:
-    """Return each run's column, under the filter and the metric that are chosen for its task."""
-    tasks: dict[str, dict[Entry, Sequence[Column]]] = defaultdict(dict)
-    for entry in track(entries, "Reading logs", len(entries)):
-        tasks[entry.run.task][entry] = entry.run.read() if entry.run.read else ()
-    columns: Columns = {}
+def _columns(
+    runs: Sequence[Run], filter: Choice, metric: Choice, source: str, *, unreduced: bool
+) -> Columns:
+    """Return each run's column, under the filter and the metric that are chosen for its task.
+
+    With `unreduced`, every epoch's own score comes before that of a log's reducer.
+    """
+    tasks: dict[str, dict[Run, Sequence[Column]]] = defaultdict(dict)
+    for run in track(runs, "Reading logs", len(runs)):
+        tasks[run.task][run] = run.read() if run.read else ()
+    columns: dict[Run, Column] = {}
     for task, logs in sorted(tasks.items()):
-        run = next(iter(logs)).run
-        wanted = for_task(filter, run), for_task(metric, run)
+        run = next(iter(logs))
+        offered = list(chain.from_iterable(logs.values()))
+        usual = NO_FILTER if unreduced and any(c.filter == NO_FILTER for c in offered) else None
+        wanted = for_task(filter, run) or usual, for_task(metric, run)
         name = task if len(tasks) > 1 else None
-        chosen = choose_column(list(chain.from_iterable(logs.values())), *wanted, source, name)
-        columns |= {entry: _column(offered, *chosen) for entry, offered in logs.items()}
-    return {entry: columns[entry] for entry in entries}
+        chosen = choose_column(offered, *wanted, source, name)
+        columns |= {run: _column(own, *chosen) for run, own in logs.items()}
+    return {run: columns[run] for run in runs}
 
 
 def _column(offered: Sequence[Column], filter: str, metric: str) -> Column:
@@ -133,30 +141,30 @@ def _named(column: Column) -> str:
 
 def _what(columns: Columns) -> str:
     tasks = defaultdict(set)
-    for entry, column in columns.items():
-        tasks[_named(column)].add(entry.run.task)
+    for run, column in columns.items():
+        tasks[_named(column)].add(run.task)
     each = " and ".join(f"{name!r} on {listed(sorted(own), 3)}" for name, own in tasks.items())
-    return f"The values are {each}, from {counted(len({e.run.path for e in columns}), 'log')}."
+    return f"The values are {each}, from {counted(len({run.path for run in columns}), 'log')}."
 
 
-def _with_scores(columns: Columns, missing: Missing) -> tuple[Columns, list[Entry]]:
+def _with_scores(columns: Columns, missing: Missing) -> tuple[Columns, list[Run]]:
     """Part the runs that can be tabled from those that cannot, and refuse gaps unless told how."""
-    lacking = [entry for entry, own in columns.items() if own.scored < max(len(own.items), 1)]
+    lacking = [run for run, own in columns.items() if own.scored < max(len(own.items), 1)]
     if lacking and missing.policy == "refuse":
         first = columns[lacking[0]]
         planned, trouble = len(first.items), first.trouble
         others = f" {len(lacking):,} runs in all have gaps." if len(lacking) > 1 else ""
         count = f"{planned - first.scored:,} of {planned:,} samples have" if planned else "there is"
         raise InputError(
-            f"In {lacking[0].run.path}, {count} no score{f' ({trouble})' if trouble else ''}."
+            f"In {lacking[0].path}, {count} no score{f' ({trouble})' if trouble else ''}."
             f"{others} {REMEDY}"
         )
     kept = {
-        entry: column
-        for entry, column in columns.items()
+        run: column
+        for run, column in columns.items()
         if column.scored or (missing.policy == "worst" and column.items)
     }
-    return kept, [entry for entry in columns if entry not in kept]
+    return kept, [run for run in columns if run not in kept]
 
 
 def _direction(columns: Columns, stated: bool | None, source: str) -> bool | None:
@@ -185,27 +193,25 @@ def _pivot(
     source: str,
     task: str | None,
     strata: Any,
+    attempts: Attempts | None,
 ) -> MemorySample:
     """`task` is the option that chose the tasks, if they are pooled. They are strata by default."""
-    logs, lengths = (
-        [(entry.run, column) for entry, column in columns.items()],
-        list(map(len, items)),
-    )
+    lengths = list(map(len, items))
     every_item = np.fromiter(chain.from_iterable(items), object, sum(lengths))
-    groups, field = group_items(logs, items)
+    groups, field = group_items(columns, items)
     weights, notes = None, []
     if task is not None and strata is None:
-        tasks = np.repeat(np.array([run.task for run, _ in logs], object), lengths)
+        tasks = np.repeat(np.array([run.task for run in columns], object), lengths)
         units = every_item if groups is None else groups
         if len(set(zip(units, tasks, strict=True))) > len(set(units)):
             notes = ["Groups span the tasks, so each group counts once and tasks have no weights."]
         else:
             sizes = Counter(name for _, name in set(zip(every_item, tasks, strict=True)))
-            weights, note = task_weights(logs, dict(sorted(sizes.items())), task)
+            weights, note = task_weights(columns, dict(sorted(sizes.items())), task)
             strata, notes = tasks, [note]
     table = pivot(
         every_item,
-        np.repeat(np.array([entry.candidate for entry in columns], object), lengths),
+        np.repeat(np.array([run.candidate for run in columns], object), lengths),
         np.concatenate([column.values for column in columns.values()]),
         source=source,
         repeats=np.arange(len(every_item)),
@@ -215,6 +221,7 @@ def _pivot(
         groups=groups,
         group_name=field,
         strata=strata,
+        attempts=attempts,
     )
     if weights and (lost := weights.keys() - set((table.layout.strata or {}).values())):
         raise InputError(
@@ -226,10 +233,10 @@ def _pivot(
 
 
 def _omissions(
-    scoreless: Sequence[Entry], tried: int | None, other_files: Sequence[Path]
+    scoreless: Sequence[Run], tried: int | None, other_files: Sequence[Path]
 ) -> Iterator[str]:
     if scoreless:
-        yield f"Left out for lack of scores: {listed([e.run.path.name for e in scoreless], 3)}."
+        yield f"Left out for lack of scores: {listed([run.path.name for run in scoreless], 3)}."
     if tried:
         yield f"With the runs left out, {tried:,} candidates count as tried."
     if other_files:
@@ -237,22 +244,22 @@ def _omissions(
 
 
 def _cautions(columns: Columns) -> Iterator[str]:
-    notes = (note for entry, column in columns.items() for note in (entry.run.note, column.note))
+    notes = (note for run, column in columns.items() for note in (run.note, column.note))
     yield from dict.fromkeys(filter(None, notes))
-    for entry, column in columns.items():
+    for run, column in columns.items():
         asked, size = len(set(column.items)), column.dataset_size
         if size and asked < size:
             yield (
-                f"{entry.candidate!r} was given {asked:,} of the dataset's {size:,} items. "
+                f"{run.candidate!r} was given {asked:,} of the dataset's {size:,} items. "
                 "Unless they were drawn at random, they may not stand for the rest."
             )
             break
     differing = []
-    for entry, column in columns.items():
+    for run, column in columns.items():
         if column.reported is not None:
             mean = sum(column.values.tolist()) / len(column.values)
             if math.isfinite(mean) and abs(column.reported - mean) > _REPORTED_ROUNDING:
-                differing.append(f"{column.reported:.4g} for {mean:.4g} ({entry.candidate!r})")
+                differing.append(f"{column.reported:.4g} for {mean:.4g} ({run.candidate!r})")
     if differing:
         yield (
             "The claim is about the mean of the samples, and the logs report another figure: "

@@ -81,6 +81,13 @@ class Run:
     # figure that the tool reported. None if it reported none.
     weightings: Callable[[str, str, str], set[str] | None] | None = None
     note: str | None = None
+    # Once the runs are lined up: the candidate, and how many of its runs on this task came before.
+    candidate: str = ""
+    turn: int = 0
+
+
+# Each run that is read, with the column that was chosen.
+Columns: TypeAlias = Mapping[Run, Column]
 
 
 def columns_of(path: Path, answers: Sequence[Answer], **shared: Any) -> list[Column]:

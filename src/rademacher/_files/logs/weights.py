@@ -1,13 +1,13 @@
 """How much each of several tasks counts: as the tool weighs its group, and otherwise by size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from rademacher._errors import InputError
-from rademacher._files.logs.run import Column, Run
+from rademacher._files.logs.run import Columns, Run
 from rademacher._sample.cells import listed
 
 
-def check_whole_group(runs: Sequence[Run], task: str | None) -> None:
+def check_whole_group(runs: Collection[Run], task: str | None) -> None:
     """Refuse to let some of a group's tasks stand for all of them."""
     group = _group_named(task, runs)
     members = {name for run in runs for name in run.task_groups.get(group, ())}
@@ -18,16 +18,16 @@ def check_whole_group(runs: Sequence[Run], task: str | None) -> None:
         )
 
 
-def _group_named(task: str | None, runs: Sequence[Run]) -> str:
+def _group_named(task: str | None, runs: Collection[Run]) -> str:
     groups = (group for run in runs for group in run.task_groups)
     return next((group for group in groups if group.lower() == (task or "").lower()), "")
 
 
 def task_weights(
-    logs: Sequence[tuple[Run, Column]], sizes: Mapping[str, int], task: str | None
+    logs: Columns, sizes: Mapping[str, int], task: str | None
 ) -> tuple[dict[str, float], str]:
     """Return the weights, and a sentence on where they come from."""
-    group = _group_named(task, [run for run, _ in logs])
+    group = _group_named(task, logs)
     weightings = _reported_weightings(logs, group) if group else None
     if weightings is not None and len(weightings) != 1 and len(set(sizes.values())) > 1:
         raise InputError(
@@ -47,10 +47,10 @@ def task_weights(
     )
 
 
-def _reported_weightings(logs: Sequence[tuple[Run, Column]], group: str) -> set[str] | None:
+def _reported_weightings(logs: Columns, group: str) -> set[str] | None:
     """Return the weightings that give every figure reported for the group, if there is any."""
-    keys = {(column.metric, column.filter) for _, column in logs}
+    keys = {(column.metric, column.filter) for column in logs.values()}
     # No tool reports a mean over different metrics.
-    askers = {run.weightings for run, _ in logs if run.weightings and len(keys) == 1}
+    askers = {run.weightings for run in logs if run.weightings and len(keys) == 1}
     shown = [found for ask in askers if (found := ask(group, *min(keys))) is not None]
     return set.intersection(*shown) if shown else None

@@ -4,37 +4,33 @@ Each provider and prompt is a run. An item is known by its variables, since `--r
 repeat of a test a new number.
 """
 
-import csv
-import io
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
 
 from rademacher._errors import InputError
-from rademacher._files.limits import MAX_CELL_CHARACTERS
 from rademacher._files.logs.documents import (
     MAX_SAMPLES,
     check_count,
+    check_size,
     parse_json,
     read_document,
-    read_lines,
+    read_records,
 )
 from rademacher._files.logs.formats import Format
 from rademacher._files.logs.run import Answer, Run, columns_of, content_of, group_label
 from rademacher._files.logs.settings import describe_settings
+from rademacher._files.source import Source, Text
 
 # The `failureReason` of a test that raised, and was never graded.
 _ERROR = 2
 _STATUSES = {"PASS": 1, "FAIL": 0, "ERROR": None, "": None}
-_CSV_MARK = r'Status"?([,;\t])"?Score"?.{1,2}Named Scores'
-_UNEDITED = "Give promptfoo's output unedited."
 _RESULT_COLUMNS = ["Status", "Score", "Named Scores"]
 
 
@@ -77,7 +73,7 @@ def _runs(paths: Sequence[Path], group: str | None) -> Iterator[Run]:
         if ".csv" in suffixes:
             yield from _runs_of(path, _from_csv(path, group), group)
         elif ".jsonl" in suffixes:
-            results = (parse_json(*line, _Result) for line in read_lines(path))
+            results = (result for result, _ in read_records(path, _Result))
             yield from _runs_of(path, _from_results(results, None, group), group)
         else:
             output = parse_json(read_document(path), path, _Output)
@@ -121,7 +117,8 @@ def _from_csv(path: Path, group: str | None) -> Iterator[_Candidate]:
     starts = [at for at in range(len(header)) if header[at + 1 : at + 4] == _RESULT_COLUMNS]
     if not starts or not all(row[at + 1] in _STATUSES for row in rows for at in starts):
         raise InputError(
-            f"{path} lacks promptfoo's header, or has rows that it did not write. {_UNEDITED}"
+            f"{path} lacks promptfoo's header, or has rows that it did not write. Give its output "
+            "unedited."
         )
     variables = range(1 if header[0] == "Description" else 0, starts[0])
     for start in starts:
@@ -138,19 +135,14 @@ def _from_csv(path: Path, group: str | None) -> Iterator[_Candidate]:
 
 
 def _csv_rows(path: Path) -> list[list[str]]:
-    # The variables only tell items apart, so bytes of any encoding serve as they are.
-    text = read_document(path).decode("utf-8-sig", "backslashreplace")
-    mark = re.search(_CSV_MARK, text)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    reader = csv.reader(io.StringIO(text, ""), delimiter=mark[1] if mark else ",", strict=True)
-    try:
-        rows = list(islice((row for row in reader if "".join(row).strip()), MAX_SAMPLES + 2))
-    except csv.Error:
-        rows = []
-    check_count(len(rows) - 1, MAX_SAMPLES, "samples", path)
-    if len(set(map(len, rows))) != 1:
-        raise InputError(f"{path} is not a whole CSV file with rows of one length. {_UNEDITED}")
-    return rows
+    from rademacher._files.delimited import read_delimited
+
+    check_size(path.stat().st_size, path)
+    rows: list[list[str]] = []
+    for frame in read_delimited(Text(Source(path), None), {"decimal": "."}, None):
+        check_count(frame.start + len(frame), MAX_SAMPLES, "samples", path)
+        rows += frame.data.fillna("").to_numpy().tolist()
+    return [list(map(str, frame.names)), *rows]
 
 
 def _answer(variables: Mapping[str, Any], values: Mapping[str, Any], group: str | None) -> Answer:
@@ -187,6 +179,6 @@ FORMAT = Format(
         (rb'"evalId"\s*:', rb'"results"\s*:\s*\{\s*"version"'),
         (rb'"promptIdx"\s*:', rb'"promptId"\s*:'),
         (rb'"gradingResult"\s*:', rb'"namedScores"\s*:', rb'"tokensUsed"\s*:'),
-        (_CSV_MARK.encode(),),
+        (rb'Status"?[,;\t]"?Score"?.{1,2}Named Scores',),
     ),
 )

@@ -14,7 +14,7 @@ from rademacher._files.logs.run import Reader, Run
 from rademacher._files.source import Source
 
 _TIME = r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?"
-_TIMED_NAME = re.compile(rf"(?:samples_(?P<task>.+)|.+)_(?P<time>{_TIME})\.jsonl?(\.gz)?")
+_TIMED_NAME = re.compile(rf"(?:samples_(?P<task>.+)|.+)_(?P<time>{_TIME})\.jsonl?(\.gz)?", re.I)
 
 
 def _runs(paths: Sequence[Path], group: str | None) -> Iterator[Run]:
@@ -54,7 +54,7 @@ def _is_results(path: Path) -> bool:
 def _files_by_time(folder: Path) -> dict[str, list[str]]:
     """One invocation puts the same time in all its file names. Before version 0.4.3 it put none."""
     names = defaultdict(list)
-    for path in sorted(folder.glob("*.json*")):
+    for path in sorted(folder.glob("*.*")):
         time = _named(path, "time")
         if (time or path.name == "results.json") and not path.name.startswith("."):
             names[time].append(path.name)
@@ -103,5 +103,5 @@ FORMAT = Format(
         (rb'"doc_id"\s*:', rb'"(filtered_resps|gen_args_0)"\s*:'),
         (rb'"results"\s*:\s*\{', rb'"\w+_stderr,[^"]+"\s*:'),
     ),
-    names=rf"(samples_.+_{_TIME}\.jsonl?|results_{_TIME}\.json)(\.gz)?",
+    names=rf"(?i)(samples_.+_{_TIME}\.jsonl?|results_{_TIME}\.json)(\.gz)?",
 )

@@ -4,20 +4,12 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from rademacher._errors import InputError
-from rademacher._files.logs.documents import (
-    MAX_METRICS,
-    MAX_SAMPLES,
-    check_count,
-    parse_json,
-    read_document,
-    read_lines,
-)
+from rademacher._files.logs.documents import MAX_METRICS, MAX_SAMPLES, check_count, read_records
 from rademacher._files.logs.formats.harness.results import Count, Results
 from rademacher._files.logs.run import (
     NO_FILTER,
@@ -68,7 +60,7 @@ def read_samples(path: Path, results: Results, task: str, group: str | None) -> 
 def _answers(path: Path, filters: list[str], group: str | None) -> dict[str, dict[ItemId, Answer]]:
     by_filter: dict[str, dict[ItemId, Answer]] = defaultdict(dict)
     unlabelled: Counter[ItemId] = Counter()
-    for place, record in _records(path):
+    for record, place in read_records(path, dict):
         item, name, metrics = record.get("doc_id"), record.get("filter"), record.get("metrics")
         if metrics is None:
             metrics = [key for key in record if key not in _NOT_METRICS]
@@ -91,17 +83,6 @@ def _answers(path: Path, filters: list[str], group: str | None) -> dict[str, dic
         label = group_label(record.get("doc"), group)
         by_filter[name][item] = Answer(item, values, _content(record), label)
     return {NO_FILTER: by_filter["1"]} if unlabelled and list(by_filter) == ["1"] else by_filter
-
-
-def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for position, (line, place) in enumerate(read_lines(path)):
-        if position == 0 and line.lstrip().startswith(b"["):
-            # Before version 0.4.3 the file was one array, in spite of its name.
-            records = parse_json(read_document(path), path, list[dict[str, Any]])
-            check_count(len(records), MAX_SAMPLES, "samples", path)
-            yield from ((f"{path}, record {n:,},", record) for n, record in enumerate(records, 1))
-            return
-        yield place, parse_json(line, place, dict)
 
 
 def _content(record: dict[str, Any]) -> int:

@@ -9,11 +9,13 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from support import most_failures, shared_data
@@ -309,3 +311,20 @@ def test_a_table_that_was_stacked_on_itself_is_refused(rows):
     twice = rows + rows if isinstance(rows, list) else np.r_[rows, rows]
     with pytest.raises(rd.NotCertifiableError, match="600 of the 1,200 rows repeat"):
         audited(twice, np.r_[y, y])
+
+
+def test_a_search_refuses_any_part_that_has_already_seen_labels():
+    fitted = LogisticRegression().fit(X, y)
+    for estimator, grid in (
+        (FrozenEstimator(fitted), None),
+        (CalibratedClassifierCV(FrozenEstimator(make_pipeline(PCA(), SVC()).fit(X, y))), None),
+        (make_pipeline(FrozenEstimator(SelectKBest(k=2).fit(X, y)), SVC()), None),
+        (make_pipeline(FunctionTransformer(fitted.predict_proba), SVC()), None),
+        (CalibratedClassifierCV(), {"estimator": [SVC(), FrozenEstimator(fitted)]}),
+        (GridSearchCV(CalibratedClassifierCV(), {"estimator": [FrozenEstimator(fitted)]}), None),
+    ):
+        with pytest.raises(rd.NotCertifiableError, match="fitted beforehand"):
+            rd.CertifiedSearch(estimator, grid).fit(X, y)
+    # Cloning forgets the classifier's fit, and the projection never saw a label.
+    honest = make_pipeline(FrozenEstimator(PCA().fit(NEW)), fitted)
+    assert rd.CertifiedSearch(honest, cv=2, holdout=100).fit(X, y).certificate_.n == 100

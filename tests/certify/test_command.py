@@ -212,3 +212,44 @@ def test_one_row_is_not_called_rows():
     assert "1 groups" not in str(
         rd.certify(load_model("m.skops"), *table(1), sample="holdout", groups=[7] * 400)
     )
+
+
+@pytest.mark.parametrize("made_from", ["rows.csv", "rows.parquet"])
+def test_single_precision_is_checked_in_any_format_whichever_made_the_certificate(
+    command, made_from
+):
+    X, y = table(1)
+    X = (X / 7).astype({"a": np.float32})
+    X.assign(label=y).to_csv("rows.csv", index=False)
+    X.assign(label=y).to_parquet("rows.parquet")
+    command(
+        *shlex.split(f"certify m.skops {made_from} --label label --sample holdout --out c.json")
+    )
+    for rows in (["rows.csv"], ["rows.parquet"], [X, y]):
+        assert rd.check("c.json", *rows, model="m.skops").recomputed
+        assert rd.check("c.json", *rows).passed
+    assert not rd.check("c.json", X * 1.000001, y, model="m.skops").passed
+
+
+def test_a_check_asks_for_groups_that_were_left_out():
+    certificate = rd.certify(
+        load_model("m.skops"), *table(1), sample="holdout", groups=np.arange(400) // 2
+    )
+    for model in ("m.skops", None):
+        with pytest.raises(rd.InputError, match="--group"):
+            rd.check(certificate, "fresh.csv", label="label", model=model)
+
+
+def test_a_refit_on_all_the_rows_does_not_pass_for_the_winner_of_a_search():
+    X, y = table()
+    search = rd.CertifiedSearch(LogisticRegression(), holdout=10, cv=2).fit(X, y)
+    refit, held = LogisticRegression().fit(X, y), X.iloc[search.holdout_indices_]
+    assert np.array_equal(refit.predict(held), search.predict(held))
+    assert rd.check(search.certificate_, X, y, model=refit).status == "not verified"
+
+
+def test_a_boosters_file_without_its_labels_is_not_verified_and_not_failed():
+    (X, y), (fresh, truth) = table(), table(1)
+    model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1)
+    certificate = rd.certify(model.fit(X, y + 1), fresh, truth + 1, sample="holdout")
+    assert rd.check(certificate, fresh, truth + 1, model=model.booster_).status == "not verified"

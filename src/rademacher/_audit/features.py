@@ -32,17 +32,17 @@ def numbers_in(X: Any, rows: Positions) -> tuple[Floats, Positions]:
     if getattr(X, "ndim", 1) != 2:
         return np.empty((len(rows), 0)), np.empty(0, np.intp)
     part = take_rows(X, rows)
+    columns = np.arange(part.shape[1])
     if is_sparse(part):
-        columns = np.arange(part.shape[1])
         filled = np.bincount(part.indices[part.data != 0], minlength=part.shape[1])
-    elif isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
-        columns, filled = np.arange(part.shape[1]), np.count_nonzero(part, axis=0)
     else:
-        frame = pd.DataFrame(part, copy=False).infer_objects()
-        columns = np.flatnonzero([kind.kind in "biuf" for kind in frame.dtypes])
-        filled = np.count_nonzero(cells_at(frame, slice(None), columns), axis=0)
-    columns = np.sort(columns[np.argsort(-filled, kind="stable")[:_MOST_COLUMNS]])
-    return cells_at(part, slice(None), columns), columns
+        if not (isinstance(part, np.ndarray) and part.dtype.kind in "biuf"):
+            frame = pd.DataFrame(part, copy=False).infer_objects()
+            columns = np.flatnonzero([kind.kind in "biuf" for kind in frame.dtypes])
+            part = cells_at(frame, slice(None), columns)
+        filled = np.count_nonzero(part, axis=0)
+    fullest = np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])
+    return cells_at(part, slice(None), fullest), columns[fullest]
 
 
 def cells_at(X: Any, rows: Positions | slice, columns: Positions) -> Floats:

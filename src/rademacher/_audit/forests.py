@@ -24,7 +24,7 @@ def refuse_bootstrap_rows(forest: Any, X: Any, rows: Rows) -> None:
         return
     picked = some_distinct(rows.digests, _EXAMINED)
     part, labels = X[picked], rows.sample.block.labels
-    votes = np.array([tree.value[tree.apply(part), 0].argmax(axis=1) for tree in trees])
+    votes = np.array([tree.value[:, 0].take(tree.apply(part), 0).argmax(axis=1) for tree in trees])
     winners = np.array([np.bincount(column).argmax() for column in votes.T])
     # A forest is right on its own rows, so most honest holdouts are spared the rest.
     if labels is not None and np.mean(forest.classes_[winners] == labels[picked]) < 0.95:

@@ -10,8 +10,9 @@ from rademacher._files.examples import read_examples, read_unlabeled
 from rademacher._models.categories import text_columns
 from rademacher._models.certify import as_predictions
 from rademacher._models.fitted import as_model, feature_names, is_opaque, takes_documents
+from rademacher._models.rows import is_single
 from rademacher._sample.cells import listed
-from rademacher._sample.sample import MemorySample
+from rademacher._sample.sample import Layout, MemorySample
 from rademacher._tables.align import aligned
 
 
@@ -43,8 +44,16 @@ def read_inputs(
     }
     if predictions:
         model = as_predictions(_read_predictions(predictions, others["unlabeled"], rows))
-    plain = MemorySample(rows.layout, replace(rows.block, extras={}))
+    plain = MemorySample(_with_precision(rows), replace(rows.block, extras={}))
     return {"model": model, "rows": plain, "by": dict(rows.block.extras), **others}
+
+
+def _with_precision(rows: MemorySample) -> Layout:
+    """Record the columns that were stored as float32, which a CSV file of them would lose."""
+    columns = [*(column for _, column in rows.X.items()), rows.y]
+    single = [at for at, column in enumerate(columns) if is_single(column)]
+    reading = {**rows.layout.reading, "float32": single} if single else rows.layout.reading
+    return replace(rows.layout, reading=reading)
 
 
 def _with_expectations(model: Any, options: Mapping[str, Any]) -> dict[str, Any]:

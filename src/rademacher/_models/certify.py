@@ -10,14 +10,13 @@ from rademacher._audit.audit import audit
 from rademacher._certificate.premises import declared
 from rademacher._certificate.record import AS_GIVEN, Certificate
 from rademacher._errors import InputError
-from rademacher._evaluation.remarks import usefulness_warnings
 from rademacher._evaluation.subgroups import subgroup_columns
-from rademacher._jobs.certify import CertifySettings
-from rademacher._metrics.loss import Loss, LossFunction
+from rademacher._metrics.loss import LossFunction
 from rademacher._models import fitted
 from rademacher._models.arguments import checked_settings
+from rademacher._models.context import Context
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.holdout import Context, holdout_certificate
+from rademacher._models.holdout import holdout_certificate
 from rademacher._models.kinds import Adapter
 from rademacher._models.rows import beside, for_model, sample_of
 from rademacher._sample.randomness import Rng
@@ -28,10 +27,6 @@ _UNSEEN = declared(
     "unseen",
     "Neither the model nor its features were fitted, tuned or picked by looking at these rows.",
     prominent=True,
-)
-_REMEDY = (
-    'Fresh rows with sample="holdout", unlabeled rows, or CertifiedSearch (rademacher fit), would '
-    "help."
 )
 
 
@@ -235,26 +230,10 @@ def certify_samples(
     )
     if holdout:
         return holdout_certificate(model, replace(context, premises=[_UNSEEN]), request, by)
-    if unlabeled is None:
-        return _from_training_rows(model, context, settings)
-    from rademacher._models.unlabeled import through_default_reference
+    if unlabeled is not None:
+        from rademacher._models.unlabeled import through_default_reference
 
-    context = replace(context, seed=settings.rng)
-    return through_default_reference(model, context, for_model(model, unlabeled))
+        return through_default_reference(model, context, for_model(model, unlabeled), settings.rng)
+    from rademacher._models.training.methods import training_certificate
 
-
-def _from_training_rows(model: Any, context: Context, settings: CertifySettings) -> Certificate:
-    from rademacher._models.training.methods import claim_from_training_rows
-
-    sample = context.sample
-    predicted = fitted.predictions(model, sample.X)
-    derivation, headline, outcome = claim_from_training_rows(
-        model, sample, predicted, settings, context.audited, subject=context.subject
-    )
-    judged = Loss("error" if headline.metric == "error" else "mean", headline.value_range)
-    return derivation.conclude(
-        headline,
-        parts=outcome.parts,
-        warnings=[*outcome.warnings, *usefulness_warnings(headline.bound, sample, judged, _REMEDY)],
-        **context.fields(outcome.premises, outcome.notes, {}),
-    )
+    return training_certificate(model, context, settings)

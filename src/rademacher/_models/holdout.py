@@ -1,65 +1,19 @@
 """From a model's outputs on a test set to its certificate. Proof: docs/rules/holdout.md."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import NDArray
 
-from rademacher._audit.audit import Audit
-from rademacher._certificate.premises import SETTINGS_FIXED, declared
-from rademacher._certificate.record import Certificate, Premise
+from rademacher._certificate.record import Certificate
 from rademacher._evaluation.claims import derive_claims
 from rademacher._evaluation.request import Request
-from rademacher._jobs.settings import Settings
 from rademacher._metrics.outcomes import class_positions
 from rademacher._models import fitted
+from rademacher._models.context import ONE_ROW_AT_A_TIME, Context
 from rademacher._models.fingerprint import predictions_fingerprint
 from rademacher._plurals import counted
 from rademacher._sample.cells import listed
-from rademacher._sample.sample import MemorySample
-
-ONE_ROW_AT_A_TIME = declared(
-    "one row at a time", "The model's prediction for a row does not depend on the other rows given."
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Context:
-    """What a job says of itself in a certificate, whichever way the bound is reached."""
-
-    settings: Settings
-    # All the labelled rows, and their audit.
-    sample: MemorySample
-    audited: Audit
-    name: str
-    subject: str
-    fingerprints: Mapping[str, str]
-    premises: Sequence[Premise] = ()
-    notes: Sequence[str] = ()
-    # The seed of the split, where the job made one.
-    seed: int | None = None
-    best: str | int | None = None
-
-    def fields(
-        self,
-        premises: Sequence[Premise],
-        notes: Sequence[str],
-        fingerprints: Mapping[str, str],
-    ) -> dict[str, Any]:
-        """Return the keywords of `Derivation.conclude`, with what the route adds."""
-        layout = self.sample.layout
-        return {
-            "settings": self.settings,
-            "unit": self.sample.unit,
-            "premises": [*self.premises, *premises, *self.audited.premises, SETTINGS_FIXED],
-            "overrides": self.audited.overrides,
-            "notes": [*layout.notes, *self.notes, *notes],
-            "names": {"data": layout.title, "model": self.name},
-            "fingerprints": {"data": self.sample.fingerprint, **self.fingerprints, **fingerprints},
-            "reading": layout.reading,
-            "best": self.best,
-        }
 
 
 def holdout_certificate(

@@ -20,7 +20,8 @@ from rademacher._metrics.loss import Loss
 from rademacher._models.default_features import Features, refuse_unusable
 from rademacher._models.default_models import default_candidates
 from rademacher._models.kinds import Adapter
-from rademacher._models.search_trials import fit_seeded, on_one_quiet_thread
+from rademacher._models.search_trials import fit_seeded
+from rademacher._models.threads import on_one_thread
 from rademacher._progress import track
 from rademacher._sample.sample import Block, MemorySample
 from rademacher._sample.sparse import is_sparse
@@ -44,7 +45,7 @@ def fit_reference(training: MemorySample, seed: int) -> Adapter:
     """Return a classifier that depends on these rows and the seed alone."""
     X, (codes, classes) = _as_table(training.X), pd.factorize(training.y)
     members = []
-    with on_one_quiet_thread():
+    with on_one_thread():
         # The constant guess always fits, and decides where nothing else does, as with one class.
         recipes = [(DummyClassifier(), 1e-6), *_recipes(training, X, codes)]
         for estimator, weight in track(recipes, "Fitting the reference model", len(recipes)):
@@ -53,7 +54,7 @@ def fit_reference(training: MemorySample, seed: int) -> Adapter:
 
     def predict(rows: Any) -> Any:
         table, votes = _as_table(rows), np.eye(len(classes))
-        with on_one_quiet_thread():
+        with on_one_thread():
             total = sum(
                 weight * model.predict_proba(table)
                 if hasattr(model, "predict_proba")

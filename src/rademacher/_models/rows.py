@@ -4,12 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rademacher._models import fitted
 from rademacher._models.categories import match_categories
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import as_rows, labelled_sample, split_off_groups
+
+_FLOAT32 = {np.dtype(np.float32), pd.Float32Dtype()}
 
 
 def sample_of(
@@ -55,7 +58,7 @@ def with_types(sample: MemorySample) -> MemorySample:
     else:
         kinds = [X.dtype] * X.shape[1] if getattr(X, "ndim", 0) == 2 else [None]
     kinds.append(getattr(y, "dtype", None))
-    reading["float32"] = [at for at, kind in enumerate(kinds) if str(kind).lower() == "float32"]
+    reading["float32"] = [at for at, kind in enumerate(kinds) if kind in _FLOAT32]
     recorded = {**sample.layout.reading, **{name: some for name, some in reading.items() if some}}
     return MemorySample(replace(sample.layout, reading=recorded), sample.block, sample.id_labels)
 
@@ -63,3 +66,10 @@ def with_types(sample: MemorySample) -> MemorySample:
 def _is_text(column: Any) -> bool:
     cells = column.cat.categories if getattr(column, "dtype", None) == "category" else column
     return cells.ndim == 1 and pd.api.types.infer_dtype(cells) == "string"
+
+
+def is_single(column: Any) -> bool:
+    """Say whether a column holds fractions in single precision, whatever its type."""
+    cells = np.asarray(column)
+    with np.errstate(over="ignore"):
+        return cells.dtype.kind == "f" and np.array_equal(np.float32(cells), cells, equal_nan=True)

@@ -1,22 +1,19 @@
 """A scikit-learn search that returns its model with a certificate."""
 
-import json
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, Self
 
-import msgspec
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import ClassifierTags, RegressorTags, column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from rademacher._certificate import storage
-from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
+from rademacher._evaluation.estimator import KeepsCertificate
 from rademacher._evaluation.subgroups import subgroup_columns
 from rademacher._models.rows import beside, with_types
 from rademacher._models.search_fit import fit_sample
@@ -40,7 +37,7 @@ def _delegated(name: str) -> Any:
     return available_if(exists)(method)
 
 
-class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class CertifiedSearch(MetaEstimatorMixin, KeepsCertificate):  # type: ignore[misc]
     """Tune a model and bound its true loss, in one go.
 
     Cross-validation on a random part of the rows picks a candidate. It is fitted on those and as
@@ -240,18 +237,9 @@ class CertifiedSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def feature_names_in_(self) -> Any:
         return self.best_estimator_.feature_names_in_
 
-    def __getstate__(self) -> dict[str, Any]:
-        # As JSON the certificate is plain data, which skops can hold and nobody has to trust.
-        state = dict(super().__getstate__())
-        if "certificate_" in state:
-            state["certificate_"] = msgspec.json.encode(state["certificate_"]).decode()
-        return state
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         # One saved by an earlier version lacks the newer parameters.
         super().__setstate__(CertifiedSearch().get_params() | state)
-        if "certificate_" in state:
-            self.certificate_ = storage.decode(json.loads(state["certificate_"]), Certificate)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

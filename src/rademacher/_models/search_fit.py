@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring
 from rademacher._arguments import check_count, check_delta
 from rademacher._audit.audit import Audit, audit
 from rademacher._audit.overlap import remember
+from rademacher._audit.prefitted import refuse_prefitted
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
@@ -20,10 +21,11 @@ from rademacher._evaluation.subgroups import Subgroups
 from rademacher._jobs.fit import FitSettings
 from rademacher._models import fitted
 from rademacher._models.arguments import WANTED, what_is_wanted
+from rademacher._models.context import Context
 from rademacher._models.default_features import refuse_unusable
 from rademacher._models.default_models import USUAL_COUNT, default_candidates
 from rademacher._models.fingerprint import model_fingerprint
-from rademacher._models.holdout import Context, holdout_certificate
+from rademacher._models.holdout import holdout_certificate
 from rademacher._models.reference import ERROR_RATE
 from rademacher._models.search_arguments import (
     check_labels,
@@ -53,6 +55,7 @@ _UNSEEN = declared(
     "these rows.",
     prominent=True,
 )
+_INSTEAD = 'fit the whole yourself, and certify it on rows that no part has seen (sample="holdout")'
 
 
 def fit_sample(
@@ -65,6 +68,7 @@ def fit_sample(
     """Fit a `CertifiedSearch`. All that can be refused is refused before the first fit."""
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
     audited, fresh = audits(sample, unlabeled, independent=bool(search.independent))
+    refuse_prefitted([search.estimator, search.param_grid], _INSTEAD)
     once = is_search(search.estimator, search.param_grid)
     given = [] if once else grid_candidates(search.estimator, search.param_grid)
     wanted, classifier = {name: getattr(search, name) for name in WANTED}, is_classifier(search)

@@ -1,11 +1,9 @@
 """Fitting candidates and cross-validating them. Nothing here is ever given a held-out row."""
 
 import time
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,12 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from rademacher import _progress
 from rademacher._errors import InputError
 from rademacher._metrics.loss import Loss
 from rademacher._models.search_split import Fold, Rows
+from rademacher._models.threads import on_one_thread
 from rademacher._sample.sample import MemorySample, take_rows
 
 
@@ -70,8 +68,6 @@ class Trainer:
     # Keywords for `fit`: those with a value for each row, and the others.
     row_params: Mapping[str, Any]
     shared_params: Mapping[str, Any]
-    # The default models run on one thread, so that the number of cores cannot change a result,
-    # and without warnings, on which nobody could act.
     default_models: bool
 
     def on(self, rows: Rows) -> "Trainer":
@@ -130,7 +126,7 @@ class Trainer:
         return float(score), np.clip((means - low) / (high - low), 0, 1)
 
     def _surroundings(self) -> Any:
-        return on_one_quiet_thread() if self.default_models else nullcontext()
+        return on_one_thread() if self.default_models else nullcontext()
 
 
 def fit_seeded(estimator: Any, seed: int, X: Any, y: NDArray[Any], /, **params: Any) -> Any:
@@ -141,17 +137,6 @@ def fit_seeded(estimator: Any, seed: int, X: Any, y: NDArray[Any], /, **params: 
             model.set_params(**{name: seed % 2**32})
     model.fit(X, y, **params)
     return model
-
-
-@contextmanager
-def on_one_quiet_thread() -> Iterator[None]:
-    with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
-        yield
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 def cross_validate(

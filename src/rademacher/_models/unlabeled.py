@@ -12,10 +12,10 @@ from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.premises import checked, declared
 from rademacher._certificate.record import Certificate, Claim
 from rademacher._errors import InputError
-from rademacher._evaluation.remarks import usefulness_warnings
+from rademacher._evaluation.remarks import NATURAL_SHARES, usefulness_warnings
 from rademacher._models import fitted
+from rademacher._models.context import ONE_ROW_AT_A_TIME, RAW_ROWS, Context
 from rademacher._models.fingerprint import REFERENCE_MODEL, UNLABELED_ROWS, predictions_fingerprint
-from rademacher._models.holdout import ONE_ROW_AT_A_TIME, Context
 from rademacher._models.reference import ERROR_RATE, fit_reference
 from rademacher._models.search_split import Shuffle, usual_holdout
 from rademacher._sample.sample import MemorySample
@@ -26,15 +26,6 @@ _UNSEEN_UNLABELED = declared(
     "The unlabeled rows are independent draws from the same distribution as the labelled ones, and "
     "played no part in fitting, tuning or picking the model.",
     prominent=True,
-)
-_RAW_ROWS = declared(
-    "unseen",
-    "No feature was picked, built or scaled, and no row dropped or added, by looking at the "
-    "labelled rows, other than by steps inside the model itself.",
-    prominent=True,
-)
-_COLUMNS = declared(
-    "columns", "The columns, their order and their types were fixed before seeing the rows."
 )
 _OWN_REFERENCE = checked(
     "reference",
@@ -62,10 +53,11 @@ def audit_unlabeled(unlabeled: MemorySample, labelled: MemorySample, **keywords:
     return audit(unlabeled, training=labelled, **keywords)
 
 
-def through_default_reference(model: Any, context: Context, unlabeled: MemorySample) -> Certificate:
+def through_default_reference(
+    model: Any, context: Context, unlabeled: MemorySample, seed: int
+) -> Certificate:
     """Certify a model that may have seen all the labelled rows, by a reference that has not."""
-    sample, seed = context.sample, context.seed
-    assert seed is not None
+    sample = context.sample
     if sample.n < 2:
         raise InputError(f"Got {sample.counted(1)} with labels. Give hundreds for a useful bound.")
     fresh = audit_unlabeled(
@@ -78,7 +70,7 @@ def through_default_reference(model: Any, context: Context, unlabeled: MemorySam
     shuffle, trained = Shuffle.of(sample, seed), sample.n - math.ceil(share * sample.n)
     # The model is not passed on: it has seen the rows on which the reference is tested.
     reference = fit_reference(sample.take(shuffle.first(trained)), seed)
-    context = replace(context, premises=[_RAW_ROWS, _COLUMNS, _OWN_REFERENCE])
+    context = replace(context, seed=seed, premises=[*RAW_ROWS, _OWN_REFERENCE])
     if fitted.is_opaque(model):
         marks = {"predictions": predictions_fingerprint(unlabeled, predicted)}
         context = replace(context, fingerprints={**context.fingerprints, **marks})
@@ -133,7 +125,9 @@ def disagreement_certificate(
         headline,
         parts=[("Chance in the held-out and the unlabeled rows", limit.value - headline.observed)],
         warnings=usefulness_warnings(headline.bound, context.sample, ERROR_RATE, _REMEDY),
-        **context.fields([_UNSEEN_UNLABELED, ONE_ROW_AT_A_TIME, *found], [note], marks),
+        **context.fields(
+            [_UNSEEN_UNLABELED, ONE_ROW_AT_A_TIME, NATURAL_SHARES, *found], [note], marks
+        ),
     )
 
 
@@ -165,6 +159,7 @@ def _state(
         metric="error",
         quantity="error rate",
         observed=min(errors.mean() + disagreements.mean(), 1),
+        condition=context.class_shares(),
         n=n,
         details={"reference_error": errors.mean(), "disagreement": disagreements.mean()},
     )

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,12 @@ from rademacher._check.given import Given, Rerun
 from rademacher._errors import InputError
 from rademacher._files.model_inputs import read_inputs
 from rademacher._metrics.metric import known_metrics
+from rademacher._metrics.outcomes import class_positions
 from rademacher._models.certify import certify_samples, in_memory
 from rademacher._models.fingerprint import REFERENCE_MODEL, UNLABELED_ROWS, model_fingerprint
 from rademacher._models.fitted import as_model
-from rademacher._models.kinds import kind_of, unwrapped
-from rademacher._models.rows import for_model
+from rademacher._models.kinds import Booster, kind_of, unwrapped
+from rademacher._models.rows import for_model, is_single
 from rademacher._models.storage import load_model
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import labelled_sample
@@ -35,10 +36,7 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
             # Leakage would have been refused just now. The maker's own job had no training rows.
             without: Any = inputs | {"training_rows": None}
             made = certify_samples(**without, **keywords)
-        saved, fresh = certificate.fingerprints, made.fingerprints
-        if [role for role in saved | fresh if saved.get(role) != fresh.get(role)] == [
-            REFERENCE_MODEL
-        ]:
+        if differing(certificate, made) == [REFERENCE_MODEL]:
             raise UnverifiableError(
                 "The model and the rows are the certificate's, but the reference model comes out "
                 "differently here, as it may with other versions of the libraries. It gives the "
@@ -49,14 +47,22 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
     return again
 
 
+def differing(certificate: Certificate, made: Certificate) -> list[str]:
+    """Return the roles whose fingerprints differ."""
+    saved, fresh = certificate.fingerprints, made.fingerprints
+    return [role for role in saved | fresh if saved.get(role) != fresh.get(role)]
+
+
 def fingerprint_alone(certificate: Certificate, given: Given) -> tuple[str, str]:
     """Return the role and the fingerprint of a model given without its rows, or the reverse."""
     if given.model is not None:
         return "model", model_fingerprint(as_model(_model(given)))
-    if given.in_files:
-        return "data", str(_from_files(certificate, given, None, {})["rows"].fingerprint)
     _refuse_wrong_count(given)
-    return "data", str(labelled_sample(*given.data, groups=given.inputs.get("groups")).fingerprint)
+    if given.in_files:
+        rows = _from_files(certificate, given, None, dict(given.inputs))["rows"]
+    else:
+        rows = labelled_sample(*given.data, groups=given.inputs.get("groups"))
+    return "data", str(_as_certified(certificate, None, rows).fingerprint)
 
 
 def inputs_of(certificate: Certificate, given: Given, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -75,17 +81,30 @@ def inputs_of(certificate: Certificate, given: Given, keywords: dict[str, Any]) 
             "Give the model or its predictions, and unlabeled rows just where the certificate was "
             "made with them: --model FILE and --unlabeled FILE, or model= and unlabeled=."
         )
+    _refuse_wrong_count(given)
     if given.in_files:
         found = _from_files(certificate, given, model, {"by": inputs.pop("by", by)} | inputs)
     else:
-        _refuse_wrong_count(given)
         if by and "by" not in inputs and not set(by) <= set(getattr(given.data[0], "columns", ())):
             raise InputError(f"The certificate has subgroups by {', '.join(by)}. Give by= too.")
         found = in_memory(model, *given.data, **{"by": by} | inputs)
+    for role in ("rows", "unlabeled"):
+        found[role] = found[role] and _as_certified(certificate, found["model"], found[role])
     # Saving a booster changes its type, and a model that only predicts the same may have any.
     same = model_fingerprint(found["model"]) == certificate.fingerprints.get("model")
+    classes = getattr(found["model"], "classes_", ())
+    if isinstance(found["model"], Booster) and len(classes) and not same:
+        _refuse_lost_labels(found["rows"], classes)
     renamed = not same or kind_of(unwrapped(found["model"]))
     return found | {"name": certificate.names.get("model") if renamed else None}
+
+
+def _refuse_lost_labels(rows: MemorySample, classes: Any) -> None:
+    if (class_positions(rows.y, classes) < 0).any():
+        raise UnverifiableError(
+            "A native booster numbers its classes from 0, and has lost the labels of the estimator "
+            "that it came from. Give that estimator, as skops or pickle saved it."
+        )
 
 
 def _model(given: Given) -> Any:
@@ -103,25 +122,28 @@ def _refuse_wrong_count(given: Given) -> None:
 def _from_files(
     certificate: Certificate, given: Given, model: Any, inputs: dict[str, Any]
 ) -> dict[str, Any]:
-    _refuse_wrong_count(given)
     options = {"by": inputs.pop("by", None), **certificate.reading, **given.reading}
     if isinstance(groups := inputs.pop("groups", None), str):
         options["group"] = groups
     elif groups is not None:
         raise InputError('With a file, name its column of groups: group="COLUMN".')
-    float32 = options.pop("float32", [])
-    if not (isinstance(float32, list) and all(isinstance(at, int) for at in float32)):
+    options.pop("float32", None)
+    recorded = "label" in certificate.reading
+    return read_inputs(model, given.data[0], options, recorded=recorded, **inputs)
+
+
+def _as_certified(certificate: Certificate, model: Any, rows: MemorySample) -> MemorySample:
+    """Return the rows in the certificate's precision, if that is all that they differ in."""
+    if certificate.unit == "groups" and not rows.grouped:
+        raise InputError(
+            "The certificate counts groups. Give them too: --group COLUMN, or groups=."
+        )
+    float32 = certificate.reading.get("float32", [])
+    if not (isinstance(float32, list | tuple) and all(isinstance(at, int) for at in float32)):
         raise InputError("The certificate's list of float32 columns is not one of positions.")
-    found = read_inputs(
-        model, given.data[0], options, recorded="label" in certificate.reading, **inputs
-    )
     wanted = {certificate.fingerprints.get(role) for role in ("data", AS_GIVEN, UNLABELED_ROWS)}
-    for role in ("rows", "unlabeled"):
-        if (read := found[role]) is not None:
-            forms = _as_once_held(read, float32)
-            fits = (rows for rows in forms if _fingerprints(found["model"], rows) & wanted)
-            found[role] = next(fits, read)
-    return found
+    forms = _as_once_held(rows, float32)
+    return next((form for form in forms if _fingerprints(model, form) & wanted), rows)
 
 
 def _fingerprints(model: Any, rows: MemorySample) -> set[str]:
@@ -131,11 +153,13 @@ def _fingerprints(model: Any, rows: MemorySample) -> set[str]:
         return {str(rows.fingerprint)}
 
 
-def _as_once_held(rows: MemorySample, float32: list[int]) -> Iterator[MemorySample]:
-    """Yield the forms that a file's numbers may have had in memory, the likeliest first."""
+def _as_once_held(rows: MemorySample, float32: Sequence[int]) -> Iterator[MemorySample]:
+    """Yield the forms that the numbers may have had before a CSV file, or in one."""
     yield rows
+    if not (isinstance(rows.X, pd.DataFrame | np.ndarray) and rows.X.ndim == 2):
+        return
     labels = rows.block.labels
-    table = rows.X.set_axis(range(rows.X.shape[1]), axis=1).reset_index(drop=True)
+    table = pd.DataFrame(rows.X).set_axis(range(rows.X.shape[1]), axis=1).reset_index(drop=True)
     if labels is not None:
         table[table.shape[1]] = labels
     numbers = [at for at in table if table[at].dtype.kind in "iuf"]
@@ -143,11 +167,16 @@ def _as_once_held(rows: MemorySample, float32: list[int]) -> Iterator[MemorySamp
 
     def rebuilt(cells: Any) -> MemorySample:
         cells = cells.astype({at: np.float32 for at in numbers if at in float32})
-        X = cells.iloc[:, : rows.X.shape[1]].set_axis(rows.X.columns, axis=1)
+        X = cells.iloc[:, : rows.X.shape[1]]
+        X = X.set_axis(rows.X.columns, axis=1) if hasattr(rows.X, "columns") else X.to_numpy()
         y = None if labels is None else cells.iloc[:, -1].to_numpy()
         return MemorySample(rows.layout, replace(rows.block, values=X, labels=y))
 
     yield rebuilt(table)
+    if single := [at for at in floats if is_single(table[at])]:
+        decimals = table.copy()
+        decimals[single] = table[single].to_numpy(np.float32).astype(str).astype(np.float64)
+        yield rebuilt(decimals)
     if floats:
         # By default pandas' reader may miss the last digit of a long number.
         written = io.StringIO(table[floats].to_csv(index=False, header=False, na_rep="nan"))

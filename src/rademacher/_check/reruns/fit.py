@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from rademacher._audit.overlap import TRAINED_ON
 from rademacher._certificate.record import Certificate
 from rademacher._check.findings import UnverifiableError
 from rademacher._check.given import Given, Rerun
 from rademacher._check.jobs import settings_of
+from rademacher._check.reruns.certify import differing, inputs_of
 from rademacher._check.reruns.certify import fingerprint_alone as fingerprint_alone
-from rademacher._check.reruns.certify import inputs_of
 from rademacher._errors import InputError
 from rademacher._jobs.fit import FitSettings
 from rademacher._models.arguments import WANTED
@@ -43,7 +44,7 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
             matched(inputs["unlabeled"], UNLABELED_ROWS),
         )
         audited, fresh = audits(rows, unlabeled, independent=settings.independent)
-        return search_certificate(
+        made = search_certificate(
             model,
             rows,
             settings,
@@ -56,5 +57,11 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
             notes=certificate.notes,
             name=inputs["name"],
         )
+        if differing(certificate, made) == ["model"] and not hasattr(model, TRAINED_ON):
+            raise UnverifiableError(
+                "This model predicts the same on the held-out rows, but it is not the one that the "
+                "search returned. A refit on all the rows has no certificate. Give best_estimator_."
+            )
+        return made
 
     return again

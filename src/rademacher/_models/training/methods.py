@@ -1,4 +1,4 @@
-"""From a fitted model and its own training rows to a claim, by the method that was asked for."""
+"""From a fitted model and its own training rows to a certificate."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,84 +6,75 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from rademacher._audit.audit import Audit, Mask
+from rademacher._audit.audit import Mask
 from rademacher._certificate.derivation import Derivation
-from rademacher._certificate.premises import checked, declared
-from rademacher._certificate.record import Claim
-from rademacher._evaluation.labels import Labelled
-from rademacher._evaluation.remarks import NATURAL_SHARES, class_shares
+from rademacher._certificate.premises import checked
+from rademacher._certificate.record import Certificate, Claim
+from rademacher._evaluation.remarks import NATURAL_SHARES, usefulness_warnings
 from rademacher._jobs.certify import CertifySettings
-from rademacher._metrics.outcomes import Outcomes
+from rademacher._metrics.loss import Loss
+from rademacher._models import fitted
+from rademacher._models.context import RAW_ROWS, Context
+from rademacher._models.threads import on_one_thread
 from rademacher._models.training.margin import margin_method
 from rademacher._models.training.outcome import Outcome
 from rademacher._models.training.pac_bayes import PacBayes
 from rademacher._models.training.parsed import ParsedModel, parse_model
 from rademacher._models.training.radii import named_method
-from rademacher._sample.sample import MemorySample
 from rademacher.bounds._arithmetic import WEAKEN
 
-_PREMISES = (
-    NATURAL_SHARES,
-    declared(
-        "unseen",
-        "No feature was picked, built or scaled, and no row dropped or added, by looking at "
-        "these rows, other than by steps inside the model's own pipeline.",
-        prominent=True,
-    ),
-    declared(
-        "columns", "The columns, their order and their types were fixed before seeing the rows."
-    ),
+_REMEDY = (
+    'Fresh rows with sample="holdout", unlabeled rows, or CertifiedSearch (rademacher fit), would '
+    "help."
 )
 
 
-def claim_from_training_rows(
-    model: Any,
-    sample: MemorySample,
-    predicted: NDArray[Any],
-    settings: CertifySettings,
-    audited: Audit,
-    *,
-    subject: str,
-) -> tuple[Derivation, Claim, Outcome]:
-    """Return the steps, the claim, and the parts, premises, notes and warnings that go with it."""
+def training_certificate(model: Any, context: Context, settings: CertifySettings) -> Certificate:
+    sample, audited = context.sample, context.audited
+    predicted = fitted.predictions(model, sample.X)
 
-    def state(derivation: Derivation, among: Mask | None) -> tuple[Derivation, Claim, Outcome]:
+    def state(derivation: Derivation, among: Mask | None) -> tuple[Claim, Outcome]:
         outcome = _with_mismatches(derivation, method(derivation, among), parsed)
         claim = derivation.state(
             outcome.limit,
-            subject=subject,
+            subject=context.subject,
             metric="error" if outcome.quantity == "error rate" else "mean",
             quantity=outcome.quantity,
             observed=outcome.observed,
-            condition=class_shares(rows, Labelled(rows, tuple(parsed.steps[-1].classes_.tolist()))),
+            condition=context.class_shares(),
             n=sample.n,
             value_range=(0.0, outcome.highest),
         )
-        return derivation, claim, replace(outcome, premises=[*_PREMISES, *outcome.premises])
+        return claim, outcome
 
     # Threads would reorder the sums in the prior model's solver, and with them the last digits.
-    with threadpool_limits(1):
+    with on_one_thread():
         parsed = parse_model(model, sample, predicted)
-        rows = Outcomes(sample.y, true=parsed.labels)
         method: Callable[[Derivation, Mask | None], Outcome]
         if settings.method == "auto":
             method = PacBayes(parsed, settings, audited.originals).derive
         else:
             textbook = margin_method if settings.method == "margin" else named_method
             method = partial(textbook, parsed, settings)
-        return state(audited.derivation(settings.delta, state), None)
-
-
-def _with_mismatches(derivation: Derivation, outcome: Outcome, parsed: ParsedModel) -> Outcome:
+        derivation = audited.derivation(settings.delta, state)
+        headline, outcome = state(derivation, None)
     arithmetic = checked(
         "arithmetic",
         "The bound is on the model's weights, in exact arithmetic. Its predictions differ from "
         f"theirs on {np.count_nonzero(parsed.mismatches):,} of these rows.",
     )
-    outcome = replace(outcome, premises=[arithmetic, *outcome.premises])
+    premises = [NATURAL_SHARES, *RAW_ROWS, arithmetic, *outcome.premises]
+    judged = Loss(headline.metric, headline.value_range)
+    return derivation.conclude(
+        headline,
+        parts=outcome.parts,
+        warnings=[*outcome.warnings, *usefulness_warnings(headline.bound, sample, judged, _REMEDY)],
+        **context.fields(premises, outcome.notes, {}),
+    )
+
+
+def _with_mismatches(derivation: Derivation, outcome: Outcome, parsed: ParsedModel) -> Outcome:
     if not parsed.mismatches.any() or outcome.quantity != "error rate":
         return outcome
     share = float(parsed.sample.unit_means(parsed.mismatches).mean())

@@ -45,11 +45,13 @@ class Wanted:
         request = what_is_wanted(classifier=loss == "error", by=(), loss=loss, **self.keywords())[1]
         metrics = {metric.name: metric for metric in request.metrics}
         names = [*metrics, *(("recall", "precision") if self.per_class else ())]
-        headline = request.metrics[0]
-        refuse_idle_gate(require, headline.direction, headline.value_range, names)
-        for name, _, value in (one.partition("=") for one in require or ()):
-            if metric := metrics.get(name.strip()):
-                refuse_idle_gate([value], metric.direction, metric.value_range)
+        for one in require or ():
+            name, _, value = (part.strip() for part in one.rpartition("="))
+            metric = metrics.get(name, request.metrics[0])
+            direction = "at least" if metric.higher_is_better else "at most"
+            refuse_idle_gate(
+                [value if name in metrics else one], direction, metric.value_range, names
+            )
 
 
 NOTHING_WANTED = Wanted()

@@ -90,28 +90,30 @@ def by_rademacher(y, p, name, target):
 
 
 def given_up(scores, name, target, samples, choose):
-    """Return the mean loss in the other metric. With no threshold, all or no rows are flagged."""
+    """Return each sample's loss in the other metric. With no threshold, all or none are flagged."""
     other, nothing = ("precision", scores.share) if name == "recall" else ("recall", 0)
     chosen = [choose(y, p, name, target) for y, p in samples]
     got = [nothing if t is None else scores.truth(max(t, 1e-12))[other] for t in chosen]
-    return float(scores.truth(scores.ideal(name, target))[other] - np.mean(got))
+    return scores.truth(scores.ideal(name, target))[other] - np.array(got)
 
 
 def threshold_rows(rng):
     for name, target in (("recall", 0.9), ("recall", 0.95), ("precision", 0.8), ("precision", 0.9)):
-        for n, tied, trials in ((2000, False, 60), (2000, True, 60), (20_000, False, 15)):
+        for n, tied, trials in ((2000, False, 300), (2000, True, 800), (20_000, False, 60)):
             scores = Scores(0.3, 2, tied)
             samples = [scores.draw(rng, n) for _ in range(trials)]
             ours, peer = (
                 given_up(scores, name, target, samples, f) for f in (by_rademacher, by_mapie)
             )
+            ratio = ours.mean() / peer.mean()
             yield (
                 f"{name} {target}",
                 f"{n:,}",
                 "21 values" if tied else "no ties",
-                ours,
-                peer,
-                ours / peer,
+                ours.mean(),
+                peer.mean(),
+                ratio,
+                np.std(ours - ratio * peer) / peer.mean() / trials**0.5,
             )
 
 
@@ -136,7 +138,7 @@ def main():
     rng = np.random.default_rng(0)
     print_table(("Metric", "Sample", "Against", "Ratio of slack"), slack_rows(rng))
     header = ("Guaranteed", "Rows", "Scores", "Other metric given up", "By MAPIE", "Ratio")
-    print_table(header, threshold_rows(rng))
+    print_table((*header, "Its standard error"), threshold_rows(rng))
     print_table(("Job", "Seconds", "Peer", "Peer's seconds", "Times as fast"), speed_rows(rng))
 
 

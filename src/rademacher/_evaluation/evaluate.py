@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rademacher._arguments import check_delta
+from rademacher._audit.audit import audit
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
 from rademacher._certificate.record import Certificate
 from rademacher._errors import InputError
@@ -133,7 +134,7 @@ def evaluate(
     declared_classes = request.classes
     if request.classifier:
         request = replace(request, classes=outputs.classes(declared_classes))
-    audited = outputs.audit(independent=independent)
+    audited = audit(sample, independent=independent, index=outputs.index)
     found = derive_claims(
         sample,
         request,

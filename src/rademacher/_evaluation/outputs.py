@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rademacher._audit.audit import Audit, audit
 from rademacher._certificate.premises import declared
-from rademacher._errors import InputError, NotCertifiableError
+from rademacher._errors import InputError
 from rademacher._evaluation.labels import as_label, seen_classes
 from rademacher._evaluation.subgroups import level_text, per_row, subgroup_columns
 from rademacher._sample.cells import listed
@@ -19,7 +18,6 @@ from rademacher._sample.sample import Block, MemorySample
 from rademacher._tables.labelled import labelled_sample
 from rademacher._tables.native import is_pandas
 
-_TOO_UNLIKELY = 1e-9
 # Ratings such as 2.5 stars are classes. More distinct fractions than this are not.
 _MOST_FRACTIONAL_CLASSES = 20
 
@@ -41,6 +39,7 @@ class Outputs:
     by: dict[str, NDArray[Any]]
     # The names of the columns of scores, where there are several.
     score_names: tuple[str, ...] = ()
+    # The pandas index, where it is not just the rows' numbers.
     index: Any = None
 
     @classmethod
@@ -99,11 +98,6 @@ class Outputs:
         sample = MemorySample(self.sample.layout, _block(self.sample.block, predicted, scores))
         return replace(self, sample=sample, predicted=predicted, scores=scores)
 
-    def audit(self, *, independent: bool) -> Audit:
-        if self.index is not None and not (independent or self.sample.grouped):
-            _refuse_resampled(self.index, self.sample)
-        return audit(self.sample, independent=independent)
-
     def classes(self, given: tuple[Any, ...] | None) -> tuple[Any, ...]:
         """Return the classes in the order of the scores' columns, or refuse the labels."""
         true, guessed = seen_classes(self.sample.y), seen_classes(self.predicted)
@@ -134,25 +128,6 @@ def has_fractions(labels: NDArray[Any] | None) -> bool:
 def _block(rows: Block, predicted: Any, scores: Any) -> Block:
     extras = {} if predicted is None or scores is None else {"predicted": predicted}
     return replace(rows, values=predicted if scores is None else scores, extras=extras)
-
-
-def _refuse_resampled(index: Any, sample: MemorySample) -> None:
-    """Refuse rows that repeat their index, and with it their label and outputs, every time.
-
-    Stacked frames repeat an index too, but their rows then agree only by chance.
-    """
-    if index.is_unique:
-        return
-    repeats = index.duplicated()
-    pairs = pd.DataFrame({"row": index.factorize()[0], "digest": sample.digests})
-    shares = np.unique(sample.digests, return_counts=True)[1] / len(index)
-    by_chance = shares.max() ** repeats.sum()
-    if by_chance < _TOO_UNLIKELY and (pairs.duplicated().to_numpy() == repeats).all():
-        raise NotCertifiableError(
-            f"Data row {repeats.argmax() + 1:,} and {repeats.sum() - 1:,} more repeat the index, "
-            "the label and the outputs of an earlier row, so they were copied, as by oversampling. "
-            "Give each row once, or if they are independent draws, say independent=True."
-        )
 
 
 def _as_table(given: Any, name: str) -> Any:

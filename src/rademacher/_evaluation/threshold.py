@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rademacher._arguments import check_delta, is_number
-from rademacher._audit.audit import Audit
+from rademacher._audit.audit import Audit, audit
 from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.display import Displayable
 from rademacher._certificate.premises import SETTINGS_FIXED, declared
@@ -184,7 +184,7 @@ def choose_for(
             "A guaranteed threshold needs independent rows, and these are in groups. Give one row "
             "of each group, picked at random."
         )
-    audited = audited or outputs.audit(independent=settings.independent)
+    audited = audited or audit(sample, independent=settings.independent, index=outputs.index)
     ((name, target),) = settings.targets.items()
     request = as_request("roc_auc", classes=outputs.classes(classes), positive=settings.positive)
     rows = labelled(sample, request, None, outputs.scores)

@@ -51,11 +51,13 @@ def threshold(
     positive
         The positive class, if it is not 1 or True.
     """
-    from rademacher._evaluation.threshold import choose_for, threshold_settings
+    from rademacher._evaluation.threshold import choose_threshold
     from rademacher._files.outputs import read_outputs
 
     options.check([file], out)
-    settings = threshold_settings(
+    choice = choose_threshold(
+        read_outputs(file, label=label, score_columns=[score_column], **source.options()),
+        None,
         recall=recall,
         specificity=specificity,
         precision=precision,
@@ -64,8 +66,6 @@ def threshold(
         independent=source.independent,
         rng=options.seed,
     )
-    outputs = read_outputs(file, label=label, score_columns=[score_column], **source.options())
-    choice = choose_for(outputs, settings)
     if choice.certificate is None:
         show(choice, options)
         return 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,7 @@ def derive_claims(
     columns = _subgroups(by or {}, request, rows)
     _refuse_too_many(request, rows, columns)
     stating = _Stating(request, subject)
-
-    def budget(derivation: Derivation) -> Budget:
-        whole = Budget(derivation, seed=seed, anytime=request.anytime)
-        return replace(whole, quantile=request.quantile or whole.quantile)
+    budget = partial(Budget, seed=seed, anytime=request.anytime)
 
     def on_originals(scratch: Derivation, kept: NDArray[np.bool_]) -> None:
         some = rows.take(kept)
@@ -153,7 +151,7 @@ class _Stating:
     def metrics(self, rows: Outcomes, budget: Budget) -> list[Stated]:
         budget, stated = budget.divided(len(self.request.metrics)), []
         for asked in self.request.metrics:
-            metric = asked.suited_to(rows, budget)
+            metric = asked.suited_to(rows)
             if metric.takes_each_class(rows):
                 stated += self._over_classes(metric, rows, budget)
             else:

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from rademacher._arguments import check_option, is_number
 from rademacher._audit.audit import Audit, audit
+from rademacher._audit.prefitted import refuse_prefitted
 from rademacher._certificate import storage
 from rademacher._certificate.record import Certificate
-from rademacher._errors import InputError, NotCertifiableError
+from rademacher._errors import InputError
 from rademacher._evaluation.labels import positive_among, seen_classes
 from rademacher._evaluation.outputs import Outputs
 from rademacher._evaluation.threshold import ThresholdChoice, choose_for, threshold_settings
@@ -32,16 +33,6 @@ _RESPONSES = ("predict_proba", "decision_function")
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
-
-
-def refuse_frozen(estimator: Any, remedy: str) -> None:
-    """Refuse a part that stays fitted when it is cloned, and so may know the rows set aside."""
-    for part in (estimator, *estimator.get_params().values()):
-        if isinstance(part, BaseEstimator) and clone(part) is part:
-            raise NotCertifiableError(
-                f"A {type(part).__name__} is not fitted again, so it may have seen the rows that "
-                f"are set aside, which would give a false guarantee. Leave it unfrozen, or {remedy}"
-            )
 
 
 class KeepsCertificate(BaseEstimator):  # type: ignore[misc]
@@ -69,7 +60,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, KeepsCer
     Parameters
     ----------
     estimator : classifier
-        With `predict_proba` or `decision_function`, and no part that is frozen.
+        With `predict_proba` or `decision_function`, and no frozen part that has seen labels.
     recall, specificity, precision : float
         The target. Give exactly one.
     positive : label, optional
@@ -137,7 +128,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, KeepsCer
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the estimator on some rows, and choose the threshold on the others."""
-        refuse_frozen(self.estimator, "give its scores on new rows to choose_threshold.")
+        refuse_prefitted(self.estimator, "give its scores on new rows to choose_threshold")
         y = y if is_pandas(y) and y.ndim == 1 else column_or_1d(y, warn=True)
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, ensure_2d=False, allow_nd=True)

@@ -9,6 +9,7 @@ import numpy as np
 from rademacher._arguments import check_option, is_number
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._evaluation.subgroups import declared_levels
+from rademacher._metrics.catalog.quantile import error_quantile
 from rademacher._metrics.loss import Loss
 from rademacher._metrics.metric import Metric, known_metrics
 
@@ -110,10 +111,13 @@ def as_request(
             raise InputError(f"{metric.name} is for classifiers. Name a loss, or error_quantile.")
     if threshold is not None and not is_number(threshold):
         raise InputError(f"Got threshold={threshold!r}; pass a finite number, such as 0.5.")
-    if quantile is not None and not (is_number(quantile) and 0 < quantile < 1):
-        raise InputError(f"Got quantile={quantile!r}; pass a share between 0 and 1, such as 0.9.")
-    if quantile is not None and "error_quantile" not in names:
-        raise InputError("quantile= is for the metric error_quantile. Ask for that metric too.")
+    if quantile is not None:
+        if not (is_number(quantile) and 0 < quantile < 1):
+            raise InputError(f"Got {quantile=}; pass a share between 0 and 1, such as 0.9.")
+        if "error_quantile" not in names:
+            raise InputError("quantile= is for the metric error_quantile. Ask for that metric too.")
+        quantile = float(quantile)
+        chosen[names.index("error_quantile")] = error_quantile(quantile)
     return Request(
         metrics=tuple(chosen),
         named=metrics is not None,
@@ -124,7 +128,7 @@ def as_request(
         positive=None if positive is None else plain_label(positive),
         threshold=None if threshold is None else float(threshold),
         levels=declared_levels(levels),
-        quantile=None if quantile is None else float(quantile),
+        quantile=quantile,
         anytime=bool(anytime),
     )
 

@@ -28,7 +28,7 @@ from rademacher.bounds._rule import Rule
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    """Where a bound is derived, the share of delta that it may spend, and what the user asked."""
+    """Where a bound is derived, and the share of delta that it may spend."""
 
     derivation: Derivation
     share: Fraction = Fraction(1)
@@ -36,7 +36,6 @@ class Budget:
     label: str = ""
     seed: int | None = None
     anytime: bool = False
-    quantile: float = 0.9
 
     @property
     def level(self) -> float:
@@ -143,8 +142,8 @@ class Metric:
     def takes_each_class(self, rows: Outcomes) -> bool:
         return self.scope == "average" or (self.scope == "class" and rows.positive is None)
 
-    def suited_to(self, rows: Outcomes, budget: Budget) -> "Metric":
-        """Return the form of the metric that these outputs, and what was asked, call for."""
+    def suited_to(self, rows: Outcomes) -> "Metric":
+        """Return the form of the metric that these outputs call for."""
         return self
 
     def premises(self) -> list[Premise]:

@@ -7,7 +7,7 @@ import numpy as np
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError
 from rademacher._metrics.loss import refuse_outside
-from rademacher._metrics.metric import Budget, Metric
+from rademacher._metrics.metric import Metric
 from rademacher._metrics.outcomes import Outcomes
 from rademacher.bounds._numbers import Floats
 
@@ -30,7 +30,7 @@ def _squared_errors(rows: Outcomes) -> Floats:
 
 
 class _Brier(Metric):
-    def suited_to(self, rows: Outcomes, budget: Budget) -> Metric:
+    def suited_to(self, rows: Outcomes) -> Metric:
         return self if rows.y_score.ndim == 1 else replace(self, value_range=(0.0, 2.0))
 
     def premises(self) -> list[Premise]:

@@ -19,7 +19,7 @@ _FOR_EACH_CLASS = Fraction(9, 20)
 
 
 class _Curve(Metric):
-    def suited_to(self, rows: Outcomes, budget: Budget) -> Metric:
+    def suited_to(self, rows: Outcomes) -> Metric:
         if rows.positive is None:
             raise InputError(
                 "roc_curve is of one class against the rest. Name it with positive= (--positive)."

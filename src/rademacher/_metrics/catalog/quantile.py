@@ -1,7 +1,7 @@
 """A quantile of a regressor's absolute errors, which need have no limit."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from rademacher.bounds._quantile import QUANTILE, UNBOUNDED
 from rademacher.bounds._threshold import fewest_rows, most_errors
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Quantile(Metric):
-    def suited_to(self, rows: Outcomes, budget: Budget) -> Metric:
-        return replace(self, words=f"{100 * budget.quantile:.10g}% quantile of the absolute error")
+    share: float
 
     def premises(self) -> list[Premise]:
         return []
@@ -25,7 +25,7 @@ class _Quantile(Metric):
         return {"observed": loss, "value_range": self.value_range, "rescaled": False}
 
     def limit(self, rows: Outcomes, budget: Budget) -> Limit:
-        n, share = len(rows), budget.quantile
+        n, share = len(rows), self.share
         errors = self.values(rows)
         refuse_outside(errors, self.value_range, "error", "Give finite labels and predictions.")
         errors = np.sort(errors) if n else np.zeros(1)
@@ -43,11 +43,17 @@ class _Quantile(Metric):
         return self.limit(Outcomes(np.empty(0), np.empty(0)), budget)
 
 
-ERROR_QUANTILE = _Quantile(
-    "error_quantile",
-    lambda rows: distances(rows.y_true, rows.y_pred),
-    higher_is_better=False,
-    value_range=(0, UNBOUNDED),
-    needs="values",
-    is_mean=False,
-)
+def error_quantile(share: float) -> Metric:
+    return _Quantile(
+        "error_quantile",
+        lambda rows: distances(rows.y_true, rows.y_pred),
+        higher_is_better=False,
+        value_range=(0, UNBOUNDED),
+        words=f"{100 * share:.10g}% quantile of the absolute error",
+        needs="values",
+        is_mean=False,
+        share=share,
+    )
+
+
+ERROR_QUANTILE = error_quantile(0.9)

@@ -11,10 +11,10 @@ from scipy.stats import beta, binom
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -194,8 +194,8 @@ def test_the_estimator_offers_just_the_scores_that_its_own_model_has():
 
 def test_a_frozen_part_may_have_seen_the_rows_and_is_refused():
     X, y = make_classification(400, random_state=0)
-    frozen, picker = (FrozenEstimator(one.fit(X, y)) for one in (LinearSVC(), SelectKBest()))
-    for inner in (frozen, CalibratedClassifierCV(frozen), make_pipeline(picker, LinearSVC())):
+    frozen, encoder = (FrozenEstimator(one.fit(X, y)) for one in (LinearSVC(), TargetEncoder()))
+    for inner in (frozen, CalibratedClassifierCV(frozen), make_pipeline(encoder, LinearSVC())):
         with pytest.raises(rd.NotCertifiableError, match=r"fitted beforehand.*choose_threshold"):
             rd.CertifiedThresholdClassifier(inner, recall=0.8).fit(X, y)
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from rademacher._certificate.record import Certificate
 from rademacher._check.given import Given, Rerun
@@ -40,9 +41,9 @@ def _from_files(certificate: Certificate, given: Given) -> tuple[Any, MemorySamp
     from rademacher._check.reruns.certify import inputs_of
     from rademacher._models.rows import for_model
 
-    def read(**types: Any) -> tuple[Any, MemorySample]:
-        typed = replace(given, reading={**given.reading, **types})
-        found = inputs_of(certificate, typed, {"by": None, "metrics": None})
+    def read(**reading: Any) -> tuple[Any, MemorySample]:
+        typed = structs.replace(certificate, reading=reading)
+        found = inputs_of(typed, given, {"by": None, "metrics": None})
         return found["model"], for_model(found["model"], found["rows"])
 
     model, rows = read()

@@ -174,3 +174,10 @@ def test_strata_are_named_on_a_cluster(client, tmp_path):
         rd.read_results(tmp_path / "losses.parquet", strata="task", scheduler=address),
     ):
         assert (there.layout.strata, there.fingerprint) == (here.layout.strata, here.fingerprint)
+
+
+def test_gold_labels_find_their_rows_by_the_default_index_of_a_dask_frame():
+    gold = frame().sample(100, random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        there = rd.select(losses=dd.from_pandas(frame(), 3), gold=gold)
+    assert there.bounds == rd.select(losses=frame(), gold=gold).bounds

@@ -80,6 +80,9 @@ def test_a_value_out_of_range_is_named_by_item_and_candidate():
 
 def test_names_are_kept_as_written_and_totals_are_no_items(saved):
     rows = "x,0.10,1\ny,0.10,0\nMean,0.10,0.5\nx,0.1,1\ny,0.1,1\nMean,0.1,1\n"
+    with pytest.raises(rd.InputError, match="'Mean' looks like a row of totals"):
+        rd.read_results(saved("Item,Model,Score\n" + rows), **LONG)
+    rows = "".join(row for row in rows.splitlines(True) if "Mean" not in row)
     table = rd.read_results(saved("Item,Model,Score\n" + rows), **LONG)
     assert observed(table) == ({"0.10": 0.5, "0.1": 1}, 2)
 

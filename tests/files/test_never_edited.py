@@ -165,6 +165,7 @@ def test_a_frame_s_column_of_totals_is_refused_and_never_removed():
     [
         {"label": np.arange(N) % 10 > 0},
         {"cost_usd": 0.9 + _RANDOM.random(N) / 10},
+        {"latency_s": _RANDOM.random(N)},
         {"epoch": 1},
         {"upper": VOTERS.max(axis=1)},
     ],
@@ -186,9 +187,9 @@ def test_what_is_no_candidate_is_refused_until_the_real_ones_are_named(saved, co
     assert name in rd.read_results(path, only=["a", "b", "c", name]).layout.overrides[0]
 
 
-def test_a_perfect_model_checkpoints_and_a_table_of_costs_are_no_fault():
+def test_a_perfect_model_checkpoints_and_names_that_mention_a_cost_are_no_fault():
     assert rd.select(scores=VOTERS.assign(perfect=1)).best == "perfect"
-    for names in (["epoch_1", "epoch_2", "epoch_3"], ["a_cost", "b_cost", "c_cost"]):
+    for names in (["epoch_1", "epoch_2", "epoch_3"], ["low_cost", "label_smoothing", "run_a"]):
         assert as_table(VOTERS.set_axis(names, axis=1), "losses").layout.names == names
 
 
@@ -255,3 +256,19 @@ def test_every_override_of_a_guard_is_recorded(saved):
     layout = rd.read_results(saved(rows.to_csv()), ignore="patient_id", keep="n").layout
     assert ["'n'" in layout.overrides[0], "'patient_id'" in layout.overrides[1]] == [True, True]
     assert layout.title == "table.csv"
+
+
+@pytest.mark.parametrize(
+    ("first", "below"),
+    [("FAIL,PASS", "PASS,FAIL"), ("FAIL", "PASS"), ("q0,no,yes", "q{},yes,no")],
+)
+def test_a_first_row_of_words_like_those_below_is_never_taken_for_names(saved, first, below):
+    path = saved("\n".join([first, *map(below.format, range(1, 20))]))
+    with pytest.raises(rd.InputError, match="--header 0"):
+        rd.read_results(path)
+    assert len(rd.read_results(path, header=0).block) == 20
+
+
+def test_candidates_may_be_named_as_the_classes_are(saved):
+    path = saved("answer,A,B\n" + "A,A,B\nB,B,B\n" * 9)
+    assert rd.read_results(path, truth="answer", loss="error").layout.names == ["A", "B"]

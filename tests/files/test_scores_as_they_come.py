@@ -145,3 +145,32 @@ def test_a_table_too_large_to_hold_is_refused_before_any_row_is_read(saved, monk
 def test_several_columns_as_the_candidate_get_a_message():
     with pytest.raises(rd.InputError, match="candidate"):
         rd.read_results(RECORDS, **LONG | {"candidate": ["model", "task"]})
+
+
+def test_each_stratum_may_number_its_items_afresh(saved, small_blocks):
+    afresh = WIDE.assign(item=WIDE.groupby("task").cumcount())
+    long = afresh.melt(["item", "task"], var_name="model", value_name="score")
+    for table in (
+        as_table(afresh, "scores", strata="task"),
+        rd.read_results(saved(afresh.to_csv(index=False)), strata="task"),
+        rd.read_results(long, **LONG, strata="task"),
+    ):
+        assert table.fingerprint == as_table(WIDE, "scores", strata="task").fingerprint
+        assert "recurs in another stratum" in table.layout.overrides[0]
+    twice = pd.concat([afresh, afresh[:1]]).to_csv(index=False)
+    with pytest.raises(rd.InputError, match="rows 1 and 301 have the same id"):
+        rd.read_results(saved(twice), strata="task").load()
+
+
+@pytest.mark.parametrize("options", [{}, {"pass_at": 1}])
+@pytest.mark.parametrize("last", [0, 1])
+def test_attempts_that_stop_at_the_first_pass_are_refused(options, last):
+    hits = np.random.default_rng(0).random((100, 5)) < 0.4
+    rows = pd.DataFrame(
+        [(q, "a", int(hit == last), n, hits[q, :n].any()) for (q, n), hit in np.ndenumerate(hits)],
+        columns=["item", "model", "score", "n", "spare"],
+    )
+    with pytest.raises(rd.InputError, match="retried until"):
+        rd.read_results(rows[~rows["spare"]], **LONG, repeat="n", **options)
+    uneven = rows[rows["n"] <= rows["item"] % 5]
+    assert rd.read_results(uneven, **LONG, repeat="n", **options).layout.names == ["a"]

@@ -118,3 +118,19 @@ def test_a_file_that_changes_between_passes_is_refused(saved):
     saved(WRITERS["csv"](results(650)))
     with pytest.raises(rd.InputError, match="650 rows, where 601 were counted"):
         table.reduce(len)
+
+
+def test_the_truth_is_text_in_every_block_or_in_none(saved):
+    numbers, text = "1.0,1\n" * 900, "3.10,3.10\n"
+    table = rd.read_results(saved("y,a\n" + text + numbers), truth="y", loss="error")
+    assert table.load().X.sum() == 900
+    with pytest.raises(rd.InputError, match="compared as numbers"):
+        rd.read_results(saved("y,a\n" + numbers + text), truth="y", loss="error").load()
+
+
+@pytest.mark.parametrize("first", [0, 50])
+def test_gold_labels_find_their_rows_by_a_saved_default_index(saved, first):
+    judged = results().iloc[first:, 1:]
+    gold = judged.sample(60, random_state=0).assign(whole=1)
+    files = [rd.read_results(saved(t.to_parquet(), n)) for t, n in ((judged, "j"), (gold, "g"))]
+    assert figures(files[0], gold=files[1]) == figures(judged, gold=gold)

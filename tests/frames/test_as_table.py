@@ -91,7 +91,7 @@ def test_separate_columns_of_0_and_1_take_one_byte_a_cell(library):
         ("results.csv", r"read_results\('results.csv'\)"),
         (np.zeros((2, 2, 2)), r"shape \(2, 2, 2\)"),
         ([[1, 0], [1]], "rows differ in length"),
-        ({"a": [1, 0], "b": [1]}, "column 'b' has 1 values"),
+        ({"a": [1, 0], "b": [1]}, "differ in their length"),
         ({"a": 0.3, "b": 0.5}, "one value for each row"),
         (VALUES + 1j, "pass real numbers"),
         (pd.DataFrame(VALUES + 1j), "data row 1, column '0'"),

@@ -47,7 +47,7 @@ def test_a_counter_is_the_id_or_is_refused(counter, name, first):
 
 def test_a_call_refuses_a_counter_that_is_not_named_as_one():
     frame = pd.DataFrame({"x": np.arange(N), **SCORES})
-    with pytest.raises(rd.InputError, match="Make it the index"):
+    with pytest.raises(rd.InputError, match="make it the index"):
         as_table(frame, "scores")
     assert as_table(frame, "X", features=True).layout.names == ["x", "a", "b"]
 

@@ -1,17 +1,16 @@
-"""CSV and its kin. pyarrow reads the regular stretches, and the `csv` module any others."""
+"""CSV and its kin. pyarrow reads the cells, and the `csv` module checks its count of rows."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, islice
+from itertools import chain, filterfalse, islice, pairwise
 from statistics import mode
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -23,7 +22,7 @@ from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Text, whole_lines
 from rademacher._plurals import counted
-from rademacher._sample.cells import Mask, listed, loosely
+from rademacher._sample.cells import listed, loosely
 from rademacher._sample.numerals import Numerals, decimal_mark
 from rademacher._sample.sample import Name
 from rademacher._tables.frame import Frame
@@ -44,12 +43,13 @@ def read_delimited(
     text: Text, options: TableOptions, as_text: Collection[str] | None
 ) -> Iterator[Frame]:
     """Yield a file's frames. The columns in `as_text`, or all, are kept as written, like 1.10."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
+    # The limit on a cell is checked in the frames.
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.MAX_LINE_BYTES))
     pieces = whole_lines(text.pieces(), text.name, quoted=True)
     first = next(pieces, b"")
     lines = _sample_lines(first, text.name)
     separator = _separator(lines, options.get("separator"))
-    rows, ends = _sample_rows(lines, separator, text.name)
+    rows, ends = _sample_rows(lines, separator)
     header = find_header(rows, text.name, options)
     cells = (cell for row in rows[header.rows :] for cell in row[:1000])
     numerals = Numerals(options.get("decimal") or decimal_mark(cells))
@@ -63,11 +63,10 @@ def read_delimited(
     notes = text.notes + header.notes
     if numerals.decimal == ",":
         notes += ("Commas were read as decimal marks.",)
-    start = trailing = 0
-    for piece in _at_least(chain([first[skipped:]], pieces), least):
-        frame = dialect.parse(piece, start)
-        yield replace(frame, notes=notes, inner_empty_rows=frame.inner_empty_rows + trailing)
-        trailing = frame.empty_rows - frame.inner_empty_rows
+    start = 0
+    for piece, following in pairwise(_at_least(chain([first[skipped:]], pieces), least)):
+        frame = dialect.parse(piece, start, last=not following)
+        yield replace(frame, notes=notes)
         start, notes = start + len(frame), ()
 
 
@@ -102,15 +101,15 @@ def _label_columns(
     return [column for column, name in enumerate(names) if is_label(column, name)]
 
 
-def _at_least(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
-    held: list[bytes] = []
+def _at_least(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """Yield pieces of at least this size, then what is left, and then an empty one."""
+    held = b""
     for piece in pieces:
-        held.append(piece)
-        if sum(map(len, held)) >= size:
-            yield b"".join(held)
-            held = []
-    if held:
-        yield b"".join(held)
+        held += piece
+        if len(held) >= size:
+            yield held
+            held = b""
+    yield from [held, b""] if held else [b""]
 
 
 def _sample_lines(data: bytes, source: str) -> list[bytes]:
@@ -126,19 +125,14 @@ def _sample_lines(data: bytes, source: str) -> list[bytes]:
     return lines
 
 
-def _sample_rows(
-    lines: Sequence[bytes], separator: str, source: str
-) -> tuple[list[list[str]], list[int]]:
+def _sample_rows(lines: Sequence[bytes], separator: str) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and for each count of rows how many lines they take."""
     reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
     ends = [0]
-    try:
-        for row in islice(reader, ROWS_TO_SEARCH):
-            rows.append([] if len(rows) == 0 and row[:1] in (["sep="], ["SEP="]) else row)
-            ends.append(reader.line_num)
-    except csv.Error:
-        limits.refuse_long_cell(source)
+    for row in islice(reader, ROWS_TO_SEARCH):
+        rows.append([] if len(rows) == 0 and row[:1] in (["sep="], ["SEP="]) else row)
+        ends.append(reader.line_num)
     return rows, ends
 
 
@@ -151,10 +145,7 @@ def _separator(lines: Sequence[bytes], given: str | None) -> str:
         return separator
 
     def regularity(separator: str) -> float:
-        try:
-            widths = [len(row) for row in _sample_rows(lines, separator, "")[0] if row]
-        except InputError:
-            return 0
+        widths = [len(row) for row in _sample_rows(lines, separator)[0] if row]
         width = mode(widths[len(widths) // 2 :] or [0])
         # Decimal commas split the rows of a lone column, but not its name.
         lone = widths[:1] == [1] and separator == "," and _splits_numbers(lines)
@@ -176,29 +167,43 @@ class _Dialect:
     numerals: Numerals
     verbatim: Sequence[int]
 
-    def parse(self, data: bytes, start: int) -> Frame:
+    def parse(self, data: bytes, start: int, *, last: bool) -> Frame:
+        separator = self.separator
+        if separator == " " or (b'"' in data and f'{separator} "'.encode() in data):
+            # pyarrow keeps the spaces after a separator, and takes a quotation mark there for text.
+            padding = rf'("[^"]*")|(?<![^\r\n{re.escape(separator)}]) +'
+            data = re.sub(padding.encode(), rb"\1", data)
         try:
-            rows, blank = self._parse_quickly(data, start)
-        except pa.ArrowException:
-            rows, blank = self._parse_carefully(data, start)
-        frame = Frame(self.source, self.names, rows, start, self.numerals, typed=False)
-        return frame.with_empty_rows(blank)
+            table = self._read(data)
+        except pa.ArrowException as error:
+            self._check_rows(data, start)
+            raise InputError(f"Cannot read {self.source} as CSV: {error!s:.200}") from None
+        # pyarrow lets a stray quotation mark swallow the rows below it.
+        if b'"' in data and (len(table) != _count_lines(data) or data.count(b'"') % 2):
+            self._check_rows(data, start)
+        frame = Frame(self.source, self.names, from_arrow(table), start, self.numerals, typed=False)
+        if not all(array.null_count or array.type == pa.string() for array in table.columns):
+            return frame
+        # A cell that says NaN is a missing value, and its row is no empty one.
+        blank = np.ones(len(table), bool)
+        for array in table.columns:
+            empty = pc.utf8_is_space(array) if array.type == pa.string() else array.is_null()
+            blank &= empty.fill_null(True).to_numpy()
+        return frame.without_empty_rows(blank, last=last)
 
-    def _parse_quickly(self, data: bytes, start: int) -> tuple[pd.DataFrame, Mask]:
-        quoted = b'"' in data
-        if quoted and f'{self.separator} "'.encode() in data:
-            # pyarrow takes a quotation mark after a space for text.
-            return self._parse_carefully(data, start)
-        table = pyarrow.csv.read_csv(
+    def _read(self, data: bytes) -> Any:
+        width, filler = len(self.names), self.separator + " \t"
+        return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(len(self.names)))),
-                block_size=max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * len(self.names)),
+                column_names=list(map(str, range(width))),
+                block_size=max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * width),
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                newlines_in_values=quoted,
-                ignore_empty_lines=len(self.names) > 1,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=width > 1,
+                invalid_row_handler=lambda row: "error" if row.text.strip(filler) else "skip",
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -208,63 +213,27 @@ class _Dialect:
                 decimal_point=self.numerals.decimal or ".",
             ),
         )
-        # pyarrow lets a stray quotation mark swallow the rows below it.
-        if quoted and (table.num_rows != _count_lines(data) or data.count(b'"') % 2):
-            self._rows(data, start)
-        rows, arrays = from_arrow(table), table.columns
-        if not all(array.null_count or pa.types.is_string(array.type) for array in arrays):
-            return rows, np.zeros(0, bool)
-        # A cell that says NaN is a missing value, and its row is no empty one.
-        blank = np.ones(len(rows), bool)
-        for array in arrays:
-            is_text = pa.types.is_string(array.type)
-            empty = pc.utf8_is_space(array).fill_null(True) if is_text else array.is_null()
-            blank &= empty.to_numpy()
-        kept = self._kept(blank)
-        return rows if kept.all() else rows[kept].reset_index(drop=True), ~kept
 
-    def _kept(self, blank: Mask) -> Mask:
-        """Return the rows to keep. In a lone column, a blank above a value is an empty cell."""
-        return np.logical_or.accumulate(~blank[::-1])[::-1] if len(self.names) == 1 else ~blank
-
-    def _parse_carefully(self, data: bytes, start: int) -> tuple[pd.DataFrame, Mask]:
-        width, rows = len(self.names), self._rows(data, start)
-        kept = self._kept(np.array([not "".join(row).strip() for row in rows], bool))
-        blank = ~kept[kept | np.array([len(row) > 1 for row in rows], bool)]
-        rows = list(compress(rows, kept))
-        # Only unnamed columns at the end may be left off.
-        needed = 1 + max((at for at, name in enumerate(self.names) if name != ""), default=0)
-        for position, row in enumerate(rows):
-            if len(row) != width:
-                if 1 < needed > len(row) or not is_blank(row[width:]):
-                    self._refuse_ragged(row, start + position, needed)
-                rows[position] = (row + [""] * width)[:width]
-        return pd.DataFrame(rows, columns=range(width), dtype=object), blank
-
-    def _rows(self, data: bytes, start: int) -> list[list[str]]:
+    def _check_rows(self, data: bytes, start: int) -> None:
+        """Refuse the first row that is too long, too short or wrongly quoted."""
         lines = io.StringIO(data.decode(), newline="")
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        rows: list[list[str]] = []
+        reader, position = csv.reader(lines, delimiter=self.separator, strict=True), start + 1
         try:
-            for row in reader:
-                if row or len(self.names) == 1:
-                    rows.append(row)
-        except csv.Error as error:
-            if "limit" in str(error):
-                limits.refuse_long_cell(self.source)
+            for row in filterfalse(is_blank, reader):
+                if len(row) != len(self.names):
+                    raise InputError(
+                        f"{self.source}, data row {position:,}: there "
+                        f"{'is' if len(row) == 1 else 'are'} {counted(len(row), 'cell')} "
+                        f"({listed(row, 4)}) in a table of {counted(len(self.names), 'column')}. "
+                        "Correct the row, or remove it if it is no example. Quote any cell that "
+                        f"holds the separator, {self.separator!r}, or give --separator."
+                    )
+                position += 1
+        except csv.Error:
             raise InputError(
-                f"{self.source}, data row {start + len(rows) + 1:,}: a quotation mark is not "
-                "closed, or text follows the closing one. Correct it, doubling any mark in a cell."
+                f"{self.source}, data row {position:,}: a quotation mark is not closed, or text "
+                "follows the closing one. Correct it, doubling any mark in a cell."
             ) from None
-        return rows
-
-    def _refuse_ragged(self, row: list[str], position: int, width: int) -> NoReturn:
-        raise InputError(
-            f"{self.source}, data row {position + 1:,}: there {'is' if len(row) == 1 else 'are'} "
-            f"{counted(len(row), 'cell')} ({listed(row, 4)}) under a header of {width:,}. Correct "
-            "the row, or remove it if it is no example. Quote any cell that holds the separator, "
-            f"{self.separator!r}, or give another with --separator."
-        )
 
 
 def _count_lines(data: bytes) -> int:

@@ -62,7 +62,10 @@ class FrameReader:
         if isinstance(self.data, Frame):
             name, frames = self.data.source, iter([self.data])
         elif isinstance(self.data, ParquetFiles):
-            name, frames = self.data.name, map(_within_limits, self.data.frames(self._needed))
+            name, frames = (
+                self.data.name,
+                map(_within_limits, self.data.frames(needed=self._needed)),
+            )
         else:
             name = self.data.name
             frames = map(_within_limits, _by_format(self.data, self._options, self._labels))
@@ -74,12 +77,14 @@ class FrameReader:
         if empty:
             refuse_empty(name)
 
-    def whole(self, outcome: str | None = None, *, refuse: bool = True) -> Frame:
-        """Return all the rows but any totals. The arguments are those of `without_totals`."""
+    def whole(self, outcome: str | None = None) -> Frame:
+        """Return all the rows but any totals. `outcome` names a column of classes."""
         if isinstance(self.data, ParquetFiles):
-            _, rows, columns = zip((None, 0, 0), *self.data.sizes(), strict=True)
-            refuse_oversize(self.data.name, sum(rows), len(self._needed or ()) or max(columns))
-        return joined(without_totals(self, self._options.get("totals"), outcome, refuse=refuse))
+            _, rows, columns = zip(*self.data.shapes(), strict=True)
+            refuse_oversize(
+                self.data.name, sum(map(sum, rows)), len(self._needed or ()) or columns[0]
+            )
+        return joined(without_totals(self, self._options.get("totals"), outcome))
 
 
 def _within_limits(frame: Frame) -> Frame:

@@ -1,6 +1,5 @@
 """Finding the header among the first rows of a sheet or a text file."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, zip_longest
@@ -13,14 +12,15 @@ from rademacher._errors import InputError
 from rademacher._files.options import TableOptions
 from rademacher._plurals import counted
 from rademacher._sample.cells import as_name, listed, means_no_label, tidy
-from rademacher._sample.numerals import Numerals, is_numeral
+from rademacher._sample.numerals import ANSWER_WORDS, DIRECTED_WORDS, Numerals, is_numeral
 from rademacher._sample.sample import Name, refuse_empty
 
 Row: TypeAlias = Sequence[Any]
+# The cells of a row that are not empty, by their columns.
+Cells: TypeAlias = dict[int, Any]
 
 ROWS_TO_SEARCH = 200
 _COLUMNS_TO_JUDGE = 100
-_MOST_DETAIL_ROWS, _MOST_FIGURES = 20, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,27 +44,21 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
             f"Got --header {line} and --header-rows {depth}; name lines of {source} from 1 to "
             f"{len(rows)}, or give --header 0."
         )
-    filled = [[tidy(cell) for cell in row[:_COLUMNS_TO_JUDGE]] for row in rows]
     used = [position for position, row in enumerate(rows) if not is_blank(row)]
     if not used:
         refuse_empty(source)
     lower = used[len(used) // 2 :]
     width = mode(len(rows[position]) for position in lower)
-    body = _Body.of([filled[position] for position in lower])
     if line is None:
-        top = body.top_row(filled, used)
-        named = body.holds_names(filled[top], source, alone=len(used) == 1)
-        if not named and top != used[0]:
-            # What looked like a title may be a header that leaves a column unnamed.
-            top, named = used[used.index(top) - 1], True
-        line = top + 1 if named else 0
-        _refuse_further_names([filled[row] for row in used if row >= line], source)
+        line = _header_line({at: _filled(rows[at]) for at in used}, source)
+        _refuse_further_names([rows[at] for at in used if at >= line], source)
     if line == 0:
         note = "There is no header, so the columns are numbered from 0."
-        return Header(_numbered(rows, used, width), used[0], (note,))
+        taken = {at for row in rows for at, cell in enumerate(row) if tidy(cell) is not None}
+        return Header([at if at in taken else "" for at in range(width)], used[0], (note,))
     *upper, lowest = ([*map(as_name, row)] for row in rows[line - 1 :][:depth])
     # A merged cell names the columns to its right too.
-    merged = [[*accumulate(level, _or_left)] for level in upper]
+    merged = [[*accumulate(level, lambda left, cell: cell or left)] for level in upper]
     levels = zip_longest(*merged, lowest, fillvalue="")
     names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
     end = line + depth - 1
@@ -83,14 +77,10 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
     return Header(names, end, (note,) if skipped else ())
 
 
-def _or_left(left: str, cell: str) -> str:
-    return cell or left
-
-
 def _refuse_further_names(rows: Sequence[Row], source: str) -> None:
     """Refuse rows that stand above the first of a column of times, and have none themselves."""
-    timed = [is_time(row[0]) for row in rows]
-    if 2 * sum(timed) > len(timed) and not timed[0] and isinstance(rows[0][0], str):
+    timed = [is_time(tidy(row[0])) for row in rows]
+    if 2 * sum(timed) > len(timed) and not timed[0] and isinstance(tidy(rows[0][0]), str):
         raise InputError(
             f"{source}: the row that starts with {listed(rows[0], 4)} has no date, as those below "
             "do. If the columns' names take several rows, as pandas saves their levels, give their "
@@ -98,80 +88,74 @@ def _refuse_further_names(rows: Sequence[Row], source: str) -> None:
         )
 
 
-def _numbered(rows: Sequence[Row], used: list[int], width: int) -> list[Name]:
-    def is_used(column: int) -> bool:
-        return any(not is_blank(rows[row][column : column + 1]) for row in used)
-
-    return [column if is_used(column) else "" for column in range(width)]
+def _filled(row: Row) -> Cells:
+    cells = enumerate(map(tidy, row[:_COLUMNS_TO_JUDGE]))
+    return {column: cell for column, cell in cells if cell is not None}
 
 
-@dataclass(frozen=True, slots=True)
-class _Body:
-    """Which columns the data fills, and which it fills with numbers."""
+def _header_line(rows: dict[int, Cells], source: str) -> int:
+    """Return the line of the header, below any title and details of the export, or else 0."""
+    used = list(rows)
+    lower = [rows[at] for at in used[len(used) // 2 :]]
+    body = {c: [row[c] for row in lower if c in row] for c in range(_COLUMNS_TO_JUDGE)}
+    body = {c: cells for c, cells in body.items() if 2 * len(cells) >= len(lower)}
+    numeric = [c for c in body if 2 * sum(map(is_numeral, body[c][:20])) > len(body[c][:20])]
+    # The first column may be unnamed.
+    needed = {*list(body)[1:]} or {*body}
 
-    columns: list[int]
-    numeric: list[int]
-    # The largest of those numbers in size.
-    largest: float
+    def is_words(at: int) -> bool:
+        return needed <= rows[at].keys() and not any(map(is_numeral, rows[at].values()))
 
-    @classmethod
-    def of(cls, rows: Sequence[Row]) -> "_Body":
-        filled = Counter(c for row in rows for c, cell in enumerate(row) if cell is not None)
-        numbers = [(c, cell) for row in rows[:20] for c, cell in enumerate(row) if is_numeral(cell)]
-        numerals = Counter(column for column, _ in numbers)
-        return cls(
-            sorted(column for column, count in filled.items() if 2 * count >= len(rows)),
-            sorted(column for column, count in numerals.items() if 2 * count > len(rows[:20])),
-            max((abs(Numerals(".").read(cell)) for _, cell in numbers), default=0),
-        )
+    # A title is as wide as a table of one or two columns, so there only an empty row sets it off.
+    for above, at in pairwise(used[:5]):
+        if len(rows[above]) > 2 or rows[at] in (rows[earlier] for earlier in used if earlier < at):
+            break
+        if at > above + 1 and numeric and is_words(at):
+            return at + 1
+    tops = (
+        at
+        for at, below in pairwise(used)
+        if needed <= rows[at].keys() or (len(rows[at]) > 1 and not is_words(below))
+    )
+    top = next(tops, used[-1])
+    if _holds_names(rows[top], body, numeric, source, alone=len(used) == 1):
+        return top + 1
+    # What looked like a title may be a header that leaves a column unnamed.
+    return 0 if top == used[0] else used[used.index(top) - 1] + 1
 
-    def top_row(self, rows: Sequence[Row], used: list[int]) -> int:
-        """Return the first row of the table itself, below any title and details of the export."""
-        for before, position in pairwise(used[:_MOST_DETAIL_ROWS]):
-            above = [rows[earlier] for earlier in used if earlier < position]
-            # A table above this row is no title, even if an empty row parts them.
-            examples = sum(self._spans(row) and not self._is_words(row) for row in above)
-            if _count(rows[before]) > 2 or examples > _MOST_FIGURES or rows[position] in above:
-                break
-            # Details such as "Exported,2024-01-31" are as wide as a table of two columns.
-            if position > before + 1 and self.numeric and self._is_words(rows[position]):
-                return position
-        for position, following in pairwise(used):
-            row, below = rows[position], rows[following]
-            if self._spans(row) or (_count(row) > 1 and not self._is_words(below)):
-                return position
-        return used[-1]
 
-    def _spans(self, row: Row) -> bool:
-        """Say whether a row fills the body's columns, but for the first, which may be unnamed."""
-        needed = self.columns[1:] or self.columns
-        return all(column < len(row) and row[column] is not None for column in needed)
-
-    def _is_words(self, row: Row) -> bool:
-        return self._spans(row) and not any(map(is_numeral, row))
-
-    def holds_names(self, row: Row, source: str, *, alone: bool) -> bool:
-        """Say whether the table's first row is a header. Numbers can be names, such as 100, 200."""
-        cells = [cell for column, cell in enumerate(row) if column in self.numeric]
-        cells = [cell for cell in cells if cell is not None and not means_no_label(cell)]
+def _holds_names(
+    row: Cells, body: dict[int, list[Any]], numeric: list[int], source: str, *, alone: bool
+) -> bool:
+    """Say whether a first row is a header. One that is like the rows below it may be an example."""
+    named_corner = is_unnamed(corner := row.get(min([*body, *row]), "")) or names_rows(corner)
+    cells = [row[c] for c in numeric if c in row and not means_no_label(row[c])]
+    if numeric:
         if not cells or not all(map(is_numeral, cells)):
             return True
         numbers = list(map(Numerals(".").read, cells))
-        corner = as_name(row[min(self.columns + self.numeric)])
+        figures = (cell for c in numeric for cell in body[c][:20] if is_numeral(cell))
+        largest = max(abs(Numerals(".").read(cell)) for cell in figures)
         repeats = len(set(numbers)) < len(numbers)
-        if not repeats and (is_unnamed(corner) or names_rows(corner)):
+        if named_corner and not repeats:
             return True
         # Settings, such as the upper level of a grid's names, may repeat as results do.
-        if alone or (repeats and min(map(abs, numbers)) <= max(2 * self.largest, 1)):
+        if alone or (repeats and min(map(abs, numbers)) <= max(2 * largest, 1)):
             return False
         if len(numbers) > 2 and numbers == list(range(len(numbers))):
             return True
-        raise InputError(
-            f"{source}: the first row ({listed(row, 4)}) holds numbers, so it could be a header or "
-            "an example. Give --header 0 if the columns have no names, or else the line that "
-            "names them, as in --header 1. If their names take several lines, give --header-rows."
-        )
-
-
-def _count(row: Row) -> int:
-    return sum(cell is not None for cell in row)
+    else:
+        recurring = [c for c in body if 2 * len({*map(str, body[c])}) <= len(body[c])]
+        words = {str(cell).lower() for c in recurring for cell in body[c]}
+        words.update(*(known for known in (ANSWER_WORDS, DIRECTED_WORDS) if words & known.keys()))
+        if (
+            named_corner
+            or not recurring
+            or any(str(row.get(c)).lower() not in words for c in recurring)
+        ):
+            return True
+    raise InputError(
+        f"{source}: the first row ({listed(row.values(), 4)}) is like those below, so it could be "
+        "a header or an example. Give --header 0 if the columns have no names, or else the line "
+        "that names them, as in --header 1. If their names take several lines, give --header-rows."
+    )

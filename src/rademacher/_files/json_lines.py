@@ -39,7 +39,7 @@ def _records(text: Text) -> Iterator[list[Record]]:
         for piece in pieces:
             first += piece
             limits.check_line(text.name, len(first), "JSON array")
-        yield _objects(_parse(first, text.name, 1), text.name)
+        yield _parse(first, text.name, 1)
         return
     line = 1
     for piece in chain([first], pieces):
@@ -48,33 +48,21 @@ def _records(text: Text) -> Iterator[list[Record]]:
         except (ValueError, RecursionError):
             # The slower parser takes the bare NaN that Python writes, and finds the line at fault.
             lines = enumerate(piece.splitlines(), line)
-            yield _objects(
-                [_parse(data, text.name, n) for n, data in lines if data.strip()], text.name
-            )
+            yield [row for n, data in lines for row in _parse(b"[%b]" % data, text.name, n)]
         line += piece.count(b"\n")
 
 
-def _parse(data: bytes, source: str, line: int) -> Any:
+def _parse(array: bytes, source: str, line: int) -> list[Record]:
     try:
-        return json.loads(data.decode())
+        return msgspec.convert(json.loads(array.decode()), list[Record])
     except RecursionError:
         _refuse_depth(source)
     except ValueError as error:
         line += getattr(error, "lineno", 1) - 1
         raise InputError(
             f"{source}, line {line:,}: this is not valid JSON ({getattr(error, 'msg', error)}). "
-            "Put one whole object on each line, and nothing else."
+            'Put one whole object on each line, like {"item": "q1", "model_a": 1}.'
         ) from None
-
-
-def _objects(values: list[Any], source: str) -> list[Record]:
-    for position, value in enumerate(values):
-        if not isinstance(value, dict):
-            raise InputError(
-                f"{source}, record {position + 1:,}: this is no JSON object. Write each row as "
-                'one, like {"item": "q1", "model_a": 1}.'
-            )
-    return values
 
 
 def _by_name(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -25,6 +26,9 @@ _BATCH_BYTES = 64 << 20
 _LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 1 << 19
 _BUFFER_BYTES = 1 << 16
 _OBJECT_BYTES = 64
+# A task returns sums for every column and draw, so it should stand for far more cells than that.
+_MOST_CELLS_PER_TASK = 1 << 29
+_LEAST_TASKS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,38 +61,37 @@ class ParquetFiles:
             raise InputError(f"A file is given twice among {name}. Give each once.")
         return cls(name, parts) if all(found) else None
 
-    def sizes(self) -> Iterator[tuple[Part, int, int]]:
-        """Yield each row group, with its rows and its columns, from the metadata alone."""
+    def shapes(self) -> Iterator[tuple[Part, list[int], int]]:
+        """Yield each file, with the rows of its row groups and its columns, from the metadata."""
         for part in self.parts:
             with _opened(part.source) as (_, metadata):
-                for at in range(metadata.num_row_groups):
-                    rows = metadata.row_group(at).num_rows
-                    yield replace(part, row_groups=[at]), rows, metadata.num_columns
+                groups = map(metadata.row_group, range(metadata.num_row_groups))
+                yield part, [group.num_rows for group in groups], metadata.num_columns
+
+    def tasks(self) -> tuple[dict[int, Part], int]:
+        """Return runs of row groups by the row where each starts, and the count of all rows."""
+        shapes, tasks, start = list(self.shapes()), {}, 0
+        share = sum(sum(rows) for _, rows, _ in shapes) // _LEAST_TASKS
+        for part, rows, columns in shapes:
+            step = max(1, min(share, _MOST_CELLS_PER_TASK // max(columns, 1)) // max([1, *rows]))
+            for first in range(0, len(rows), step):
+                tasks[start] = replace(part, row_groups=range(len(rows))[first : first + step])
+                start += sum(rows[first : first + step])
+        return {at: part for at, part in tasks.items() if at < start}, start
 
     def frames(
-        self, needed: Collection[str] | None = None, parts: Sequence[Part] = (), start: int = 0
+        self, only: Part | None = None, start: int = 0, needed: Collection[str] | None = None
     ) -> Iterator[Frame]:
-        """Yield every row, or some `parts` that begin at `start`, decoding what is `needed`."""
+        """Yield every row, or `only` a part that begins at `start`, decoding what is `needed`."""
         several = len(self.parts) > 1
         notes = (f"The rows come from {len(self.parts):,} files.",) if several else ()
         with _opened(self.parts[0].source) as (_, metadata):
             names = [*_columns(metadata), *self.parts[0].partition]
         refuse_twin_names(self.name, names)
-        for part in parts or self.parts:
-            for data in _batches(part, names, needed):
-                # Each file starts an unnamed index of whole numbers afresh.
-                if is_unnamed(data.index.name or ""):
-                    afresh = several and data.index.dtype.kind in "iu"
-                    data = data.reset_index(drop=True) if afresh else data.rename_axis(None)
-                yield Frame(
-                    self.name,
-                    data.columns.tolist(),
-                    data,
-                    start,
-                    strict=True,
-                    partitions=[*part.partition],
-                    notes=notes,
-                )
+        for part in self.parts if only is None else [only]:
+            for data in _batches(part, names, needed, None if several else start):
+                frame = Frame(self.name, data.columns.tolist(), data, start, notes=notes)
+                yield replace(frame, strict=True, partitions=[*part.partition])
                 start, notes = start + len(data), ()
 
 
@@ -116,8 +119,13 @@ def _columns(metadata: Any) -> dict[str, Any]:
     return {field.name: field.type for field in fields}
 
 
-def _batches(part: Part, names: list[str], needed: Collection[str] | None) -> Iterator[Any]:
-    """Yield a batch of rows at a time, whatever the size of the row groups. Lists stay unread."""
+def _batches(
+    part: Part, names: list[str], needed: Collection[str] | None, start: int | None
+) -> Iterator[Any]:
+    """Yield a batch of rows at a time, whatever the size of the row groups. Lists stay unread.
+
+    `start` is the row at which to begin, or None if the file is one of several.
+    """
     with _opened(part.source) as (where, metadata):
         types = _columns(metadata)
         if [*types, *part.partition] != names:
@@ -147,7 +155,21 @@ def _batches(part: Part, names: list[str], needed: Collection[str] | None) -> It
                     read[name] = _repeated(part.partition.get(name, NESTED), len(batch))
                 table = pa.table(read).select(names)
             data = from_arrow(table).set_axis(names, axis=1)
-            yield data.set_index(index[0]) if len(index) == 1 and index[0] in names else data
+            yield _indexed(data, index[0], start) if len(index) == 1 else data
+            start = None if start is None else start + len(data)
+
+
+def _indexed(data: Any, index: Any, start: int | None) -> Any:
+    """Restore the index that pandas saved. Each of several files numbers its rows afresh."""
+    if isinstance(index, dict) and start is not None:
+        numbers = index["start"] + index["step"] * pd.RangeIndex(start, start + len(data))
+        return data.set_axis(numbers.rename(""))
+    if not isinstance(index, str) or index not in data.columns:
+        return data
+    if not is_unnamed(index):
+        return data.set_index(index)
+    afresh = start is None and data[index].dtype.kind in "iu"
+    return data.drop(columns=index) if afresh else data.set_index(index).rename_axis("")
 
 
 def _flattened(table: Any) -> Any:
@@ -212,7 +234,14 @@ def _opened(source: Source) -> Iterator[tuple[Any, Any]]:
             yield where, metadata
         except InputError:
             raise
-        except (pa.ArrowException, ValueError, OverflowError, TypeError, AttributeError) as error:
+        except (
+            pa.ArrowException,
+            ValueError,
+            OverflowError,
+            TypeError,
+            AttributeError,
+            KeyError,
+        ) as error:
             raise InputError(
                 f"Cannot read {source.name} as Parquet: {str(error).strip(' .')[:200]}. Copy or "
                 "export it again."

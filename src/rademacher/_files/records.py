@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rademacher._errors import InputError
@@ -16,13 +15,13 @@ from rademacher._sample.cells import as_name, listed
 from rademacher._sample.sample import Sample
 from rademacher._tables import verdicts
 from rademacher._tables.attempts import Attempts
-from rademacher._tables.candidates import real_candidates
+from rademacher._tables.candidates import doubt_candidates
 from rademacher._tables.frame import Frame, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth, as_losses
-from rademacher._tables.roles import Choices
-from rademacher._tables.totals import holds_totals, refuse_totals, statistics_named
+from rademacher._tables.roles import NUMBERED_AFRESH
+from rademacher._tables.totals import refuse_totals, statistics_named
 
 FIELDS = ("item", "candidate", "repeat", "group", "strata", "value", "truth")
 
@@ -34,7 +33,7 @@ def read_records(
         raise InputError("A long table needs --item and --value, and mostly --candidate too.")
     parts, sources, notes, count = [], [], list[str](), 0
     for read in readers:
-        frame = read.whole(options.get("truth"), refuse=False)
+        frame = read.whole(options.get("truth"))
         if "truth" not in options:
             value = frame.find(str(options["value"]), "--value")
             frame = replace(
@@ -55,8 +54,16 @@ def read_records(
     source = sources[0] if len(sources) == 1 else counted(len(sources), "file")
     if "only" in options:
         records = _of_candidates(records, options["only"], source, notes)
-    if "totals" not in options:
-        records = _without_totals(records, frame, notes)
+    for word in () if "totals" in options else records["item"].unique():
+        if statistics_named(word) is not None:
+            refuse_totals(f"{source}: the item {word!r}")
+    overrides = []
+    if "strata" in options and (records.groupby("item")["strata"].nunique() > 1).any():
+        names = records[["strata", "item"]].map(as_name).astype(str)
+        items = names["strata"] + " / " + names["item"].where(names["item"] != "")
+        alike = ["item", "group"] if options.get("group") == options["item"] else ["item"]
+        records = records.assign(**dict.fromkeys(alike, items))
+        overrides.append(NUMBERED_AFRESH)
     table = pivot(
         records["item"],
         records["candidate"],
@@ -69,13 +76,12 @@ def read_records(
         groups=records.get("group"),
         group_name=options.get("group"),
         strata=records.get("strata"),
-        attempts=_attempts(options, missing),
+        attempts=attempts_of(options, missing),
     )
     wide = Frame.of(pd.DataFrame(table.X, columns=table.layout.names, copy=False), source)
     columns = range(len(wide.names))
-    choices = Choices("predictions" if "truth" in options else "results")
-    _, overrides = real_candidates(
-        wide, columns, {*columns} if "only" in options else (), None, choices
+    overrides += doubt_candidates(
+        wide, columns, columns if "only" in options else (), "truth" not in options
     )
     table.layout = replace(table.layout, overrides=tuple(overrides))
     return table
@@ -88,13 +94,14 @@ def _fields(frame: Frame, options: ResultsOptions) -> pd.DataFrame:
         raise InputError("--item, --candidate and --value must name three different columns.")
     fields = {name: frame.series(at[name]).array for name in FIELDS[:-2] if name in at}
     if "truth" in at:
-        fields["value"] = Truth(frame, at["truth"], str(options["loss"])).losses(at["value"])
+        truth = Truth.of(frame, at["truth"], str(options["loss"]))
+        (fields["value"],) = truth.losses(frame, [at["value"]])
     else:
         fields["value"] = frame.numbers(at["value"])
     return pd.DataFrame(fields, copy=False)
 
 
-def _attempts(options: ResultsOptions, missing: Missing) -> Attempts | None:
+def attempts_of(options: ResultsOptions, missing: Missing) -> Attempts | None:
     counts = {every: options.get(name) for every, name in ((False, "pass_at"), (True, "pass_all"))}
     asked = [Attempts(k, every) for every, k in counts.items() if isinstance(k, int)]
     if len(asked) > 1 or (asked and missing.higher_is_better is False):
@@ -113,24 +120,6 @@ def _of_candidates(records: Any, only: Sequence[str], source: str, notes: list[s
     if others := sorted({*names.values()} - {*only}):
         notes.append(f"Left out {counted(len(others), 'candidate')}: {listed(others)}.")
     return records[records["candidate"].isin([label for label in names if names[label] in only])]
-
-
-def _without_totals(records: Any, frame: Frame, notes: list[str]) -> Any:
-    """Leave out each candidate's totals, which stand among the records as if they were items."""
-    named = {item: statistics_named(item) for item in records["item"].unique()}
-    words = sorted(item for item, statistics in named.items() if statistics is not None)
-    if not words:
-        return records
-    marked = records["item"].isin(words)
-    values = records[~marked].groupby("candidate", observed=True)["value"]
-    of_candidate = {name: column.to_numpy(np.float64) for name, column in values}
-    for word, totals in records[marked].groupby("item", observed=True):
-        pairs = zip(totals["candidate"], totals["value"], strict=True)
-        columns = [np.append(of_candidate.get(name, []), figure) for name, figure in pairs]
-        if frame.in_memory or not holds_totals(columns, -1, 1, named[word] or []):
-            refuse_totals(f"{frame.source}: the item {word!r}")
-    notes.append(f"Left out the records of totals ({listed(words)}).")
-    return records[~marked]
 
 
 def _short_names(sources: list[str]) -> list[str]:

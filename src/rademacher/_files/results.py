@@ -7,19 +7,22 @@ from typing import Any, Unpack
 
 from rademacher._arguments import check_range
 from rademacher._errors import InputError
-from rademacher._files.cluster import table_of
 from rademacher._files.formats import FrameReader
 from rademacher._files.logs import is_log, read_logs
 from rademacher._files.options import ResultsOptions, TableOptions, checked, choices_of, recorded
 from rademacher._files.parquet import ParquetFiles
-from rademacher._files.records import FIELDS, read_records
+from rademacher._files.records import FIELDS, attempts_of, read_records
 from rademacher._files.source import is_path
 from rademacher._sample.sample import Sample
-from rademacher._tables.distributed import DistributedSample
+from rademacher._tables.distributed import DistributedSample, spread_table
 from rademacher._tables.missing import Missing
+from rademacher._tables.roles import Choices
+from rademacher._tables.totals import without_totals
+from rademacher._tables.wide import Conversion, wide_table
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
-_LONG_OPTIONS = ("item", "candidate", "value", "repeat", "pass_at", "pass_all")
+_LONG_OPTIONS = ("item", "candidate", "value", "repeat")
+_ATTEMPTS = ("pass_at", "pass_all")
 _COMMON_OPTIONS = ("group", "strata", "missing", "higher_is_better", "value_range")
 
 
@@ -89,9 +92,10 @@ def read_results(
         sources = [files]
     shaped = any(name in options for name in (*_LONG_OPTIONS, "truth"))
     if any(_is_log(source, shaped=shaped) for source in sources):
-        _refuse_unused(options, {*options} - {*_LOG_OPTIONS, *_COMMON_OPTIONS}, "tables, not logs")
-        of_logs: dict[str, Any] = {**options}
-        table = read_logs(list(map(Path, sources)), **of_logs)
+        of_logs: dict[str, Any] = {n: one for n, one in options.items() if n not in _ATTEMPTS}
+        _refuse_unused(options, {*of_logs} - {*_LOG_OPTIONS, *_COMMON_OPTIONS}, "tables, not logs")
+        attempts = attempts_of(options, Missing())
+        table = read_logs(list(map(Path, sources)), attempts=attempts, **of_logs)
     else:
         _refuse_unused(options, _LOG_OPTIONS, "evaluation logs, not tables")
         table = _read_table(sources, options, scheduler)
@@ -103,7 +107,7 @@ def read_features(
 ) -> Sample:
     """Return a file's numeric columns, without its ids. A large file is streamed."""
     options = checked(options, TableOptions)
-    table = table_of(FrameReader(path, options), choices_of(options, holds="numbers"), scheduler)
+    table = _wide(FrameReader(path, options), choices_of(options, holds="numbers"), scheduler)
     return _with_reading(table, [path], options, scheduler)
 
 
@@ -150,7 +154,7 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
     higher_is_better = options.get("higher_is_better") if truth is None else False
     missing = Missing(options.get("missing", "refuse"), higher_is_better, value_range)
     fields: dict[str, Any] = {name: options.get(name) for name in FIELDS if name in options}
-    long = any(name in options for name in _LONG_OPTIONS)
+    long = any(name in options for name in (*_LONG_OPTIONS, *_ATTEMPTS))
     labels = [fields[name] for name in fields if loss == "error" or name not in ("value", "truth")]
     readers = [
         FrameReader(
@@ -172,7 +176,24 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
         )
     holds = "results" if truth is None else "predictions"
     named = {"outcome": truth, "only": options.get("only"), "strata": options.get("strata")}
-    return table_of(readers[0], choices_of(options, holds=holds, **named), scheduler, loss, missing)
+    return _wide(readers[0], choices_of(options, holds=holds, **named), scheduler, loss, missing)
+
+
+def _wide(
+    read: FrameReader,
+    choices: Choices,
+    scheduler: str | None,
+    loss: str | None = None,
+    missing: Missing | None = None,
+) -> Sample:
+    """Return a table with a row per example, which a cluster reads if there is one and it can."""
+    files = read.data if isinstance(read.data, ParquetFiles) and scheduler is not None else None
+    # Dropping rows moves those after them, which a worker could not know.
+    if not files or not files.parts[0].source.is_file or (missing and missing.policy == "drop"):
+        return wide_table(read, choices, loss, missing)
+    head = next(without_totals(read, choices.totals, choices.outcome))
+    conversion = Conversion.of(head, choices, loss, missing)
+    return spread_table(conversion, *files.tasks(), files.frames, choices, scheduler)
 
 
 def _refuse_unused(options: ResultsOptions, names: Iterable[str], purpose: str) -> None:

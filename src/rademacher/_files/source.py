@@ -24,9 +24,8 @@ from rademacher._files import limits
 _GZIP_MARK = b"\x1f\x8b"
 _PIECE_BYTES = 1 << 23
 _PIPE_BYTES_IN_MEMORY = 1 << 26
-# In order of preference. A few names among many digits cannot tell more code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_UNMARKED_WIDE_ENCODINGS = ["utf_32", "utf_16_le", "utf_16_be"]
+# A few names among many digits cannot tell more code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def is_path(data: object) -> bool:
@@ -134,10 +133,9 @@ class Text:
         if len(start) == _PIECE_BYTES and b"\0" not in start:
             # Cut between characters.
             start = start[: start.rfind(b"\n") + 1]
-        # A table is no prose, so however messy its text looks, any encoding that fits is kept.
-        known, mess = (_UNMARKED_WIDE_ENCODINGS, 1) if b"\0" in start[:2] else (_ENCODINGS, 1e9)
-        matches = from_bytes(start, threshold=mess, cp_isolation=known, preemptive_behaviour=False)
-        return min((match.encoding for match in matches), key=known.index, default="utf_8")
+        # A table is no prose, so however messy its text looks, the best encoding is kept.
+        best = from_bytes(start, threshold=1e9, cp_isolation=_ENCODINGS).best()
+        return best.encoding if best else "utf_8"
 
     def pieces(self) -> Iterator[bytes]:
         decoder = self._codec.incrementaldecoder()

@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import compress
 from typing import IO, Any
 
 import numpy as np
@@ -32,11 +31,8 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
         try:
             _check_limits(stream, source.name)
             stream.seek(0)
-            rows, notes = _choose_sheet(
-                CalamineWorkbook.from_filelike(stream),
-                source.name,
-                options.get("sheet"),
-            )
+            book = CalamineWorkbook.from_filelike(stream)
+            rows, notes = _choose_sheet(book, source.name, options.get("sheet"))
         except (InputError, KeyboardInterrupt, MemoryError):
             raise
         except BaseException as error:
@@ -46,20 +42,12 @@ def read_workbook(source: Source, options: TableOptions) -> Iterator[Frame]:
                 "as xlsx or CSV."
             ) from None
     header = find_header(rows[:ROWS_TO_SEARCH], source.name, options)
-    below = rows[header.rows :]
-    blank = np.array(list(map(is_blank, below)), bool)
-    data = list(compress(below, ~blank))
-    decimal = options.get("decimal") or decimal_mark(
-        cell for row in data[:ROWS_TO_SEARCH] for cell in row
-    )
-    columns = [column_of(_plain(cells)) for cells in zip(*data, strict=True)]
-    yield Frame(
-        source.name,
-        header.names,
-        from_columns(columns),
-        numerals=Numerals(decimal),
-        notes=notes + header.notes,
-    ).with_empty_rows(blank)
+    data = rows[header.rows :]
+    cells = (cell for row in data[:ROWS_TO_SEARCH] for cell in row)
+    numerals = Numerals(options.get("decimal") or decimal_mark(cells))
+    table = from_columns([column_of(_plain(cells)) for cells in zip(*data, strict=True)])
+    frame = Frame(source.name, header.names, table, 0, numerals, notes=notes + header.notes)
+    yield frame.without_empty_rows(np.array(list(map(is_blank, data)), bool))
 
 
 def _plain(cells: tuple[Any, ...]) -> list[Any]:

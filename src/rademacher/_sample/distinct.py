@@ -8,7 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from rademacher._errors import InputError
+from rademacher._sample.digests import joint_digests
 from rademacher._sample.randomness import Keys, positions
+
+
+def within_strata(ids: Keys, strata: Keys | None) -> Keys:
+    """Return a key for each example. Tasks commonly number their items afresh."""
+    return ids if strata is None else joint_digests(strata, ids)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,9 +24,10 @@ class DistinctKeys:
     pieces: tuple[tuple[int, Keys | range], ...] = ()
 
     @classmethod
-    def of(cls, keys: Keys | None, start: int = 0) -> Self:
-        if keys is None:
+    def of(cls, ids: Keys | None, strata: Keys | None = None, start: int = 0) -> Self:
+        if ids is None or len(ids) == 0:
             return cls()
+        keys = within_strata(ids, strata)
         first, last = int(keys[0]), int(keys[-1])
         counts_up = last - first == len(keys) - 1 and (keys[1:] > keys[:-1]).all()
         return cls(((start, range(first, last + 1) if counts_up else keys),))

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -27,6 +26,9 @@ DIRECTED_WORDS = {
 ANSWER_WORDS = {"yes": 1.0, "no": 0.0}
 _MISSING_WORDS = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 _LONGEST_NUMBER = 400
+# Full-width characters, the typeset minus, and the spaces that group digits.
+_ASCII_FORMS = {0xFEE0 + code: code for code in range(33, 127)} | {0x2212: ord("-")}
+_ASCII_FORMS |= dict.fromkeys([0xA0, 0x2009, 0x202F], ord(" "))
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -116,14 +118,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
 
 
 def _plain(cell: str) -> str:
-    if not cell.isascii():
-        # Raised and circled digits would change their meaning.
-        cell = "".join(c if c.isdigit() and not c.isdecimal() else _ascii_form(c) for c in cell)
-    return cell.strip().lower()
-
-
-def _ascii_form(character: str) -> str:
-    return "-" if character == "−" else unicodedata.normalize("NFKC", character)
+    return cell.translate(_ASCII_FORMS).strip().lower()
 
 
 def _matches(text: str) -> dict[str, re.Match[str]]:

@@ -14,7 +14,7 @@ from rademacher._errors import InputError
 from rademacher._plurals import counted
 from rademacher._progress import track
 from rademacher._sample.digests import joint_digests, row_digests
-from rademacher._sample.distinct import DistinctKeys
+from rademacher._sample.distinct import DistinctKeys, within_strata
 from rademacher._sample.fingerprint import Fingerprint
 from rademacher._sample.randomness import Keys, content_keys, positions, row_uniforms
 
@@ -83,9 +83,9 @@ class Block:
     @property
     def keys(self) -> Keys:
         """What the random signs of these rows are keyed by."""
-        if self.ids is not None:
-            return self.ids
-        return positions(self.start, self.start + len(self.values))
+        if self.ids is None:
+            return positions(self.start, self.start + len(self.values))
+        return within_strata(self.ids, self.strata)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +114,6 @@ class Layout:
     higher_is_better: bool | None = None
     # How many candidates are known to have been tried, where the reader left some out.
     tried: int | None = None
-    # False where the source shows that values between the ends of the range can occur.
-    binary: bool | None = None
     # Sentences for the user on how the source was read.
     notes: tuple[str, ...] = ()
     # The reader's options, kept in a certificate so that `check` reads the source the same way.
@@ -155,7 +153,6 @@ class Sample(ABC):
     def load(self) -> "MemorySample":
         """Return the same table with all its rows in memory."""
         blocks = sorted(self.reduce(_listed), key=lambda block: block.start)
-
         return MemorySample(self.layout, joined_blocks(blocks))
 
     def leading(self, rows: int) -> "Sample":
@@ -186,10 +183,9 @@ class MemorySample(Sample):
     def __init__(
         self, layout: Layout, block: Block, id_labels: Any = None, *, may_be_empty: bool = False
     ) -> None:
-        """`id_labels` are the rows' ids as the user wrote them, for messages and for matching."""
         if 0 in getattr(block.values, "shape", [len(block)]) and not may_be_empty:
             refuse_empty(layout.source)
-        DistinctKeys.of(block.ids).refuse_repeats(layout.source, layout.id_column, id_labels)
+        DistinctKeys.of(block.ids, block.strata).refuse_repeats(layout.source, layout.id_column)
         self.layout, self.block, self.id_labels = layout, block, id_labels
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A:
@@ -268,13 +264,11 @@ class MemorySample(Sample):
 class StreamedSample(Sample):
     """A table whose blocks are read afresh on each pass, and never all held."""
 
-    def __init__(
-        self, layout: Layout, read: Callable[[], Iterable[Block]], n_blocks: int | None = None
-    ) -> None:
-        self.layout, self._read, self._n_blocks = layout, read, n_blocks
+    def __init__(self, layout: Layout, read: Callable[[], Iterable[Block]]) -> None:
+        self.layout, self._read = layout, read
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
-        blocks = track(self._read(), "Reading rows", self._n_blocks)
+        blocks = track(self._read(), "Reading rows")
         return add_up(summarise(block) for block in blocks if len(block.values))
 
 
@@ -296,7 +290,7 @@ def map_blocks(table: Sample, change: Callable[[Block], Block], **layout_changes
     """Return `table` with `change` applied to its blocks, and the given changes to its layout."""
     layout = replace(table.layout, **layout_changes)
     if isinstance(table, MemorySample):
-        return MemorySample(layout, change(table.block), table.id_labels)
+        return MemorySample(layout, change(table.block))
     return MappedSample(table, layout, change)
 
 
@@ -339,4 +333,4 @@ def _listed(block: Block) -> list[Block]:
 
 
 def _with_ids(block: Block, summarise: Callable[[Block], Any]) -> Together:
-    return Together((summarise(block), DistinctKeys.of(block.ids, block.start)))
+    return Together((summarise(block), DistinctKeys.of(block.ids, block.strata, block.start)))

@@ -113,7 +113,7 @@ def _is_default(data: Any, names: Keys) -> bool:
 
 def _length(data: Any) -> int:
     if isinstance(data, Sample):
-        return data.reduce(_count)
+        return data.reduce(len)
     return int(data.shape[0]) if hasattr(data, "shape") else len(data)
 
 
@@ -123,7 +123,3 @@ def _source(rows: Sequence[Any], otherwise: str = "X") -> str:
 
 def _ids(block: Block) -> list[tuple[int, Any]]:
     return [(block.start, block.ids)]
-
-
-def _count(block: Block) -> int:
-    return len(block)

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._errors import InputError
+from rademacher._sample.cells import Column, shown
+
+# With a fixed number of attempts, so many items would hardly all have just one pass.
+_ITEMS_TO_TELL = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +44,20 @@ class Attempts:
             f"Each score is {self}: the chance that {which} of {self.k:,} independent attempts "
             "at the item would pass, estimated without bias from its repeats."
         )
+
+
+def refuse_retries(source: str, made: NDArray[Any], totals: NDArray[Any], names: Column) -> None:
+    """Refuse attempts that stop at an item's first 1, or its first 0, which biases their mean.
+
+    `made` counts the attempts, and `totals` adds up their values, by item and candidate.
+    """
+    early = (made > 0) & (made < made.max(axis=0))
+    for hits in (totals, made - totals):
+        stops = np.where(early, hits == 1, ~(hits > 1)).all(axis=0)
+        telling = np.minimum(early.sum(axis=0), (made > 1).sum(axis=0)) >= _ITEMS_TO_TELL
+        if (stops & telling).any():
+            raise InputError(
+                f"{source}: candidate {shown(names[(stops & telling).argmax()])} seems to have "
+                "been retried until it passed, or failed, so the mean of its attempts is biased. "
+                "Give each item the same number of attempts, or keep only each item's first."
+            )

@@ -1,8 +1,7 @@
 """Columns that pass for candidates and are none: totals, oracles, labels, costs and questions."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -12,44 +11,25 @@ from rademacher._sample.cells import Column, loosely, read_numbers
 from rademacher._tables.frame import Frame
 from rademacher._tables.totals import rounding_of, statistics_named
 
-if TYPE_CHECKING:
-    from rademacher._tables.roles import Choices
-
 _CANDIDATES = re.compile(r"(?:model|candidate|system|method|algorithm|strategy|rule)(?:s|name|id)?")
 _MODEL = re.compile(r"gpt|claude|llama|mi[sx]tral|qwen|gemini|gemma|deepseek|^(?:model|prompt).?\d")
 _QUESTION = re.compile(r"(?:q|question|item|example|problem|doc|sample|humaneval/|mbpp/)\d+|.+\?")
+# A name is doubted only if it says nothing else: "low_cost" and "label_smoothing" are candidates.
 _BYSTANDER = re.compile(
     r"labels?|target|gold|(?:ground )?truth|y true|answer|epoch|seed|run|trial|fold|step|repeat"
-    r"|(?:.+ )?(?:cost|price|latency|duration|tokens|usd|ms|seconds)"
+    r"|(?:cost|price|latency|duration|tokens|seconds)(?: (?:usd|eur|s|ms|sec|seconds))?"
 )
 _ROWS_TO_COMPARE = 200
 # An oracle beats each real candidate on so many rows, and yet is not always at its best.
 _LEAST_LEAD = 10
 
 
-def real_candidates(
-    head: Frame,
-    data: Sequence[int],
-    declared: Collection[int],
-    id_column: int | None,
-    choices: "Choices",
-) -> tuple[list[int], list[str]]:
-    """Return the columns without a file's totals, and a sentence for each doubt overridden."""
+def doubt_candidates(
+    head: Frame, data: Sequence[int], declared: Collection[int], results: bool
+) -> list[str]:
+    """Refuse a column that is no candidate, or return a sentence for each that was `declared`."""
     overrides = []
-    results = choices.holds == "results"
-    if results and (sign := _sign_of_lying_sideways(head, data, id_column)):
-        if choices.id is None and not declared:
-            raise InputError(
-                f"{head.source}: {sign}, which suggests that each row is a candidate. This needs "
-                "one row per example and one column per candidate: averages are not enough, and a "
-                "table on its side must be transposed. If the rows are examples, name their column "
-                "as the id (--id), or name the candidates (--only)."
-            )
-        overrides.append(f"The rows were declared to be examples, though {sign}.")
-    totals = {*_totals(head, data)} - {*declared} if results else set()
-    doubts = dict.fromkeys(totals if head.in_memory else (), "holds the totals of the others")
-    data = [column for column in data if column not in totals]
-    for column, doubt in (doubts | dict(_doubts(head, data, results))).items():
+    for column, doubt in dict(_doubts(head, data, results)).items():
         if column not in declared:
             raise InputError(
                 f"{head.source}: {head.title(column)} {doubt}, and as a candidate it could win. "
@@ -59,34 +39,28 @@ def real_candidates(
         overrides.append(
             f"It was declared that {head.title(column)} is a candidate, though it {doubt}."
         )
-    return list(data), overrides
+    return overrides
 
 
-def _sign_of_lying_sideways(head: Frame, data: Sequence[int], id_column: int | None) -> str | None:
-    def most(pattern: re.Pattern[str], names: Sequence[object], how: str) -> bool:
-        return 2 * sum(bool(getattr(pattern, how)(loosely(n))) for n in names) > len(names)
+def sign_of_lying_sideways(head: Frame, data: Sequence[int], id_column: int | None) -> str | None:
+    def most(matches: Callable[[str], object], names: Sequence[object]) -> bool:
+        return 2 * sum(bool(matches(loosely(name))) for name in names) > len(names)
 
     columns = [head.names[column] for column in data[:100]]
-    if len(data) > max(len(head), 4) and most(_QUESTION, columns, "fullmatch"):
+    if len(data) > max(len(head), 4) and most(_QUESTION.fullmatch, columns):
         return "the columns are named as questions are"
     if id_column is None:
         return None
-    name = loosely(head.name(id_column))
+    name, rows = loosely(head.name(id_column)), head.cells(id_column, slice(100)).tolist()
     # A prompt may as well be an example, but one with a lone fraction beside it is a mean.
     means = name == "prompt" and len(data) == 1 and (_numbers(head, data) % 1 > 0).any()
     if _CANDIDATES.fullmatch(name) or means:
         return f"the rows are named by {head.title(id_column)}"
-    rows = head.cells(id_column, slice(100)).tolist()
-    if (
-        len(data) > len(head)
-        and most(_MODEL, rows, "search")
-        and not most(_MODEL, columns, "search")
-    ):
-        return "the rows are named as models are"
-    return None
+    models = most(_MODEL.search, rows) and not most(_MODEL.search, columns)
+    return "the rows are named as models are" if models and len(data) > len(head) else None
 
 
-def _totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
+def columns_of_totals(head: Frame, data: Sequence[int]) -> Iterator[int]:
     """Yield the columns that are named as a total or the like of the others, and hold it."""
     named = {
         c: found
@@ -116,6 +90,8 @@ def _doubts(head: Frame, data: Sequence[int], results: bool) -> Iterator[tuple[i
         yield column, "is named as a label, a cost or a setting is"
     if len(data) < 3 or not results:
         return
+    for column in columns_of_totals(head, data):
+        yield column, "holds the totals of the others"
     first = _numbers(head.rows(slice(_ROWS_TO_COMPARE)), data)
     for extreme in (np.max, np.min):
         for at in np.flatnonzero((extreme(first, axis=1) == first.T).all(axis=1))[:2]:

@@ -1,6 +1,7 @@
 """Whatever the user passes, as a `Sample`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,10 +10,9 @@ import pandas as pd
 
 from rademacher._errors import InputError
 from rademacher._sample.cells import label_keys
-from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, MemorySample, Sample, map_blocks
 from rademacher._tables.align import aligned
-from rademacher._tables.frame import Frame
+from rademacher._tables.frame import Frame, complete_keys
 from rademacher._tables.native import as_pandas, from_columns, is_pandas, matrix_of, vector_of
 from rademacher._tables.roles import Choices
 from rademacher._tables.wide import names_by_key, wide_table
@@ -89,16 +89,10 @@ def _with_labels(table: Sample, role: str, labels: Any, *, by_position: bool) ->
             "from. Pass one label for each row, or for a file name the column in read_results."
         )
     cells = aligned(labels, role, table, by_position=by_position)
-    keys = Frame(layout.source, [f"{role}="], from_columns([cells])).keys(0, _ROLES[role])
+    keys = complete_keys(cells, _ROLES[role])
     found = {"group_column": "groups="} if role == "groups" else {"strata": names_by_key(cells)}
-    return map_blocks(table, _AddKeys(role, keys), **found)
+    return map_blocks(table, partial(_add_keys, **{role: keys}), **found)
 
 
-@dataclass(frozen=True, slots=True)
-class _AddKeys:
-    role: str
-    keys: Keys
-
-    def __call__(self, block: Block) -> Block:
-        keys: dict[str, Any] = {self.role: self.keys[block.start : block.start + len(block)]}
-        return replace(block, **keys)
+def _add_keys(block: Block, **keys: Any) -> Block:
+    return replace(block, **{role: keys[role][block.start :][: len(block)] for role in keys})

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rademacher._errors import InputError
@@ -23,41 +22,48 @@ _HEAD_ROWS = 10_000
 _CONNECT_SECONDS = 10
 
 
+@dataclass(eq=False, repr=False)
 class DistributedSample(Sample):
     """A table in parts, each read and summarised by a task of its own."""
 
-    def __init__(
-        self, layout: Layout, parts: Mapping[int, Any], rows: int, scheduler: str | None = None
-    ) -> None:
-        """`parts` has a function that yields blocks, or a delayed one, by the row where it starts.
-
-        Together they hold `rows`. Without a scheduler's address, Dask's default runs the tasks.
-        """
-        self.layout, self._parts, self._rows, self._scheduler = layout, parts, rows, scheduler
+    layout: Layout
+    # What Dask hands to `read`, such as a delayed chunk, by the row where it starts.
+    parts: Mapping[int, Any]
+    # Yields the blocks of a part, given its start.
+    read: Callable[[Any, int], Iterable[Block]]
+    rows: int
+    # Without an address, Dask's default runs the tasks.
+    scheduler: str | None = None
 
     def leading(self, rows: int) -> Sample:
-        stop = min((start for start in self._parts if start >= rows), default=self._rows)
-        parts = {start: part for start, part in self._parts.items() if start < rows}
-        return DistributedSample(self.layout, parts, stop, self._scheduler)
+        stop = min((start for start in self.parts if start >= rows), default=self.rows)
+        return replace(
+            self, parts={at: self.parts[at] for at in self.parts if at < rows}, rows=stop
+        )
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A | None:
-        with _connected(self._scheduler) as client:
-            from dask.delayed import delayed
-
-            # As a callable that Dask neither takes apart nor hashes.
-            summarise_part = delayed(partial(_summarise_part, summarise), traverse=False)
-            tasks = [summarise_part(part) for part in self._parts.values()]
-            while len(tasks) > 1:
-                starts = range(0, len(tasks), _FAN_IN)
-                tasks = [delayed(add_up)(tasks[start : start + _FAN_IN]) for start in starts]
-            total = tasks[0].compute(scheduler=client)
+        total = _over(self.parts, partial(_summarise_part, summarise, self.read), self.scheduler)
         summary, rows = (None, 0) if total is None else total.parts
-        confirm_rows(self.layout.source, rows, self._rows)
+        confirm_rows(self.layout.source, rows, self.rows)
         return summary
 
 
-def _summarise_part(summarise: Callable[[Block], A], read: Callable[[], Iterable[Block]]) -> Any:
-    return add_up(Together((summarise(block), len(block))) for block in read() if len(block))
+def _summarise_part(summarise: Any, read: Any, part: Any, start: int) -> Any:
+    return add_up(Together((summarise(one), len(one))) for one in read(part, start) if len(one))
+
+
+def _over(parts: Mapping[int, Any], summarise: Any, scheduler: str | None) -> Any:
+    """Add up `summarise(part, start)`, in a tree of tasks."""
+    with _connected(scheduler) as client:
+        from dask.delayed import delayed
+
+        # As a callable that Dask neither takes apart nor hashes.
+        task = delayed(summarise, traverse=False)
+        tasks = [task(part, start) for start, part in parts.items()]
+        while len(tasks) > 1:
+            starts = range(0, len(tasks), _FAN_IN)
+            tasks = [delayed(add_up)(tasks[start : start + _FAN_IN]) for start in starts]
+        return tasks[0].compute(scheduler=client)
 
 
 @contextmanager
@@ -90,8 +96,6 @@ def dask_table(data: Any, source: str, choices: Choices) -> Sample:
 
 
 def _array_table(array: Any, source: str) -> Sample:
-    from dask.delayed import delayed
-
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
         raise InputError(
             f"Got {source} with {array.ndim} dimensions and values of type {array.dtype}; pass "
@@ -107,13 +111,12 @@ def _array_table(array: Any, source: str) -> Sample:
         array = array.rechunk({0: "auto", 1: -1})
     starts = accumulate(array.chunks[0], initial=0)
     chunks = zip(array.to_delayed()[:, 0], starts, array.chunks[0], strict=False)
-    parts = {
-        at: delayed(partial)(_array_blocks, chunk, at, source) for chunk, at, rows in chunks if rows
-    }
-    return DistributedSample(Layout(range(array.shape[1]), source), parts, array.shape[0])
+    parts = {start: chunk for chunk, start, rows in chunks if rows}
+    layout = Layout(range(array.shape[1]), source)
+    return DistributedSample(layout, parts, partial(_array_blocks, source), array.shape[0])
 
 
-def _array_blocks(chunk: Any, start: int, source: str) -> list[Block]:
+def _array_blocks(source: str, chunk: Any, start: int) -> list[Block]:
     return [Block(matrix_of(chunk, source), start)]
 
 
@@ -123,52 +126,46 @@ def _frame_table(data: Any, source: str, choices: Choices) -> Sample:
 
     # Dask numbers each partition of a file from 0, which names no row.
     numbered = data.index.name is None and data.index.dtype.kind in "iu"
-    as_frame = partial(_frame, source=source, numbered=numbered and not data.known_divisions)
+    frames = partial(_frames, source, numbered and not data.known_divisions)
     # Dask may fuse partitions differently in each expression, so all is done on these.
     partitions = data.to_delayed()
     lengths = compute(*map(delayed(len), partitions))
-    starts = list(accumulate(lengths, initial=0))
-    filled = [at for at, length in enumerate(lengths) if length]
-    if not filled:
+    *starts, rows = accumulate(lengths, initial=0)
+    parts = {at: part for at, part, n in zip(starts, partitions, lengths, strict=True) if n}
+    if not parts:
         refuse_empty(source)
-    tops = (
-        partitions[at].head(_HEAD_ROWS - starts[at]) for at in filled if starts[at] < _HEAD_ROWS
+    tops = compute(*(parts[at].head(_HEAD_ROWS - at) for at in parts if at < _HEAD_ROWS))
+    head = next(
+        without_totals(partial(frames, pd.concat(tops), 0), None if rows <= _HEAD_ROWS else 0)
     )
-    head = as_frame(pd.concat(compute(*tops)), 0)
-    if starts[-1] <= _HEAD_ROWS:
-        head = next(without_totals(lambda: [head], choices.totals))
-    conversion = Conversion.of(head, choices)
-    convert = partial(_frame_blocks, conversion, as_frame)
-    parts = {
-        starts[at]: delayed(partial)(
-            convert, partitions[at], starts[at], choices.totals if at == filled[-1] else 0
-        )
-        for at in filled
-    }
-
-    def one_row_of_each_stratum() -> Iterator[Frame]:
-        first_rows = partial(_first_of_each, conversion.roles.strata, as_frame)
-        yield from compute(*(delayed(first_rows)(partitions[at]) for at in filled))
-
-    return DistributedSample(
-        conversion.unread_layout((), one_row_of_each_stratum), parts, starts[-1]
-    )
+    return spread_table(Conversion.of(head, choices), parts, rows, frames, choices)
 
 
-def _frame(rows: Any, start: int, *, source: str, numbered: bool) -> Frame:
-    return replace(Frame.of(rows.reset_index(drop=True) if numbered else rows, source), start=start)
+def _frames(source: str, renumber: bool, rows: Any, start: int) -> list[Frame]:
+    rows = rows.reset_index(drop=True) if renumber else rows.rename_axis(rows.index.name or "")
+    return [replace(Frame.of(rows, source), start=start)]
 
 
-def _first_of_each(column: Any, as_frame: Callable[..., Frame], rows: Any) -> Frame:
-    frame = as_frame(rows, 0)
-    return replace(frame, data=frame.data[~np.asarray(frame.series(column).duplicated())])
-
-
-def _frame_blocks(
+def spread_table(
     conversion: Conversion,
-    as_frame: Callable[..., Frame],
-    rows: Any,
-    start: int,
-    totals: int | None,
-) -> Iterator[Block]:
-    return map(conversion.block, without_totals(lambda: [as_frame(rows, start)], totals))
+    parts: Mapping[int, Any],
+    rows: int,
+    frames: Callable[[Any, int], Iterable[Frame]],
+    choices: Choices,
+    scheduler: str | None = None,
+) -> Sample:
+    """Return the table whose `frames` the workers read from each part, given its start."""
+    last = max(parts)
+
+    def blocks(part: Any, start: int) -> Iterator[Block]:
+        # Only the last task can meet totals. It sees too few rows to prove them, and refuses them.
+        totals = choices.totals if start == last else 0
+        read = partial(frames, part, start)
+        return map(conversion.block, without_totals(read, totals, choices.outcome))
+
+    def strata_in(part: Any, start: int) -> list[tuple[int, str]]:
+        return [*(conversion.strata_in(frames(part, start)) or {}).items()]
+
+    strata = None if choices.strata is None else dict(_over(parts, strata_in, scheduler))
+    layout = conversion.unread_layout((), strata)
+    return DistributedSample(layout, parts, blocks, rows - (choices.totals or 0), scheduler)

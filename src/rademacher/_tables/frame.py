@@ -1,9 +1,9 @@
 """Rows of a source in a pandas frame, with what it takes to read their cells and name a fault."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -56,11 +56,9 @@ class Frame:
     in_memory: bool = False
     # The columns that only say which folder a row was kept in.
     partitions: Sequence[Name] = ()
-    # Sentences on how these rows were read, and how many empty rows lay among them.
+    # Sentences on how these rows were read, and how many empty rows lay between them.
     notes: tuple[str, ...] = ()
     empty_rows: int = 0
-    # How many of those have data below them.
-    inner_empty_rows: int = 0
 
     @classmethod
     def of(cls, data: pd.DataFrame, source: str) -> "Frame":
@@ -77,10 +75,12 @@ class Frame:
     def rows(self, kept: slice) -> "Frame":
         return replace(self, data=self.data.iloc[kept])
 
-    def with_empty_rows(self, blank: NDArray[np.bool_]) -> "Frame":
-        """Record which of the source's rows were skipped as empty."""
-        inner = blank & np.logical_or.accumulate(~blank[::-1])[::-1]
-        return replace(self, empty_rows=int(blank.sum()), inner_empty_rows=int(inner.sum()))
+    def without_empty_rows(self, blank: NDArray[np.bool_], *, last: bool = True) -> "Frame":
+        """Skip the rows that are blank. In a lone column, one above a value is an empty cell."""
+        inner = blank & (np.logical_or.accumulate(~blank[::-1])[::-1] | (not last))
+        kept = ~blank | inner if len(self.names) == 1 else ~blank
+        data = self.data[kept].reset_index(drop=True)
+        return replace(self, data=data, empty_rows=int((inner & ~kept).sum()))
 
     @cached_property
     def has_index(self) -> bool:
@@ -94,7 +94,7 @@ class Frame:
         return np.array([isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds], bool)
 
     @cached_property
-    def _ids(self) -> dict[int, Keys]:
+    def _keys(self) -> dict[tuple[int, str], Keys]:
         return {}
 
     def name(self, column: int) -> Name:
@@ -113,10 +113,10 @@ class Frame:
         return f"{self.source}, data row {self.start + row + 1:,}, {self.title(column)}"
 
     def find(self, name: Name, purpose: str) -> int:
-        """Return the position of a column, whose name may differ in case, spaces and the like."""
         return self.find_all([name], purpose)[0]
 
     def find_all(self, names: Sequence[Name], purpose: str) -> list[int]:
+        """Return the positions of columns, whose names may differ in case, spaces and the like."""
         found: dict[Name, int] = {}
         for spelling in (str, loosely):
             wanted = [name for name in names if name not in found]
@@ -165,24 +165,15 @@ class Frame:
 
     def keys(self, column: int, what: str) -> Keys:
         """Return the key of each label in a column, and refuse a missing one."""
-        if what == "id" and column in self._ids:
-            return self._ids[column]
-        cells = self.cells(column)
-        keys, empty = label_keys(cells)
-        if what != "id" and cells.dtype == object:
-            codes, labels = distinct(cells)
-            empty = empty | np.array(list(map(means_no_label, labels)))[codes]
-        if empty.any():
-            raise InputError(
-                f"{self.place(int(empty.argmax()), column)}: the {what} is missing. Fill it in, or "
-                "remove the row if it is no example."
-            )
-        return self._ids.setdefault(column, keys)
+        if (column, what) not in self._keys:
+            place = partial(self.place, column=column)
+            self._keys[column, what] = complete_keys(self.cells(column), what, place)
+        return self._keys[column, what]
 
-    def refuse_repeats(self, column: int) -> None:
+    def refuse_repeats(self, column: int, strata: Keys | None = None) -> None:
         name = None if (column, self.name(column)) == (INDEX, "") else str(self.name(column))
         labels = self.data.index if column == INDEX else self.series(column).array
-        DistinctKeys.of(self.keys(column, "id")).refuse_repeats(self.source, name, labels)
+        DistinctKeys.of(self.keys(column, "id"), strata).refuse_repeats(self.source, name, labels)
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any]:
         """Return the numbers in some columns, given in order, without a copy where possible."""
@@ -196,6 +187,21 @@ class Frame:
         if len(part) < _ROWS_TO_VIEW:
             return side_by_side(list(part.to_numpy(np.result_type(*{*part.dtypes.tolist()})).T))
         return side_by_side([series.to_numpy() for _, series in part.items()])
+
+
+def complete_keys(cells: Column, what: str, place: Callable[[int], str] | None = None) -> Keys:
+    """Return the key of each id, group or the like. `place` names the row of a missing one."""
+    keys, empty = label_keys(cells)
+    if what in ("group", "stratum") and cells.dtype == object:
+        codes, labels = distinct(cells)
+        empty = empty | np.array(list(map(means_no_label, labels)))[codes]
+    if empty.any():
+        row = int(empty.argmax())
+        raise InputError(
+            f"{place(row) if place else f'In data row {row + 1:,}'}: the {what} is missing. Fill "
+            "it in, or remove the row if it is no example."
+        )
+    return keys
 
 
 def side_by_side(columns: Sequence[Column]) -> NDArray[Any]:
@@ -222,7 +228,6 @@ def joined(frames: Iterable[Frame]) -> Frame:
         data=pd.concat([frame.data for frame in parts], ignore_index=not parts[0].has_index),
         notes=tuple(note for frame in parts for note in frame.notes),
         empty_rows=sum(frame.empty_rows for frame in parts),
-        inner_empty_rows=sum(frame.inner_empty_rows for frame in parts),
     )
 
 

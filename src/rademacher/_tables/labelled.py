@@ -14,8 +14,8 @@ from rademacher._sample.distinct import DistinctKeys
 from rademacher._sample.sample import Block, Layout, MemorySample
 from rademacher._sample.sparse import is_sparse
 from rademacher._tables.align import aligned, row_order
-from rademacher._tables.frame import Frame
-from rademacher._tables.native import from_columns, is_pandas, vector_of
+from rademacher._tables.frame import complete_keys
+from rademacher._tables.native import is_pandas, vector_of
 
 
 def labelled_sample(
@@ -29,10 +29,9 @@ def labelled_sample(
     X, groups = split_off_groups(as_rows(X), groups)
     keys, labels = None, None if y is None else one_per_row(y, "y", X)
     if groups is not None:
-        cells = from_columns([aligned(groups, "groups", X, by_position=True)])
-        keys = Frame("groups", ["groups="], cells).keys(0, "group")
+        keys = complete_keys(aligned(groups, "groups", X, by_position=True), "group")
     # An unnamed index that repeats is what stacking frames leaves behind, and holds no ids.
-    elif is_pandas(X) and any(X.index.names) and not _is_timed(X.index):
+    elif is_pandas(X) and any(X.index.names) and not _is_timed(X):
         ids = label_keys(vector_of(X.index, "the index"))[0]
         DistinctKeys.of(ids).refuse_repeats("X", X.index.name, X.index)
     kept = {*map(loosely, found.get("reading", {}).get("keep", ()))}
@@ -97,19 +96,14 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
 
 def _is_timed(data: Any) -> bool:
     """Say whether a pandas object is indexed by time, at any level."""
-    index = data.index if is_pandas(data) else data
-    if not isinstance(index, pd.Index):
-        return False
-    levels = map(index.get_level_values, range(index.nlevels))
+    levels = map(data.index.get_level_values, range(data.index.nlevels)) if is_pandas(data) else ()
     return any(_holds_times(level, level.name or "") for level in levels)
 
 
 def _columns_of_times(X: Any) -> list[Any]:
-    if not isinstance(X, pd.DataFrame):
-        return []
     # A duration is a measurement like any other.
-    columns = enumerate(zip(X.columns, X.dtypes, strict=True))
-    possible = [at for at, (name, t) in columns if t.kind not in "biufm" or names_times(name)]
+    kinds = enumerate(zip(X.columns, X.dtypes, strict=True)) if isinstance(X, pd.DataFrame) else ()
+    possible = [at for at, (name, t) in kinds if t.kind not in "biufm" or names_times(name)]
     return [X.columns[at] for at in possible if _holds_times(X.iloc[:, at], X.columns[at])]
 
 

@@ -1,7 +1,7 @@
 """Records of (item, candidate, value), pivoted into a row per item and a column per candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -11,20 +11,12 @@ from numpy.typing import NDArray
 from rademacher._audit.times import holds_times, is_in_order, is_sortable
 from rademacher._errors import InputError
 from rademacher._plurals import counted
-from rademacher._sample.cells import (
-    Column,
-    as_name,
-    label_keys,
-    means_no_label,
-    naturally,
-    objects,
-    shown,
-)
+from rademacher._sample.cells import Column, as_name, naturally, objects, shown
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Block, Layout, MemorySample, refuse_empty
 from rademacher._sample.values import check_values, rounded_into
-from rademacher._tables.attempts import Attempts
-from rademacher._tables.frame import refuse_oversize
+from rademacher._tables.attempts import Attempts, refuse_retries
+from rademacher._tables.frame import complete_keys, refuse_oversize
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.native import vector_of
 from rademacher._tables.wide import names_by_key
@@ -48,16 +40,11 @@ class _Axis:
         try:
             codes, uniques = pd.factorize(held, use_na_sentinel=False)
         except TypeError:
-            raise InputError(
-                f"{source}: the {what} holds lists or records. Name another."
-            ) from None
+            raise InputError(f"{source}: the {what} holds lists. Name another column.") from None
         cells = vector_of(uniques, what)
-        keys, empty = label_keys(cells)
-        if what in ("group", "stratum"):
-            empty = empty | np.array([*map(means_no_label, cells)])
-        if empty.any():
-            row = int(empty[codes].argmax()) + 1
-            raise InputError(f"{source}, data row {row:,}: the {what} is missing. Fill it in.")
+        keys = complete_keys(
+            cells, what, lambda at: f"{source}, data row {(codes == at).argmax() + 1:,}"
+        )
         # Times that do not sort as they are written can only keep the order in which they came.
         order = np.arange(len(cells))
         if cells.dtype != object:
@@ -79,9 +66,8 @@ class _PivotedLayout(Layout):
     items: Any = field(default=(), compare=False, repr=False)
 
     def place(self, row: int, column: int) -> str:
-        return (
-            f"{self.source}, item {shown(self.items[row])}, candidate {shown(self.names[column])}"
-        )
+        item, name = self.items[row], self.names[column]
+        return f"{self.source}, item {shown(item)}, candidate {shown(name)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +75,6 @@ class _Records:
     source: str
     item: _Axis
     candidate: _Axis
-    values: NDArray[np.float64]
 
     @property
     def cells(self) -> Counts:
@@ -100,9 +85,23 @@ class _Records:
         shape = len(self.item), len(self.candidate)
         return np.bincount(self.cells, weights, shape[0] * shape[1]).reshape(shape)
 
-    def name(self, item: int, candidate: int) -> str:
-        item_name, name = self.item.labels[item], self.candidate.labels[candidate]
-        return f"candidate {shown(name)} on item {shown(item_name)}"
+    def name(self, cell: Any) -> str:
+        item, column = divmod(cell, len(self.candidate))
+        item, name = self.item.labels[item], self.candidate.labels[column]
+        return f"candidate {shown(name)} on item {shown(item)}"
+
+    def of_items(self, labels: Any, what: str) -> _Axis:
+        """Return the label and the key of each item's group or stratum."""
+        axis = _Axis.of(labels, self.source, what)
+        codes = np.empty(len(self.item), np.intp)
+        codes[self.item.codes] = axis.codes
+        if (astray := codes[self.item.codes] != axis.codes).any():
+            item = self.item.labels[self.item.codes[astray.argmax()]]
+            raise InputError(
+                f"{self.source}: item {shown(item)} is in more than one {what}. Give each item one "
+                f"{what}, and each different example its own id."
+            )
+        return _Axis(codes, axis.labels[codes], axis.keys[codes])
 
 
 def pivot(
@@ -126,169 +125,127 @@ def pivot(
     into larger groups, or else repeats the items, to allow repeats that nothing tells apart.
     `attempts` makes one score of an item's repeats. The order of the records plays no part.
     """
-    if len(values) == 0:
+    if len(values := np.asarray(values, dtype=np.float64)) == 0:
         refuse_empty(source)
-    item = _Axis.of(items, source, "item")
-    timed = holds_times(item.labels, item_name)
-    candidate = _Axis.of(candidates, source, "candidate")
-    records = _Records(source, item, candidate, np.asarray(values, dtype=np.float64))
-    _refuse_sparse(records)
-    group_keys = None if groups is None else _of_items(records, groups, "group").keys
-    stratum = None if strata is None else _of_items(records, strata, "stratum")
+    item, candidate = _Axis.of(items, source, "item"), _Axis.of(candidates, source, "candidate")
+    records = _Records(source, item, candidate)
+    if len(item) * len(candidate) > max(1e6, len(values) / _LEAST_FILL):
+        raise InputError(
+            f"{source} has {len(item):,} items and {len(candidate):,} candidates, but only "
+            f"{len(values):,} records. Check --item and --candidate."
+        )
+    refuse_oversize(source, len(item), len(candidate))
+    groups = None if groups is None else records.of_items(groups, "group").keys
+    stratum = None if strata is None else records.of_items(strata, "stratum")
     asked = records.tally()
-    if repeats is not None:
-        _refuse_twins(records, _Axis.of(repeats, source, "repeat").codes)
-    elif asked.max() > 1 and not (group_keys is not None and np.array_equal(group_keys, item.keys)):
-        _refuse_twins(records, None)
-    repeated = bool(asked.max() > 1) and attempts is None
-    if repeated and group_keys is None:
-        group_keys, group_name = item.keys, item_name
+    if asked.max() > 1 and (repeats is not None or not np.array_equal(groups, item.keys)):
+        _refuse_twins(records, repeats)
+    repeated = asked.max() > 1 and attempts is None
+    if repeated and groups is None:
+        groups, group_name = item.keys, item_name
 
-    matrix, row_items, gap_notes = _fill(records, asked, missing, attempts)
-    n_items = len(np.unique(row_items))
-    size = f"{counted(n_items, 'item' if repeated else 'row')} and "
+    matrix, rows, gap_notes = _fill(records, values, asked, missing, attempts)
+    size = f"{counted(len(np.unique(rows)), 'item' if repeated else 'row')} and "
     size += f"{counted(len(candidate), 'candidate')} from {counted(len(values), 'record')}"
     said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes]
     said += gap_notes if attempts is None else [attempts.note(), *gap_notes]
-    if group_keys is not None:
+    if groups is not None:
         said.append(f"Rows with the same {shown(group_name)} form one group.")
     layout = _PivotedLayout(
-        items=item.labels[row_items],
+        items=item.labels[rows],
         names=list(map(as_name, candidate.labels.tolist())),
         source=source,
         id_column=None if repeated else item_name,
-        group_column=None if group_keys is None else group_name,
-        strata=None if stratum is None else names_by_key(stratum.labels[row_items]),
-        timed=timed,
+        group_column=None if groups is None else group_name,
+        strata=None if stratum is None else names_by_key(stratum.labels),
+        timed=(timed := holds_times(item.labels, item_name)),
         in_time_order=not timed or is_in_order(item.labels),
         higher_is_better=True if attempts else missing.higher_is_better,
         notes=tuple(said),
     )
-    of_items = (
-        None if repeated else item.keys,
-        group_keys,
-        None if stratum is None else stratum.keys,
-    )
-    ids, groups, strata = (None if keys is None else keys[row_items] for keys in of_items)
+    of_items = None if repeated else item.keys, groups, None if stratum is None else stratum.keys
+    ids, groups, strata = (None if keys is None else keys[rows] for keys in of_items)
     block = rounded_into(Block(matrix, 0, ids, groups, strata), missing.value_range)
     if gap_notes and missing.policy == "worst":
         check_values(block, layout, missing.value_range)
-    return MemorySample(layout, block, layout.items)
+    return MemorySample(layout, block)
 
 
 def _fill(
-    records: _Records, asked: Counts, missing: Missing, attempts: Attempts | None
+    records: _Records, values: Column, asked: Counts, missing: Missing, attempts: Attempts | None
 ) -> tuple[NDArray[np.float64], Counts, list[str]]:
     """Return the table's values, the item of each of its rows, and a note on any gaps."""
     # A candidate may be asked less often throughout, and so may an item. Less than that is a gap.
     due = np.minimum(asked.max(axis=1, keepdims=True), asked.max(axis=0))
-    unscored = np.isnan(records.values)
-    gaps = due - asked + records.tally(unscored).astype(np.intp)
+    if (asked < asked.max(axis=0)).any() and asked.max() > 1:
+        refuse_retries(records.source, asked, records.tally(values), records.candidate.labels)
+    gaps = due - asked + records.tally(np.isnan(values)).astype(np.intp)
     incomplete = gaps.any(axis=1)
     if {"refuse": incomplete.any(), "drop": incomplete.all()}.get(missing.policy):
         _refuse_gaps(records, gaps, due, missing)
     filler = missing.worst if missing.policy == "worst" and incomplete.any() else 0.0
-    records = replace(records, values=np.where(unscored, filler, records.values))
+    values = np.where(np.isnan(values), filler, values)
     if attempts is None:
-        matrix, row_items = _row_for_each_repeat(records, due, filler)
+        matrix, rows = _row_for_each_repeat(records, values, due, filler)
     else:
-        _refuse_few_attempts(records, due, attempts)
-        matrix, row_items = (
-            attempts.estimate(records.tally(records.values), due),
-            np.arange(len(due)),
-        )
+        _refuse_unfit_attempts(records, values, due, attempts)
+        matrix, rows = attempts.estimate(records.tally(values), due), np.arange(len(due))
     if not incomplete.any():
-        return matrix, row_items, []
-    kept = ~incomplete[row_items] if missing.policy == "drop" else slice(None)
-    return matrix[kept], row_items[kept], [missing.note(int(gaps.sum()), int(incomplete.sum()))]
+        return matrix, rows, []
+    kept = ~incomplete[rows] if missing.policy == "drop" else slice(None)
+    return matrix[kept], rows[kept], [missing.note(int(gaps.sum()), int(incomplete.sum()))]
 
 
 def _row_for_each_repeat(
-    records: _Records, due: Counts, filler: float
+    records: _Records, values: Column, due: Counts, filler: float
 ) -> tuple[NDArray[np.float64], Counts]:
     depths = due.max(axis=1)
     refuse_oversize(records.source, int(depths.sum()), len(records.candidate))
-    first_rows = np.cumsum(depths) - depths
-    row_items = np.repeat(np.arange(len(depths)), depths)
-    matrix = np.full((len(row_items), len(records.candidate)), filler)
-    turns = _turns(records.cells, records.values) if depths.max() > 1 else 0
-    matrix[first_rows[records.item.codes] + turns, records.candidate.codes] = records.values
-    spare = (np.arange(len(row_items)) - first_rows[row_items])[:, None] >= due[row_items]
+    first_rows, rows = np.cumsum(depths) - depths, np.repeat(np.arange(len(depths)), depths)
+    turns = 0
+    if depths.max() > 1:
+        turns = pd.Series(values).groupby(records.cells).rank("first").to_numpy(np.intp) - 1
+    matrix = np.full((len(rows), len(records.candidate)), filler)
+    matrix[first_rows[records.item.codes] + turns, records.candidate.codes] = values
+    spare = (np.arange(len(rows)) - first_rows[rows])[:, None] >= due[rows]
     if spare.any():
         # Rows beyond a candidate's own repeats hold its mean, which leaves the group's unchanged.
         means = np.add.reduceat(np.where(spare, 0, matrix), first_rows) / due
-        matrix[spare] = np.clip(means, matrix[~spare].min(), matrix[~spare].max())[row_items][spare]
-    return matrix, row_items
+        matrix[spare] = np.clip(means, matrix[~spare].min(), matrix[~spare].max())[rows][spare]
+    return matrix, rows
 
 
-def _turns(cells: Counts, *sorted_by: NDArray[Any]) -> Counts:
-    """Number the records that fall in one cell, from 0."""
-    order = np.lexsort([*sorted_by, cells])
-    turns = np.empty_like(order)
-    turns[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return turns
-
-
-def _of_items(records: _Records, labels: Any, what: str) -> _Axis:
-    """Return the label and the key of each item's group or stratum."""
-    axis = _Axis.of(labels, records.source, what)
-    codes = np.empty(len(records.item), np.intp)
-    codes[records.item.codes] = axis.codes
-    astray = codes[records.item.codes] != axis.codes
-    if astray.any():
-        item = records.item.labels[records.item.codes[astray.argmax()]]
+def _refuse_unfit_attempts(records: _Records, values: Column, due: Counts, attempts: Any) -> None:
+    if (graded := (values != 0) & (values != 1)).any():
         raise InputError(
-            f"{records.source}: item {shown(item)} is in more than one {what}. Give each item one "
-            f"{what}, and each different example its own id."
-        )
-    return _Axis(codes, axis.labels[codes], axis.keys[codes])
-
-
-def _refuse_few_attempts(records: _Records, due: Counts, attempts: Attempts) -> None:
-    if (graded := (records.values != 0) & (records.values != 1)).any():
-        at = graded.argmax()
-        which = records.name(records.item.codes[at], records.candidate.codes[at])
-        raise InputError(
-            f"{records.source}: {which} scores {records.values[at]:g}, but {attempts} needs 1 for "
-            "a pass and 0 for a failure."
+            f"{records.source}: {records.name(records.cells[graded][0])} scores "
+            f"{values[graded][0]:g}, but {attempts} needs 1 for a pass and 0 for a failure."
         )
     if due.min() < attempts.k:
         raise InputError(
-            f"{records.source}: {records.name(*np.argwhere(due == due.min())[0])} has "
+            f"{records.source}: {records.name(due.argmin())} has "
             f"{counted(int(due.min()), 'attempt')}, too few for {attempts}. Give a record for each "
             "attempt, and name the column that numbers them (--repeat)."
         )
 
 
-def _refuse_sparse(records: _Records) -> None:
-    cells = len(records.item) * len(records.candidate)
-    if cells > 1e6 and len(records.values) < _LEAST_FILL * cells:
-        raise InputError(
-            f"{records.source} has {len(records.item):,} items and {len(records.candidate):,} "
-            f"candidates, but only {len(records.values):,} records. Check --item and --candidate."
+def _refuse_twins(records: _Records, repeats: Any) -> None:
+    cells, remedy = records.cells, "Each repeat needs its own number."
+    if repeats is None:
+        remedy = (
+            "If they are repeats of one example, name the column that numbers them (--repeat), or "
+            "name the item column with --group too. If they belong to different tasks, give "
+            "--strata. If to different metrics, keep one."
         )
-    refuse_oversize(records.source, len(records.item), len(records.candidate))
-
-
-def _refuse_twins(records: _Records, repeats: Counts | None) -> None:
-    cells = records.cells if repeats is None else records.cells * (repeats.max() + 1) + repeats
-    turns = _turns(cells)
-    if not turns.any():
-        return
-    second = int((turns > 0).argmax())
-    first = int((cells == cells[second]).argmax())
-    which = records.name(records.item.codes[first], records.candidate.codes[first])
-    remedy = (
-        "If they are repeats of one example, name the column that numbers them (--repeat), or "
-        "name the item column with --group too. If they belong to different tasks or metrics, "
-        "keep one of those."
-        if repeats is None
-        else "Each repeat needs its own number."
-    )
-    raise InputError(
-        f"{records.source}: records {first + 1:,} and {second + 1:,} are both for {which} "
-        f"({np.count_nonzero(turns):,} repeated in all). Remove records that were copied. {remedy}"
-    )
+    else:
+        cells = cells * len(cells) + _Axis.of(repeats, records.source, "repeat").codes
+    if (again := pd.Series(cells).duplicated().to_numpy()).any():
+        first, second = np.flatnonzero(cells == cells[again.argmax()])[:2]
+        raise InputError(
+            f"{records.source}: records {first + 1:,} and {second + 1:,} are both for "
+            f"{records.name(records.cells[first])} ({again.sum():,} repeated in all). Remove "
+            f"records that were copied. {remedy}"
+        )
 
 
 def _refuse_gaps(records: _Records, gaps: Counts, due: Counts, missing: Missing) -> NoReturn:
@@ -301,7 +258,7 @@ def _refuse_gaps(records: _Records, gaps: Counts, due: Counts, missing: Missing)
     complete = np.count_nonzero(~gaps.any(axis=1))
     raise InputError(
         f"{records.source}: {gaps.sum():,} of {due.sum():,} results are missing or were not scored "
-        f"({each}). The first is for {records.name(*np.argwhere(gaps)[0])}, and {complete:,} of "
+        f"({each}). The first is for {records.name((gaps > 0).argmax())}, and {complete:,} of "
         f"{len(gaps):,} items are complete. "
         + (REMEDY if missing.policy == "refuse" else "So --missing drop would leave nothing.")
     )

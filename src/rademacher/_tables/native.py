@@ -1,6 +1,7 @@
 """The arrays, series, frames and dicts of any library, in NumPy or pandas."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from os import PathLike
@@ -23,28 +24,21 @@ def as_pandas(data: Any, source: str) -> pd.DataFrame | None:
     """Return named columns as a pandas frame, or None for anything else, such as an array."""
     if is_pandas(data):
         return data.to_frame() if data.ndim == 1 else data
-    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
-        names = dict.fromkeys(name for record in data for name in record)
-        data = {name: [record.get(name) for record in data] for name in names}
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
         return _from_mapping(data, source)
-    if isinstance(data, np.ndarray | Sequence):
+    if isinstance(data, np.ndarray):
+        return pd.DataFrame(data) if data.dtype.names else None
+    if isinstance(data, Sequence):
+        return pd.DataFrame(data) if data and all(isinstance(r, Mapping) for r in data) else None
+    # Polars' series and lazy frames.
+    data = data.to_frame(data.name or "0") if hasattr(data, "to_frame") else data
+    data = data.collect() if hasattr(data, "collect_schema") and hasattr(data, "collect") else data
+    if not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")):
         return None
-    import narwhals as nw
     import pyarrow as pa
 
-    if not isinstance(data, pa.Table | pa.RecordBatch):
-        native = nw.from_native(data, pass_through=True, allow_series=True)
-        if isinstance(native, nw.Series):
-            native = native.alias(native.name or "0").to_frame()
-        if isinstance(native, nw.LazyFrame):
-            native = native.collect()
-        if not isinstance(native, nw.DataFrame):
-            return None
-        data = native.to_arrow()
-    return from_arrow(data).set_axis(data.schema.names, axis=1)
+    table = pa.table(data)
+    return from_arrow(table).set_axis(table.column_names, axis=1)
 
 
 def from_arrow(table: Any) -> pd.DataFrame:
@@ -83,22 +77,19 @@ def from_columns(columns: Sequence[Column]) -> pd.DataFrame:
 
 
 def _from_mapping(data: Mapping[Any, Any], source: str) -> pd.DataFrame:
-    series = [column for column in data.values() if isinstance(column, pd.Series)]
-    matchable = len(series) == len(data) and all(column.index.is_unique for column in series)
-    if not matchable and any(not column.index.equals(series[0].index) for column in series):
-        raise InputError(f"The series in {source} have different indexes. Give them one index.")
-    if len(series) == len(data):
-        return pd.DataFrame(dict(data), copy=False)
-    columns = [
-        vector_of(cells, f"column {shown(name)} of {source}") for name, cells in data.items()
-    ]
-    for name, column in zip(data, columns, strict=True):
-        if len(column) != len(columns[0]):
-            raise InputError(
-                f"{source}: column {shown(name)} has {len(column):,} values, and the first has "
-                f"{len(columns[0]):,}. Give every column one value for each example."
-            )
-    return from_columns(columns).set_axis(pd.Index(map(name_of, data), dtype=object), axis=1)
+    columns = {
+        name: cells if is_pandas(cells) else vector_of(cells, f"column {shown(name)} of {source}")
+        for name, cells in data.items()
+    }
+    series = [column for column in columns.values() if is_pandas(column)]
+    # pandas matches series by index, which would part them from any column that has none.
+    if len(series) == len(data) or all(one.index.equals(series[0].index) for one in series):
+        with suppress(ValueError):
+            return pd.DataFrame(columns, copy=False)
+    raise InputError(
+        f"The columns of {source} differ in their length or their index. Give every column one "
+        "value for each example."
+    )
 
 
 def name_of(name: Any) -> Name:

@@ -1,10 +1,14 @@
 """Losses from predictions that stand beside the true values."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from rademacher._errors import InputError
 from rademacher._metrics.loss import differ, distances
-from rademacher._sample.cells import Column, comparable, distinct, is_empty, read_numbers, shown
+from rademacher._sample.cells import Column, comparable, is_empty, read_numbers, shown
 from rademacher._tables.frame import Frame
 
 
@@ -14,42 +18,59 @@ def as_losses(source: str, loss: str | None) -> str:
     return source if plain else f"{source} (as {loss} losses, which the range must cover)"
 
 
+@dataclass(frozen=True, slots=True)
 class Truth:
-    """The true values in a frame, ready to charge each of its columns of predictions."""
+    """A column of true values, and how it is read. The first rows decide that for all."""
 
-    def __init__(self, frame: Frame, column: int, loss: str) -> None:
-        self._frame, self._loss = frame, loss
-        self._truth = frame.labels(column) if loss == "error" else frame.numbers(column)
-        # Among words, "None" or "NA" is a class like any other.
-        self._of_words = bool(read_numbers(self._truth, frame.numerals.lenient())[1].any())
-        if (absent := self._absent(self._truth)).any():
-            place = frame.place(int(absent.argmax()), column)
+    column: int
+    loss: str
+    # Whether it holds text, beside which 1.0 is not 1.
+    text: bool
+    # Whether it holds words, among which "None" or "NA" is a class like any other.
+    words: bool
+
+    @classmethod
+    def of(cls, head: Frame, column: int, loss: str) -> Self:
+        labels = head.labels(column) if loss == "error" else head.numbers(column)
+        words = read_numbers(labels, head.numerals.lenient())[1].any()
+        return cls(column, loss, labels.dtype == object, bool(words))
+
+    def losses(self, frame: Frame, columns: Sequence[int]) -> list[Column]:
+        """Return the loss of each prediction in some columns, or NaN where there is none."""
+        frame = replace(frame, typed=True) if self.text else frame
+        truth = frame.labels(self.column) if self.loss == "error" else frame.numbers(self.column)
+        if (absent := self._absent(frame, truth)).any():
+            place = frame.place(int(absent.argmax()), self.column)
             raise InputError(f"{place}: the true value is missing. Fill it in.")
+        if truth.dtype == object and not frame.typed:
+            raise InputError(
+                f"{frame.place(0, self.column)}: from here on some true values are text, and those "
+                "above were compared as numbers. Put a row with text first, or save it as Parquet."
+            )
+        if self.loss != "error":
+            return [distances(truth, frame.numbers(column), self.loss) for column in columns]
+        return [self._errors(frame, truth, column) for column in columns]
 
-    def losses(self, column: int) -> Column:
-        """Return the loss of each prediction, or NaN where there is none."""
-        if self._loss != "error":
-            return distances(self._truth, self._frame.numbers(column), self._loss)
-        predicted = self._frame.labels(column, self._truth)
-        if not self._of_words:
-            self._refuse_probabilities(column, predicted)
-        wrong, absent = differ(*comparable(self._truth, predicted)), self._absent(predicted)
-        return np.where(absent, np.nan, wrong) if absent.any() else wrong
-
-    def _absent(self, cells: Column) -> Column:
-        if self._of_words:
-            return is_empty(cells)
-        numbers, words = read_numbers(cells, self._frame.numerals.lenient())
-        return np.isnan(numbers) & ~words
-
-    def _refuse_probabilities(self, column: int, predicted: Column) -> None:
-        numbers = read_numbers(predicted, self._frame.numerals.lenient())[0].astype(np.float64)
-        classes = read_numbers(distinct(self._truth)[1], self._frame.numerals.lenient())[0]
-        fractional = np.floor(numbers) < numbers
-        if fractional.any() and not (np.floor(classes.astype(np.float64)) < classes).any():
+    def _errors(self, frame: Frame, truth: Column, column: int) -> Column:
+        predicted = frame.labels(column, truth)
+        fractional = np.zeros(0) if self.words else _fractions(frame, predicted)
+        if fractional.any() and not _fractions(frame, truth).any():
             row = int(fractional.argmax())
             raise InputError(
-                f"{self._frame.place(row, column)}: {shown(predicted[row])} is a fraction, but the "
-                "true values are classes. Give predicted classes, or use --loss absolute or "
-                "--loss squared for probabilities."
+                f"{frame.place(row, column)}: {shown(predicted[row])} is a fraction, but the true "
+                "values are classes. Give predicted classes, or use --loss absolute or --loss "
+                "squared for probabilities."
             )
+        wrong, absent = differ(*comparable(truth, predicted)), self._absent(frame, predicted)
+        return np.where(absent, np.nan, wrong) if absent.any() else wrong
+
+    def _absent(self, frame: Frame, cells: Column) -> Column:
+        if self.words:
+            return is_empty(cells)
+        numbers, words = read_numbers(cells, frame.numerals.lenient())
+        return np.isnan(numbers) & ~words
+
+
+def _fractions(frame: Frame, cells: Column) -> Column:
+    numbers = read_numbers(cells, frame.numerals.lenient())[0].astype(np.float64)
+    return np.floor(numbers) < numbers

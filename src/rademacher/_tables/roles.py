@@ -1,7 +1,7 @@
 """Deciding what each column of a frame is for. What is left out is provably no data, and named."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 from rademacher._audit.ids import is_unnamed, names_rows, repeats_across
@@ -11,7 +11,11 @@ from rademacher._plurals import counted
 from rademacher._sample.cells import is_empty, label_keys, listed, shown, tidy
 from rademacher._sample.randomness import Keys
 from rademacher._sample.sample import Name
-from rademacher._tables.candidates import real_candidates
+from rademacher._tables.candidates import (
+    columns_of_totals,
+    doubt_candidates,
+    sign_of_lying_sideways,
+)
 from rademacher._tables.frame import INDEX, Frame, refuse_twin_names
 from rademacher._tables.kinds import Kind, kinds_of
 
@@ -19,6 +23,17 @@ from rademacher._tables.kinds import Kind, kinds_of
 _ROWS_TO_TELL_IDS = 12
 # The kinds that can serve as the id, the best first.
 _ID_KINDS = (Kind.ID, Kind.CODES, Kind.UNIQUE_TEXT, Kind.TIME, Kind.COUNTER, Kind.ROW_NUMBER)
+NUMBERED_AFRESH = "An id that recurs in another stratum was taken for another, independent example."
+_KEEP = "add --keep NAME (keep= in read_results)"
+_COMPLAINTS = {
+    Kind.DOUBTFUL: "looks like a row number or an id, which as data could give a false guarantee. "
+    "Name it as the id (--id, or make it the index) or the groups (--group), or leave it out "
+    f"(--ignore, or drop it). If it is real data, {_KEEP}.",
+    Kind.NESTED: "holds lists or records. Give each value a column of its own, or leave the column "
+    "out (--ignore, or drop it).",
+    Kind.QUANTITIES: "holds numbers with a unit. Remove the unit, or leave the column out "
+    f"(--ignore). If they are categories, {_KEEP}.",
+}
 _OTHER_SHAPES = (
     " For a row per example and candidate, give --item, --candidate and --value. For predictions, "
     "give --truth and --loss."
@@ -50,14 +65,14 @@ class Choices:
 class Roles:
     """The positions of a frame's columns, by what they are for."""
 
-    data: tuple[int, ...]
+    data: Sequence[int]
     id: int | None
     group: int | None
     strata: int | None
     outcome: int | None
-    empty: tuple[int, ...]
+    empty: Sequence[int]
     width: int
-    notes: tuple[str, ...]
+    notes: Sequence[str]
     # What the columns show of the `Layout`.
     found: dict[str, Any]
 
@@ -112,13 +127,16 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
     if not data:
         raise InputError(
             f"{head.source} has no column of data left, among {listed(head.names)}. If one of "
-            f"them is data, {_how_to_keep(head)}."
+            f"them is data, {_KEEP}."
         )
     groups = None if group is None else head.keys(group, "group")
+    tasks = None if strata is None else head.keys(strata, "stratum")
     if id_column is None:
-        id_column = _choose_id(head, kinds, groups, choices)
+        id_column = _choose_id(head, kinds, groups, tasks, choices)
     elif id_column == group:
         id_column = None
+    else:
+        head.refuse_repeats(id_column, tasks)
 
     numbering = [c for c in only if looks.get(c) in (Kind.ID, Kind.COUNTER, Kind.DOUBTFUL)]
     overrides = [
@@ -130,9 +148,22 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
         for c in ignored
         if looks.get(c) is Kind.ID and repeats_across(head.cells(c), groups)
     ]
+    if tasks is not None and id_column is not None and repeats_across(head.cells(id_column), tasks):
+        overrides.append(NUMBERED_AFRESH)
+    if choices.holds == "results" and (sign := sign_of_lying_sideways(head, data, id_column)):
+        if choices.id is None and not (kept or only):
+            raise InputError(
+                f"{head.source}: {sign}, which suggests that each row is a candidate. This needs "
+                "one row per example and one column per candidate: averages are not enough, and a "
+                "table on its side must be transposed. If the rows are examples, name their column "
+                "as the id (--id), or name the candidates (--only)."
+            )
+        overrides.append(f"The rows were declared to be examples, though {sign}.")
+    if choices.holds == "results" and not head.in_memory:
+        totals = {*columns_of_totals(head, data)} - declared
+        data = [column for column in data if column not in totals]
     if choices.holds in ("results", "predictions"):
-        data, more = real_candidates(head, data, {*kept, *only}, id_column, choices)
-        overrides += more
+        overrides += doubt_candidates(head, data, declared, choices.holds == "results")
 
     times = [c for c in looks if looks[c] is Kind.TIME and c not in (outcome, *kept)]
     empty = [c for c in kinds if kinds[c] is Kind.EMPTY]
@@ -147,10 +178,13 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
         "in_time_order": not times or any(is_in_order(head.cells(c)) for c in times),
         "overrides": tuple(overrides),
     }
-    roles = Roles(
-        tuple(data), id_column, group, strata, outcome, tuple(empty), len(head.names), (), found
-    )
-    return replace(roles, notes=_notes(head, roles, [*unused, *ignored]))
+    notes = [f"{'No column' if id_column is None else _title(head, id_column)} served as the id."]
+    for column, what in ((group, "group"), (strata, "stratum")):
+        if column is not None:
+            notes.append(f"Rows with the same {shown(head.name(column))} form one {what}.")
+    if names := [head.name(column) or "(no name)" for column in sorted([*unused, *ignored])]:
+        notes.append(f"Left out {counted(len(names), 'column')}: {listed(names)}.")
+    return Roles(data, id_column, group, strata, outcome, empty, len(head.names), notes, found)
 
 
 def _for_the_job(head: Frame, column: int, kind: Kind, choices: Choices) -> Kind:
@@ -180,7 +214,7 @@ def _for_the_job(head: Frame, column: int, kind: Kind, choices: Choices) -> Kind
 
 
 def _choose_id(
-    head: Frame, kinds: dict[int, Kind], groups: Keys | None, choices: Choices
+    head: Frame, kinds: dict[int, Kind], groups: Keys | None, strata: Keys | None, choices: Choices
 ) -> int | None:
     """Return the best column of ids. Any that repeats hints at copied or dependent rows."""
     found = [column for column, kind in kinds.items() if kind in _ID_KINDS]
@@ -190,7 +224,7 @@ def _choose_id(
         if kind is Kind.ROW_NUMBER and chosen is not None:
             continue
         try:
-            head.refuse_repeats(column)
+            head.refuse_repeats(column, strata)
         except InputError as error:
             crossing = groups is None or (
                 kind is Kind.ID and repeats_across(head.cells(column), groups)
@@ -206,29 +240,8 @@ def _choose_id(
 
 
 def _refuse_as_data(head: Frame, column: int, kind: Kind, choices: Choices) -> None:
-    if kind is Kind.DOUBTFUL:
-        remedy = "Name it as the id (--id) or the groups (--group), or leave it out (--ignore)"
-        _refuse(
-            head,
-            column,
-            "looks like a row number or an id, which as data could give a false guarantee. "
-            + ("Make it the index, or drop it. " if head.in_memory else "")
-            + f"{remedy}. If it is real data, {_how_to_keep(head)}.",
-        )
-    if kind is Kind.NESTED:
-        _refuse(
-            head,
-            column,
-            "holds lists or records. Give each value a column of its own, or leave the column "
-            "out (--ignore, or drop it).",
-        )
-    if kind is Kind.QUANTITIES:
-        _refuse(
-            head,
-            column,
-            f"holds numbers with a unit, such as {shown(head.cells(column)[0])}. Remove the unit, "
-            f"or leave the column out (--ignore). If they are categories, {_how_to_keep(head)}.",
-        )
+    if kind in _COMPLAINTS:
+        _refuse(head, column, _COMPLAINTS[kind])
     if kind in (Kind.NUMBERS, Kind.TEXT) and head.names[column] == "":
         _refuse(head, column, "holds values. Give it a name, or for levels of names --header-rows.")
     if kind is Kind.TEXT and choices.holds in ("results", "numbers"):
@@ -252,21 +265,6 @@ def _hint(choices: Choices) -> str:
     return f" If it names tasks, give --strata, or strata=.{shapes}"
 
 
-def _how_to_keep(head: Frame) -> str:
-    return "add --keep NAME" + (", as in read_results(frame, keep=)" if head.in_memory else "")
-
-
 def _title(head: Frame, column: int) -> str:
     title = head.title(column)
     return title[0].upper() + title[1:]
-
-
-def _notes(head: Frame, roles: Roles, unused: list[int]) -> tuple[str, ...]:
-    notes = [f"{'No column' if roles.id is None else _title(head, roles.id)} served as the id."]
-    for column, what in ((roles.group, "group"), (roles.strata, "stratum")):
-        if column is not None:
-            notes.append(f"Rows with the same {shown(head.name(column))} form one {what}.")
-    if unused:
-        names = listed([head.name(column) or "(no name)" for column in sorted(unused)])
-        notes.append(f"Left out {counted(len(unused), 'column')}: {names}.")
-    return tuple(notes)

@@ -60,16 +60,11 @@ def rounding_of(figures: Column) -> float:
 
 
 def without_totals(
-    read: Callable[[], Iterable[Frame]],
-    declared: int | None,
-    outcome: Name | None = None,
-    *,
-    refuse: bool = True,
+    read: Callable[[], Iterable[Frame]], declared: int | None, outcome: Name | None = None
 ) -> Iterator[Frame]:
     """Yield the frames of a source without its rows of totals, and note those on the last.
 
     `declared` is their number, where the user gives it. `outcome` names a column of classes.
-    Without `refuse`, rows that only look like totals are left for the caller to judge.
     """
     last: Frame | None = None
     for frame in read():
@@ -79,12 +74,12 @@ def without_totals(
             frame = joined([last, frame])
         elif last is not None:
             yield last
-        elif declared is None and refuse:
+        elif declared is None:
             _refuse_opening_totals(frame)
         last = frame
     if last is None:
         return
-    count = _count_totals(last, read, outcome, refuse) if declared is None else declared
+    count = _count_totals(last, read, outcome) if declared is None else declared
     if not 0 <= count <= min(MOST_ROWS_OF_TOTALS, len(last) - 1):
         raise InputError(
             f"Got --totals {count}; pass at most {MOST_ROWS_OF_TOTALS}, and leave some rows."
@@ -97,7 +92,8 @@ def without_totals(
 
 
 def _row_names(frame: Frame, rows: slice) -> list[Any]:
-    return [tidy(cell) for cell in frame.cells(INDEX if frame.has_index else 0, rows).tolist()]
+    column = 0 if frame.data.index.dtype.kind in "iu" else INDEX
+    return [tidy(cell) for cell in frame.cells(column, rows).tolist()]
 
 
 def _refuse_opening_totals(frame: Frame) -> None:
@@ -108,9 +104,7 @@ def _refuse_opening_totals(frame: Frame) -> None:
             refuse_totals(f"{frame.source}, data row 1: {shown(first)}")
 
 
-def _count_totals(
-    last: Frame, read: Callable[[], Iterable[Frame]], outcome: Name | None, refuse: bool
-) -> int:
+def _count_totals(last: Frame, read: Callable[[], Iterable[Frame]], outcome: Name | None) -> int:
     """Return how many closing rows are provably totals, and refuse any that only look it."""
     words = _closing_words(last, None if outcome is None else last.find(outcome, "the true values"))
     ending = last.data.iloc[-MOST_ROWS_OF_TOTALS:, :_COLUMNS_SEEN].to_numpy(object)
@@ -131,13 +125,11 @@ def _count_totals(
         if statistics is not None:
             # A formula that was saved without its value leaves nothing but the word.
             bare = sum(not pd.isna(cell) and tidy(cell) is not None for cell in ending[row]) <= 1
-            return (bare and len(ending[row]) > 1) or holds_totals(columns, row, count, statistics)
-        return holds_totals(columns, row, count, _SUM_OR_MEAN, chance=0.05)
+            return (bare and len(ending[row]) > 1) or _holds_totals(columns, row, count, statistics)
+        return _holds_totals(columns, row, count, _SUM_OR_MEAN, chance=0.05)
 
     counts = range(len(words), 0, -1)
     count = next((n for n in counts if all(is_proved(row, n) for row in range(-n, 0))), 0)
-    if not refuse:
-        return 0 if last.in_memory else count
     # A word within a longer name, as in "two sum", casts doubt only beside an unlikely figure.
     doubted = [
         words[row]
@@ -150,7 +142,7 @@ def _count_totals(
     if doubted:
         refuse_totals(f"{last.source}, under the data: {listed(doubted)}")
     for n in closing:
-        if n > count and holds_totals(columns, -n, n, _SUM_OR_MEAN, chance=1e-4 / n**2):
+        if n > count and _holds_totals(columns, -n, n, _SUM_OR_MEAN, chance=1e-4 / n**2):
             refuse_totals(f"{last.source}: data row {last.start + len(last) - n + 1:,}")
     return count
 
@@ -188,7 +180,7 @@ def _numbers(frame: Frame, column: int) -> Column:
     return read_numbers(frame.cells(column), frame.numerals)[0]
 
 
-def holds_totals(
+def _holds_totals(
     columns: Sequence[Column], row: int, count: int, statistics: list[Statistic], chance: float = 2
 ) -> bool:
     """Say whether a row holds a statistic of all but the last `count` rows, in every column.

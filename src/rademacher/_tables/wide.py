@@ -46,8 +46,7 @@ class Conversion:
     numerals: Numerals
     # What a column is, for the notes.
     noun: str
-    # How predictions are charged, where there are true values.
-    loss: str | None
+    truth: Truth | None
     # None leaves missing values to be refused by whoever uses them.
     missing: Missing | None
 
@@ -75,21 +74,22 @@ class Conversion:
         rows_left = " (complete rows)" if missing and missing.policy == "drop" else ""
         found: dict[str, Any] = roles.found | {"source": as_losses(head.source, loss) + rows_left}
         layout = Layout(names, higher_is_better=higher_is_better, notes=tuple(notes), **found)
-        return cls(layout, roles, head.numerals, noun, loss, missing)
+        truth = None if roles.outcome is None else Truth.of(head, roles.outcome, str(loss))
+        return cls(layout, roles, head.numerals, noun, truth, missing)
 
-    def unread_layout(self, notes: Iterable[str], frames: Callable[[], Iterable[Frame]]) -> Layout:
-        """Return the layout of a table that is not held. `frames` gives its strata, if any."""
+    def unread_layout(self, notes: Iterable[str], strata: dict[int, str] | None) -> Layout:
+        """Return the layout of a table that is not held."""
         size = f"{counted(len(self.layout.names), self.noun)}, a block of rows at a time"
         said = [*self.layout.notes, *notes]
         said.append("Any empty rows, and any rows of totals under the data, were left out.")
         if self.missing is not None and self.missing.policy != "refuse":
             said.append(self.missing.note(None, None))
-        strata = None if self.roles.strata is None else self.strata_in(frames())
         return replace(self.layout, notes=self.roles.said(size, said), strata=strata)
 
-    def strata_in(self, frames: Iterable[Frame]) -> dict[int, str]:
-        assert self.roles.strata is not None
-        return {k: v for f in frames for k, v in names_by_key(f.series(self.roles.strata)).items()}
+    def strata_in(self, frames: Iterable[Frame]) -> dict[int, str] | None:
+        if (column := self.roles.strata) is None:
+            return None
+        return {k: v for frame in frames for k, v in names_by_key(frame.series(column)).items()}
 
     def block(self, frame: Frame, counts: Counter[str] | None = None) -> Block:
         """Convert a frame whose `start` says where it lies. `counts` takes what to note."""
@@ -97,24 +97,19 @@ class Conversion:
         counts = Counter() if counts is None else counts
         frame = frame if frame.numerals == self.numerals else replace(frame, numerals=self.numerals)
         roles.refuse_strays(frame)
-        if roles.outcome is None or self.loss is None:
+        if self.truth is None:
             values = frame.matrix(roles.data)
         else:
-            truth = Truth(frame, roles.outcome, self.loss)
-            values = side_by_side([truth.losses(column) for column in roles.data])
+            values = side_by_side(self.truth.losses(frame, roles.data))
         ids, groups, strata = roles.keys(frame)
         block = Block(values, frame.start, ids, groups, strata)
-        counts["empty rows"] += frame.empty_rows
-        if missing is None:
-            return block
         # Without ids, an example on which every candidate failed is saved as an empty row.
-        if frame.inner_empty_rows and not block.vectors():
-            counts["empty examples"] += frame.inner_empty_rows
-            if missing.policy == "worst":
-                failed = np.full((frame.inner_empty_rows, values.shape[1]), np.nan)
-                block = replace(block, values=np.concatenate([values, failed]))
-                counts["empty rows"] -= frame.inner_empty_rows
-        if block.values.dtype.kind != "f":
+        if frame.empty_rows and missing and missing.policy == "worst" and not block.vectors():
+            failed = np.full((frame.empty_rows, values.shape[1]), np.nan)
+            block = replace(block, values=np.concatenate([values, failed]))
+        else:
+            counts["empty rows"] += frame.empty_rows
+        if missing is None or block.values.dtype.kind != "f":
             return block
         return self._without_gaps(rounded_into(block, missing.value_range), missing, counts)
 
@@ -157,30 +152,25 @@ def wide_table(
     conversion = Conversion.of(head, choices, loss, missing)
     layout, roles = conversion.layout, conversion.roles
     room = _BYTES_HELD + _BYTES_HELD_PER_COLUMN * len(layout.names)
-    held, labels, notes, counts = [], [], list[str](), Counter[str]()
+    held, notes, counts = [], list[str](), Counter[str]()
     strata: dict[int, str] = {}
     for frame in chain([head], frames):
         held.append(conversion.block(frame, counts))
         notes += frame.notes
+        strata |= conversion.strata_in([frame]) or {}
         if len(held) > 1 and sum(block.values.nbytes for block in held) > room:
-            stream = _Stream(
-                chain(held, map(conversion.block, frames)),
-                lambda: map(conversion.block, examples()),
-                layout.source,
-            )
-            return StreamedSample(conversion.unread_layout(notes, examples), stream)
-        labels += [] if roles.id is None else [pd.Index(frame.series(roles.id))]
-        strata |= {} if roles.strata is None else conversion.strata_in([frame])
+            under_way = chain(held, map(conversion.block, frames))
+            stream = _Stream(under_way, lambda: map(conversion.block, examples()), layout.source)
+            layout = conversion.unread_layout(notes, conversion.strata_in(examples()))
+            return StreamedSample(layout, stream)
     block = joined_blocks(held)
     if missing is not None and counts["gaps"]:
         notes.append(missing.note(counts["gaps"], counts["incomplete"]))
-    if missing is not None and counts["empty examples"] and missing.policy != "worst":
+    if missing is not None and counts["empty rows"] and not block.vectors():
         notes.append(_EMPTY_EXAMPLES)
     size = f"{counted(len(block), 'row')} and {counted(len(layout.names), conversion.noun)}"
     said = roles.said(size, [*layout.notes, *notes], counts["empty rows"])
-    layout = replace(layout, notes=said, strata=None if roles.strata is None else strata)
-    whole = labels and sum(map(len, labels)) == len(block)
-    return MemorySample(layout, block, labels[0].append(labels[1:]) if whole else None)
+    return MemorySample(replace(layout, notes=said, strata=strata or None), block)
 
 
 @dataclass(slots=True)

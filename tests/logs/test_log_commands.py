@@ -25,6 +25,16 @@ def test_select_needs_no_direction_and_gives_the_exact_bound(command):
     assert got["bound"] == pytest.approx(beta.ppf(0.05 / 2, 16, 5))
 
 
+def test_pass_at_k_comes_from_a_logs_epochs_and_can_be_checked(command, tmp_path):
+    (log,), saved = (INSPECT / "reducers").iterdir(), tmp_path / "a.cert.json"
+    # The four items are right in 1, 2, 3 and 0 of three epochs.
+    got = answer(command, "select", log, "--pass-at", 3, "--out", saved)
+    assert (got["observed"], got["bound"]) == pytest.approx((0.75, beta.ppf(0.05, 3, 2)))
+    assert command("check", saved, log).status == 0
+    assert answer(command, "select", log.parent, "--pass-all", 3)["observed"] == 0.25
+    assert command("select", log, "--pass-at", 3, "--losses").status == 2
+
+
 def test_scores_passed_as_losses_are_refused(command):
     outcome = command("select", INSPECT / "plain", "--losses")
     assert outcome.status == 2

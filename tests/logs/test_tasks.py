@@ -106,8 +106,8 @@ def test_a_group_that_lacks_a_task_is_refused(tmp_path, given):
 def test_a_task_is_not_lost_by_dropping_all_of_its_items(tmp_path):
     write_group(tmp_path / "m", {"a": [1, 0], "b": [1, np.nan]}, None)
     write_group(tmp_path / "n", {"a": [1, 0], "b": [np.nan, 1]}, None)
-    with pytest.raises(InputError, match="nothing of the task 'b'"):
-        read(tmp_path, task="all", missing="drop")
+    with pytest.raises(InputError, match="left in the stratum 'b'"):
+        rd.select(scores=read(tmp_path, task="all", missing="drop"))
 
 
 def test_tasks_whose_groups_overlap_are_no_strata():

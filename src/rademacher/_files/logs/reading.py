@@ -223,11 +223,6 @@ def _pivot(
         strata=strata,
         attempts=attempts,
     )
-    if weights and (lost := weights.keys() - set((table.layout.strata or {}).values())):
-        raise InputError(
-            f"--missing drop would leave nothing of the task {min(lost)!r}. Complete its results, "
-            "or use --missing worst."
-        )
     table.layout = replace(table.layout, weights=weights)
     return table
 

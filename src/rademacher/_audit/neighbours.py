@@ -12,6 +12,7 @@ from rademacher._audit.rows import Rows
 from rademacher._errors import NotCertifiableError
 from rademacher._sample.digests import row_digests
 from rademacher._sample.sample import MemorySample
+from rademacher._sample.sparse import is_sparse
 from rademacher.bounds._numbers import Floats
 
 # The work is capped: so many classes, rows of each, rows to search among, and their neighbours.
@@ -92,17 +93,25 @@ def _neighbours(
     if len(continuous) < _LEAST_COLUMNS:
         return None
     columns = columns[continuous]
+    X = rows.X
     others = None if training is None else rows.without_ids(training.X)
+    if is_sparse(X) and (others is None or is_sparse(others)):
+        # Each look at one column of a sparse matrix would be a pass over all of it.
+        X, others = (
+            X[:, columns].toarray(),
+            None if others is None else others[:, columns].toarray(),
+        )
+        columns = np.arange(len(columns))
     theirs = np.arange(0 if training is None else len(training.block))
     # Halving at medians keeps neighbours together, as a random subsample would not.
     for column in islice(cycle(columns[:, None]), 4 * _MOST_COLUMNS):
         if len(members) + len(theirs) <= _POOL or len(members) < 4 * _EXAMINED:
             break
-        own = np.nan_to_num(cells_at(rows.X, members, column)[:, 0])
+        own = np.nan_to_num(cells_at(X, members, column)[:, 0])
         cut = np.median(own)
         members = members[own <= cut]
         theirs = theirs[cells_at(others, theirs, column)[:, 0] <= cut] if len(theirs) else theirs
-    points, groups = cells_at(rows.X, members, columns), rows.sample.block.groups
+    points, groups = cells_at(X, members, columns), rows.sample.block.groups
     digests = row_digests(points)
     distinct = np.lexsort((digests,) if groups is None else (groups[members], digests))
     distinct = distinct[np.r_[True, np.diff(digests[distinct]) != 0]][: 4 * _POOL]

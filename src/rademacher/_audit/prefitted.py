@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from types import MethodType
 from typing import Any
 
+from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
@@ -16,12 +17,21 @@ def refuse_prefitted(estimator: Any, remedy: str) -> None:
     Most such parts keep no trace of their rows, so no guard could clear them.
     """
     for part in _prefitted(estimator, kept=False):
-        if hasattr(part, "__sklearn_tags__") and get_tags(part).target_tags.required:
+        if _learns_from_labels(part):
             raise NotCertifiableError(
                 f"The estimator holds a {type(part).__name__} that was fitted beforehand, and may "
                 "have seen the rows that are to be held out. That is leakage, and would give a "
                 f"false guarantee. Pass it unfitted and not frozen, or {remedy}."
             )
+
+
+def _learns_from_labels(part: Any) -> bool:
+    # The tags of most selectors do not say that they read the labels.
+    if isinstance(part, SelectorMixin):
+        return not isinstance(part, VarianceThreshold)
+    if hasattr(part, "__sklearn_tags__"):
+        return bool(get_tags(part).target_tags.required)
+    return hasattr(part, "predict")
 
 
 def _prefitted(value: Any, *, kept: bool) -> Iterator[Any]:
@@ -31,9 +41,9 @@ def _prefitted(value: Any, *, kept: bool) -> Iterator[Any]:
     if isinstance(value, FrozenEstimator):
         yield from _prefitted(value.estimator, kept=True)
         return
+    if kept and not isinstance(value, type):
+        yield value
     if hasattr(value, "get_params") and not isinstance(value, type):
-        if kept:
-            yield value
         value = value.get_params(deep=False)
     if isinstance(value, Mapping | list | tuple):
         for part in value.values() if isinstance(value, Mapping) else value:

@@ -53,14 +53,14 @@ def with_types(sample: MemorySample) -> MemorySample:
     """
     X, y, reading = sample.X, sample.block.labels, dict[str, Any]()
     if isinstance(X, pd.DataFrame):
-        kinds = list(X.dtypes)
-        reading["text"] = [name for name in X if isinstance(name, str) and _is_text(X[name])]
+        single = [kind in _FLOAT32 for kind in X.dtypes]
+        others = X.columns[[kind.kind not in "biuf" for kind in X.dtypes]]
+        reading["text"] = [name for name in others if isinstance(name, str) and _is_text(X[name])]
     else:
-        kinds = [X.dtype] * X.shape[1] if getattr(X, "ndim", 0) == 2 else [None]
-    kinds.append(getattr(y, "dtype", None))
-    reading["float32"] = [at for at, kind in enumerate(kinds) if kind in _FLOAT32]
+        single = [X.dtype in _FLOAT32] * X.shape[1] if getattr(X, "ndim", 0) == 2 else [False]
+    reading["float32"] = np.flatnonzero([*single, getattr(y, "dtype", None) in _FLOAT32]).tolist()
     recorded = {**sample.layout.reading, **{name: some for name, some in reading.items() if some}}
-    return MemorySample(replace(sample.layout, reading=recorded), sample.block, sample.id_labels)
+    return MemorySample(replace(sample.layout, reading=recorded), sample.block)
 
 
 def _is_text(column: Any) -> bool:
@@ -69,7 +69,11 @@ def _is_text(column: Any) -> bool:
 
 
 def is_single(column: Any) -> bool:
-    """Say whether a column holds fractions in single precision, whatever its type."""
-    cells = np.asarray(column)
+    """Say whether a column, of whatever type, holds long numbers of single precision."""
+    if (cells := np.asarray(column)).dtype.kind != "f":
+        return False
     with np.errstate(over="ignore"):
-        return cells.dtype.kind == "f" and np.array_equal(np.float32(cells), cells, equal_nan=True)
+        single = cells.astype(np.float32)
+    return np.array_equal(single, cells, equal_nan=True) and bool(
+        (single.view(np.uint32) % 256).any()
+    )

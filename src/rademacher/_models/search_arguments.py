@@ -9,11 +9,13 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel
 
+from rademacher import _progress
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._metrics.loss import Loss
 from rademacher._models.fitted import model_name
-from rademacher._models.search_trials import Candidate, Trainer, Workers
+from rademacher._models.search_trials import Candidate, Trainer
 from rademacher._sample.sample import MemorySample
 from rademacher._tables.labelled import as_rows
 
@@ -101,13 +103,20 @@ def check_labels(sample: MemorySample, *, classifier: bool) -> None:
         )
 
 
-def make_workers(search: Any) -> Workers:
+def make_parallel(search: Any) -> Parallel:
     n_jobs, verbose = search.n_jobs, search.verbose
     if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
         raise InputError(f"Got {n_jobs!r} jobs; pass a whole number, or -1 for one per core.")
     if not isinstance(verbose, Integral):
         raise InputError(f"Got verbose={verbose!r}; pass a whole number, such as 0 or 2.")
-    return Workers(None if n_jobs is None else int(n_jobs), search.pre_dispatch, int(verbose))
+    return Parallel(
+        None if n_jobs is None else int(n_jobs),
+        pre_dispatch=search.pre_dispatch,
+        # From 2 on, joblib reports the fits as they finish.
+        verbose=10 * max(int(verbose) - 1, 0),
+        # Not every back end can hand results over one by one, and only a progress bar needs that.
+        return_as="generator" if _progress.wanted.get() else "list",
+    )
 
 
 def make_trainer(
@@ -116,8 +125,6 @@ def make_trainer(
     seed: int,
     fit_params: Mapping[str, Any],
     sample: MemorySample,
-    *,
-    default_models: bool,
     headline: str,
 ) -> Trainer:
     scoring, error_score = search.scoring, search.error_score
@@ -141,7 +148,7 @@ def make_trainer(
         seed=seed,
         row_params={name: as_rows(fit_params[name]) for name in by_row},
         shared_params={name: fit_params[name] for name in fit_params.keys() - by_row},
-        default_models=default_models,
+        default_models=search.estimator is None,
     )
 
 

@@ -31,8 +31,8 @@ from rademacher._models.search_arguments import (
     check_labels,
     grid_candidates,
     is_search,
+    make_parallel,
     make_trainer,
-    make_workers,
 )
 from rademacher._models.search_split import (
     Shuffle,
@@ -42,7 +42,8 @@ from rademacher._models.search_split import (
     usual_holdout,
 )
 from rademacher._models.search_tuning import Tuned, run_once, tune
-from rademacher._models.unlabeled import audit_unlabeled, disagreement_certificate
+from rademacher._models.unlabeled import Unlabeled, audit_unlabeled, disagreement_certificate
+from rademacher._plurals import counted
 from rademacher._sample.randomness import seed_from
 from rademacher._sample.sample import MemorySample
 
@@ -67,7 +68,9 @@ def fit_sample(
 ) -> Tuned:
     """Fit a `CertifiedSearch`. All that can be refused is refused before the first fit."""
     delta, seed = check_delta(search.delta), seed_from(search.random_state)
-    audited, fresh = audits(sample, unlabeled, independent=bool(search.independent))
+    independent = bool(search.independent)
+    audited = audit(sample, independent=independent)
+    fresh = audit_unlabeled(unlabeled, sample, independent=independent) if unlabeled else None
     refuse_prefitted([search.estimator, search.param_grid], _INSTEAD)
     once = is_search(search.estimator, search.param_grid)
     given = [] if once else grid_candidates(search.estimator, search.param_grid)
@@ -76,7 +79,7 @@ def fit_sample(
     if loss is None:
         raise InputError("To rank regressors, a search needs a loss and its range as well.")
     settings = FitSettings(
-        delta=delta, independent=bool(search.independent), random_state=seed, trained=0, **fields
+        delta=delta, independent=independent, random_state=seed, trained=0, **fields
     )
     check_labels(sample, classifier=classifier)
     _refuse_early(sample, request, by)
@@ -84,15 +87,7 @@ def fit_sample(
         raise InputError("Unlabeled rows bound a classifier's error rate only. Leave them out.")
     # A classifier's squared loss is of its probabilities, which a scorer takes care of.
     ranked_by = ERROR_RATE if classifier and loss.kind == "squared" else loss
-    trainer = make_trainer(
-        search,
-        ranked_by,
-        seed,
-        fit_params,
-        sample,
-        default_models=search.estimator is None,
-        headline=request.metrics[0].name,
-    )
+    trainer = make_trainer(search, ranked_by, seed, fit_params, sample, request.metrics[0].name)
     shuffle, holdout = Shuffle.of(sample, seed, by), search.holdout
     if holdout is None and (once or unlabeled):
         holdout = usual_holdout(sample.n)
@@ -103,13 +98,16 @@ def fit_sample(
     if once:
         tuned = run_once(trainer, search.estimator, sample, shuffle, units)
     else:
-        searched, workers = sample.take(shuffle.first(units)), make_workers(search)
+        searched, parallel = sample.take(shuffle.first(units)), make_parallel(search)
         if not given:
             refuse_unusable(sample.X)
             given = default_candidates(searched, loss, probabilities=request.needs_scores)
         contents = None if audited.contents is None else audited.contents[shuffle.first(units)]
         folds = make_folds(search.cv, searched, contents, stratify=ranked_by.is_error_rate)
-        tuned = tune(trainer, given, sample, shuffle, searched, folds, workers, grow=not holdout)
+        if search.verbose > 0:
+            each = f"{counted(len(folds), 'fold')} for each of {counted(len(given), 'candidate')}"
+            print(f"Fitting {each}, on {searched.counted(units)}.")
+        tuned = tune(trainer, given, sample, shuffle, searched, folds, parallel, grow=not holdout)
 
     model, learnt = tuned.model, shuffle.rows if unlabeled else shuffle.first(tuned.trained)
     if unlabeled:
@@ -123,9 +121,8 @@ def fit_sample(
         with_fields(settings, trained=tuned.trained),
         wanted,
         by=by,
-        unlabeled=unlabeled,
+        unlabeled=fresh,
         audited=audited,
-        fresh=fresh,
         best=tuned.winner.name,
         notes=[*_account(sample, tuned, costs, ranked_by.quantity, bool(unlabeled)), *tuned.notes],
     )
@@ -164,9 +161,8 @@ def search_certificate(
     wanted: Mapping[str, Any],
     *,
     by: Mapping[str, Any],
-    unlabeled: MemorySample | None,
+    unlabeled: Unlabeled | None,
     audited: Audit,
-    fresh: Audit | None,
     best: str | int | None,
     notes: Sequence[str],
     name: str | None = None,
@@ -196,10 +192,9 @@ def search_certificate(
         seed=settings.random_state,
         best=best,
     )
-    if unlabeled is not None and fresh is not None:
-        predicted = fitted.predictions(model, unlabeled.X)
-        reference = vars(model)[REFERENCE]
-        return disagreement_certificate(predicted, reference, context, held_out, unlabeled, fresh)
+    if unlabeled is not None:
+        predicted, reference = fitted.predictions(model, unlabeled.rows.X), vars(model)[REFERENCE]
+        return disagreement_certificate(predicted, reference, context, held_out, unlabeled)
     classes = getattr(model, "classes_", None)
     classifier = classes is not None or settings.loss == "error"
     request = what_is_wanted(classifier=classifier, classes=classes, by=by, **wanted)[1]
@@ -209,15 +204,6 @@ def search_certificate(
         # The same refusal on all the rows names the row by its place in the user's table.
         holdout_certificate(model, context, request, by)
         raise
-
-
-def audits(
-    sample: MemorySample, unlabeled: MemorySample | None, *, independent: bool
-) -> tuple[Audit, Audit | None]:
-    audited = audit(sample, independent=independent)
-    return audited, audit_unlabeled(
-        unlabeled, sample, independent=independent
-    ) if unlabeled else None
 
 
 def _refuse_early(sample: MemorySample, request: Request, by: Mapping[str, Any]) -> None:

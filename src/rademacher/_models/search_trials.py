@@ -33,18 +33,11 @@ class Candidate:
     estimator: Any
 
 
-@dataclass(frozen=True, slots=True)
-class Workers:
-    n_jobs: int | None
-    pre_dispatch: int | str
-    verbose: int
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
-    """One candidate on one fold."""
+    """One candidate on one fold, in the words of `cv_results_`."""
 
-    score: float = np.nan
+    test_score: float = np.nan
     fit_time: float = np.nan
     score_time: float = np.nan
     # Of each test unit, rescaled to [0, 1].
@@ -107,8 +100,7 @@ class Trainer:
         self, model: Any, X: Any, y: NDArray[Any], keys: NDArray[Any]
     ) -> tuple[float, NDArray[np.float64]]:
         predicted = np.asarray(model.predict(X)).reshape(y.shape)
-        measure = self.loss.of if self.loss.is_error_rate else self.loss.unchecked
-        losses, (low, high) = measure(y, predicted), self.loss.value_range
+        losses, (low, high) = self.loss.unchecked(y, predicted), self.loss.value_range
         outside = losses[~((losses >= low) & (losses <= high))]
         if len(outside):
             raise _OutOfRangeError(
@@ -144,17 +136,9 @@ def cross_validate(
     candidates: Sequence[Candidate],
     searched: MemorySample,
     folds: Sequence[Fold],
-    workers: Workers,
+    parallel: Parallel,
 ) -> list[list[Trial]]:
     """Return each candidate's trial on each fold."""
-    # Not every joblib back end can hand results over one by one, and only a bar needs that.
-    parallel = Parallel(
-        workers.n_jobs,
-        pre_dispatch=workers.pre_dispatch,
-        # From 2 on, joblib reports the fits as they finish.
-        verbose=10 * max(workers.verbose - 1, 0),
-        return_as="generator" if _progress.wanted.get() else "list",
-    )
     # The features are an argument of their own, so that Dask sends them to a worker only once.
     running = parallel(
         delayed(trainer.trial)(candidate.estimator, searched.X, searched.y, searched.keys, fold)
@@ -183,11 +167,10 @@ def results_table(
             if f"param_{name}" not in table:
                 table[f"param_{name}"] = np.ma.array(np.empty(len(candidates), object), mask=True)
             table[f"param_{name}"][at] = value
-    for field in ("fit_time", "score_time", "score", *["train_score"] * train_scores):
-        values = np.array(
-            [[getattr(trial, field) for trial in row] or [np.nan] for row in trials], dtype=float
-        )
-        name = "test_score" if field == "score" else field
+    for name in ["fit_time", "score_time", "test_score"] + (
+        ["train_score"] if train_scores else []
+    ):
+        values = np.array([[getattr(one, name) for one in row] or [np.nan] for row in trials])
         table |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
         if name.endswith("score"):
             table |= {f"split{fold}_{name}": values[:, fold] for fold in range(len(trials[0]))}

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.parallel import Parallel
 
 from rademacher._errors import InputError
 from rademacher._models.fitted import model_name
@@ -16,7 +17,6 @@ from rademacher._models.search_trials import (
     Candidate,
     Trainer,
     Trial,
-    Workers,
     cross_validate,
     reason,
     results_table,
@@ -28,7 +28,7 @@ from rademacher._sample.sample import MemorySample
 _TOLD = ("best_index_", "best_score_", "cv_results_", "n_splits_", "refit_time_")
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Tuned:
     model: Any
     # What fits the same model to other rows.
@@ -70,7 +70,7 @@ def tune(
     shuffle: Shuffle,
     searched: MemorySample,
     folds: Sequence[Fold],
-    workers: Workers,
+    parallel: Parallel,
     *,
     grow: bool,
 ) -> Tuned:
@@ -79,10 +79,7 @@ def tune(
     With `grow`, that fit takes in as many further units as promise the smallest bound.
     """
     judge = trainer.on(shuffle.first(searched.n))
-    if workers.verbose > 0:
-        each = f"{counted(len(folds), 'fold')} for each of {counted(len(candidates), 'candidate')}"
-        print(f"Fitting {each}, on {searched.counted(searched.n)}.")
-    trials = cross_validate(judge, candidates, searched, folds, workers)
+    trials = cross_validate(judge, candidates, searched, folds, parallel)
     results = results_table(candidates, trials, train_scores=trainer.train_scores)
     # A fit on a third of the rows is our own experiment, and its failure is not the user's.
     prober = replace(judge, error_score=np.nan, train_scores=False)
@@ -96,7 +93,7 @@ def tune(
             errors.append((winner, InputError(failures[index])))
             continue
         if folds and index not in failures:
-            thinned = cross_validate(prober, [winner], searched, _thinned(folds), workers)[0]
+            thinned = cross_validate(prober, [winner], searched, _thinned(folds), parallel)[0]
             curve = _curve(searched, folds, trials[index], thinned)
         if curve and grow:
             # Never fewer than before: rows on which a fit has failed have been seen.
@@ -119,15 +116,13 @@ def tune(
             "failures_": failures,
         }
         notes = _account(winner, candidates, searched, failures)
-        return Tuned(
-            model=model,
-            winner=winner,
-            trained=trained,
-            attributes=attributes,
-            notes=notes,
-            curve=curve,
-        )
-    _give_up(*errors[0])
+        return Tuned(model, winner, trained, attributes, notes, curve)
+    first, cause = errors[0]
+    if not isinstance(cause, ValueError):
+        raise cause
+    raise InputError(
+        f"No candidate could be fitted and scored. The first, {first.name!r}, gave: {cause}"
+    ) from cause
 
 
 def _failures(trials: Sequence[Sequence[Trial]]) -> dict[int, str]:
@@ -138,14 +133,6 @@ def _failures(trials: Sequence[Sequence[Trial]]) -> dict[int, str]:
         for trial in sorted(row, key=lambda trial: trial.out_of_range)
         if trial.failure is not None
     }
-
-
-def _give_up(first: Candidate, error: Exception) -> NoReturn:
-    if not isinstance(error, ValueError):
-        raise error
-    raise InputError(
-        f"No candidate could be fitted and scored. The first, {first.name!r}, gave: {error}"
-    ) from error
 
 
 def _thinned(folds: Sequence[Fold]) -> list[Fold]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from rademacher._models import fitted
 from rademacher._models.context import ONE_ROW_AT_A_TIME, RAW_ROWS, Context
 from rademacher._models.fingerprint import REFERENCE_MODEL, UNLABELED_ROWS, predictions_fingerprint
 from rademacher._models.reference import ERROR_RATE, fit_reference
-from rademacher._models.search_split import Shuffle, usual_holdout
+from rademacher._models.search_split import Shuffle, held_out_units, usual_holdout
 from rademacher._sample.sample import MemorySample
 from rademacher.bounds._disagreement import DISAGREEMENT
 
@@ -35,22 +35,28 @@ _GRID = 1024
 _REMEDY = 'More rows of either kind would help, as would labelled fresh rows with sample="holdout".'
 
 
-def audit_unlabeled(unlabeled: MemorySample, labelled: MemorySample, **keywords: Any) -> Audit:
+class Unlabeled(NamedTuple):
+    rows: MemorySample
+    audited: Audit
+
+
+def audit_unlabeled(unlabeled: MemorySample, labelled: MemorySample, **keywords: Any) -> Unlabeled:
     """Refuse unlabeled rows that are not fresh, or are not grouped as the labelled ones are."""
     if unlabeled.grouped != labelled.grouped:
         raise InputError(
             "The unlabeled rows need their groups too. Keep the groups in a column of both tables, "
             'and name it: groups="COLUMN", or --group COLUMN.'
         )
-    theirs, ours = (getattr(rows.X, "shape", ())[1:] for rows in (unlabeled, labelled))
-    if theirs != ours or list(getattr(unlabeled.X, "columns", ())) != list(
-        getattr(labelled.X, "columns", ())
-    ):
+    if _columns(unlabeled.X) != _columns(labelled.X):
         raise InputError(
             "The unlabeled rows must have the same columns as the labelled ones, in the same order "
             "and the same kind of table."
         )
-    return audit(unlabeled, training=labelled, **keywords)
+    return Unlabeled(unlabeled, audit(unlabeled, training=labelled, **keywords))
+
+
+def _columns(X: Any) -> list[Any]:
+    return [*getattr(X, "shape", ())[1:], *getattr(X, "columns", ())]
 
 
 def through_default_reference(
@@ -66,17 +72,15 @@ def through_default_reference(
     predicted = fitted.predictions(model, unlabeled.X)
     if not hasattr(model, "classes_"):
         predicted = fitted.as_labels(predicted, sample.y)
-    share = usual_holdout(sample.n)
-    shuffle, trained = Shuffle.of(sample, seed), sample.n - math.ceil(share * sample.n)
+    shuffle = Shuffle.of(sample, seed)
+    trained = sample.n - held_out_units(usual_holdout(sample.n), sample.n)
     # The model is not passed on: it has seen the rows on which the reference is tested.
     reference = fit_reference(sample.take(shuffle.first(trained)), seed)
     context = replace(context, seed=seed, premises=[*RAW_ROWS, _OWN_REFERENCE])
     if fitted.is_opaque(model):
         marks = {"predictions": predictions_fingerprint(unlabeled, predicted)}
         context = replace(context, fingerprints={**context.fingerprints, **marks})
-    return disagreement_certificate(
-        predicted, reference, context, shuffle.after(trained), unlabeled, fresh
-    )
+    return disagreement_certificate(predicted, reference, context, shuffle.after(trained), fresh)
 
 
 def disagreement_certificate(
@@ -84,11 +88,10 @@ def disagreement_certificate(
     reference: Any,
     context: Context,
     held_out: NDArray[np.intp],
-    unlabeled: MemorySample,
-    fresh: Audit,
+    given: Unlabeled,
 ) -> Certificate:
-    """Certify the classifier that `predicted` these labels for the `unlabeled` rows."""
-    test = context.sample.take(held_out)
+    """Certify the classifier that `predicted` these labels for the unlabeled rows."""
+    test, (unlabeled, fresh) = context.sample.take(held_out), given
     guessed, compared = (fitted.predictions(reference, rows.X) for rows in (test, unlabeled))
     wrong, apart = ERROR_RATE.of(test.y, guessed), ERROR_RATE.of(compared, predicted)
     masks = context.audited.held_out(context.sample, held_out).originals, fresh.originals

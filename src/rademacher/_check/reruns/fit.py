@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from rademacher._audit.audit import audit
 from rademacher._audit.overlap import TRAINED_ON
 from rademacher._certificate.record import Certificate
 from rademacher._check.findings import UnverifiableError
@@ -16,7 +17,8 @@ from rademacher._models.arguments import WANTED
 from rademacher._models.fingerprint import UNLABELED_ROWS, model_fingerprint
 from rademacher._models.fitted import match_columns
 from rademacher._models.rows import for_model
-from rademacher._models.search_fit import REFERENCE, audits, search_certificate
+from rademacher._models.search_fit import REFERENCE, search_certificate
+from rademacher._models.unlabeled import audit_unlabeled
 from rademacher._sample.sample import MemorySample
 
 
@@ -39,20 +41,16 @@ def prepare(certificate: Certificate, given: Given, keywords: dict[str, Any]) ->
                 "The model has lost the reference model that its search left in it, as it does in "
                 "a booster's own file. Give the model as skops or pickle saved it."
             )
-        rows, unlabeled = (
-            matched(inputs["rows"], "data"),
-            matched(inputs["unlabeled"], UNLABELED_ROWS),
-        )
-        audited, fresh = audits(rows, unlabeled, independent=settings.independent)
+        rows, fresh = matched(inputs["rows"], "data"), matched(inputs["unlabeled"], UNLABELED_ROWS)
+        independent = settings.independent
         made = search_certificate(
             model,
             rows,
             settings,
             {name: keywords[name] for name in WANTED},
             by=inputs["by"],
-            unlabeled=unlabeled,
-            audited=audited,
-            fresh=fresh,
+            audited=audit(rows, independent=independent),
+            unlabeled=fresh and audit_unlabeled(fresh, rows, independent=independent),
             best=certificate.best,
             notes=certificate.notes,
             name=inputs["name"],

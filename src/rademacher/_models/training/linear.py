@@ -33,22 +33,26 @@ class Frame:
             present = np.ones(numbers.shape[1])
             present[design.gap_of[self._gaps]] -= column_means(levels)[self._gaps]
             self._centre = column_means(numbers) / np.maximum(present, 1e-9)
-        self._spreads = column_spreads(self._centred(split.first), scaling)
+        centred = self._centred(numbers, levels)
+        self._spreads = column_spreads(centred, scaling)
+        self.first = self._scaled(centred, levels)
 
-    def _centred(self, rows: Any) -> Any:
-        numbers = self._design.numbers[rows]
+    def _centred(self, numbers: Any, levels: Any) -> Any:
+        """Centre `numbers` in place."""
         if is_sparse(numbers):
             return numbers
         numbers -= self._centre
         if len(self._gaps):
-            present = 1 - dense(self._design.levels[rows][:, self._gaps])
-            numbers[:, self._design.gap_of[self._gaps]] *= present
+            numbers[:, self._design.gap_of[self._gaps]] *= 1 - dense(levels[:, self._gaps])
         return numbers
+
+    def _scaled(self, centred: Any, levels: Any) -> Any:
+        return side_by_side(scale_columns(centred, 1 / self._spreads), levels[:, self._seen])
 
     def rows(self, rows: Any) -> Any:
         """Return these rows in the new coordinates, where a gap stands at its column's mean."""
-        scaled = scale_columns(self._centred(rows), 1 / self._spreads)
-        return side_by_side(scaled, self._design.levels[rows][:, self._seen])
+        numbers, levels = self._design.numbers[rows], self._design.levels[rows]
+        return self._scaled(self._centred(numbers, levels), levels)
 
     def unseen(self, rows: Any) -> Any:
         return self._design.levels[rows][:, ~self._seen]
@@ -69,7 +73,7 @@ class Frame:
 
 def linear_evidence(design: Design, hyperparameters: Hyperparameters, split: Split) -> Evidence:
     decision, frame = design.decision, Frame(design, split, hyperparameters.scaling)
-    first, second = frame.rows(split.first), frame.rows(split.second)
+    first, second = frame.first, frame.rows(split.second)
     model, outside = frame.model()
     prior = np.zeros_like(model)
     if (estimator := hyperparameters.fit(first, split.first_labels)) is not None:

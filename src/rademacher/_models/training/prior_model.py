@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.svm import SVC, LinearSVC
@@ -103,9 +104,11 @@ class Hyperparameters:
         if is_sparse(rows):
             # libsvm and liblinear take only narrow indices.
             rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-        with warnings.catch_warnings():
-            # A prior model that has not converged gives a bound that is just as valid.
-            warnings.simplefilter("ignore")
+        # A prior model that has not converged gives a bound that is just as valid.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            config_context(skip_parameter_validation=True),
+        ):
             try:
                 return prior.fit(rows, labels)
             except (ValueError, np.linalg.LinAlgError):

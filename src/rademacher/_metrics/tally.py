@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from rademacher.bounds._rule import Choice
 MOST_VALUES = 512
 # So many values are counted within the processor's cache.
 _AT_ONCE = 1 << 15
+# Shorter columns cost less to sort than a call for each does.
+_SORTED_TOGETHER = 1 << 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,7 +84,15 @@ class Tallies:
 
     @classmethod
     def of(cls, losses: ArrayLike) -> Self:
-        return cls(tuple(map(Tally.of, np.ascontiguousarray(np.transpose(losses)))))
+        lines = np.ascontiguousarray(np.transpose(losses))
+        if not 0 < lines.shape[1] <= _SORTED_TOGETHER:
+            return cls(tuple(map(Tally.of, lines)))
+        ordered = np.sort(as_floats("losses", lines, 0, 1)) + 0.0
+        starts = np.flatnonzero(np.diff(ordered, prepend=-1.0))
+        values, counts = ordered.ravel()[starts], np.diff(starts, append=ordered.size)
+        edges = np.searchsorted(starts, np.arange(len(lines) + 1) * lines.shape[1]).tolist()
+        parts = (Tally(values[first:last], counts[first:last]) for first, last in pairwise(edges))
+        return cls(tuple(part.at_most(MOST_VALUES) for part in parts))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(tuple(a + b for a, b in zip(self.columns, other.columns, strict=True)))

@@ -3,6 +3,8 @@
 It is the tail behind Gaffke's bound. Proofs: docs/rules/gaffke.md#computing-the-tail.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import betainc, betaincc, expit
 
@@ -14,6 +16,8 @@ _FEW = 48
 # Each approximation aims at a relative error of exp(-_NATS). None of this affects validity.
 _NATS = 26.0
 _MOST_NODES = 4096
+# Beyond this many distinct weights, so many terms of a series replace their logarithms.
+_MANY, _TERMS = 64, 20
 _CELLS_AT_ONCE = 1 << 16
 
 
@@ -100,15 +104,15 @@ def _rounding(counts: Floats) -> Floats:
 
 def _saddle_points(weights: Floats, counts: Floats) -> Floats:
     """Return s in (0, 1) near the least of M(s)/s, by Newton's method on its logit."""
-    mean, variance = (counts * weights).sum(axis=1), (counts * weights**2).sum(axis=1)
+    mean, variance = np.vecdot(counts, weights), np.vecdot(counts, weights**2)
     logit = np.arcsinh(-mean / (2 * np.sqrt(variance))) - np.log(variance) / 2
     low, high = np.full(len(mean), -40.0), np.full(len(mean), 32.0)
     logit = np.clip(logit, low, high)
     for _ in range(60):
         point = expit(logit)
         tilted = 1 / (1 - weights * point[:, None]) - 1
-        slope = (counts * tilted).sum(axis=1) - 1
-        curvature = (counts * tilted**2).sum(axis=1) + 1
+        slope = np.vecdot(counts, tilted) - 1
+        curvature = np.vecdot(counts, tilted**2) + 1
         far = slope**2 > 0.01 * curvature
         if not far.any():
             break
@@ -123,7 +127,7 @@ def _inverted(weights: Floats, counts: Floats) -> Floats:
     """Invert the moment generating function by the trapezoidal rule on the line Re s = 1."""
     chernoff = _log_generating(weights, counts)
     tilted = weights / (1 - weights)
-    spread = np.sqrt((counts * tilted**2).sum(axis=1))
+    spread = np.sqrt(np.vecdot(counts, tilted**2))
     reach = spread * np.sqrt(2 * _NATS)
     # Elsewhere the tail is as good as 1, or too small to matter, and Chernoff's bound serves.
     rows = np.flatnonzero((reach - _NATS * tilted.min(axis=1) > 0.8) & (chernoff > -700))
@@ -135,15 +139,10 @@ def _inverted(weights: Floats, counts: Floats) -> Floats:
     sums, done = np.full(len(steps), 0.5), 0
     shares = np.ones(len(steps))
     while len(rows):
-        nodes = done + 1.0 + np.arange(min(max(done // 2, 12), 256))
+        nodes = done + 1.0 + np.arange(min(max(done // 2, 24), 256))
         done += len(nodes)
-        omitted = np.empty(len(rows))
-        at_once = 1 + _CELLS_AT_ONCE // (len(nodes) * counts.shape[1])
-        for start in range(0, len(rows), at_once):
-            some = rows[start : start + at_once]
-            added, left = _add_nodes(tilted[some], counts[some], steps[some, None] * nodes)
-            sums[some] += added
-            omitted[start : start + at_once] = left
+        added, omitted = _add_nodes(tilted[rows], counts[rows], steps[rows, None] * nodes)
+        sums[rows] += added
         shares[rows] = (sums[rows] * steps[rows] + omitted) / np.pi
         rows = rows[(omitted > np.exp(-_NATS) * shares[rows]) & (done < _MOST_NODES)]
     return chernoff + np.log(shares) + 1e-12
@@ -151,13 +150,47 @@ def _inverted(weights: Floats, counts: Floats) -> Floats:
 
 def _add_nodes(tilted: Floats, counts: Floats, heights: Floats) -> tuple[Floats, Floats]:
     """Return the integrand's sum over `heights` from above, and a bound on its integral beyond."""
-    products = tilted[:, :, None] * heights[:, None, :]
-    squares, each = products**2, counts[:, None, :]
-    decay = (each @ np.log1p(squares))[:, 0] / 2
-    angle = (each @ np.arctan(products))[:, 0] - np.arctan(heights)
+    exponents, exact = np.empty((3, *heights.shape)), np.count_nonzero(counts, axis=1) <= _MANY
+    if (many := ~exact).any():
+        exponents[:, many], exact[many] = _by_series(tilted[many], counts[many], heights[many])
+    rows, at_once = np.flatnonzero(exact), 1 + _CELLS_AT_ONCE // (heights[0].size * counts[0].size)
+    for start in range(0, len(rows), at_once):
+        some = rows[start : start + at_once]
+        exponents[:, some] = _term_by_term(tilted[some], counts[some], heights[some])
+    decay, angle, error = exponents
     size = np.exp(-decay) / np.sqrt(1 + heights**2)
-    exposure = heights * (counts * abs(tilted)).sum(axis=1)[:, None] + decay + 32
-    added = (size * (np.cos(angle) + _rounding(counts)[:, None] * exposure)).sum(axis=1)
+    added = (size * (np.cos(angle - np.arctan(heights)) + np.expm1(error))).sum(axis=1)
     # From the last height on, the size falls at least as fast as this power of the height.
-    power = (counts * squares[:, :, -1] / (1 + squares[:, :, -1])).sum(axis=1)
-    return added, 1.01 * np.exp(-decay[:, -1]) / power
+    squares = (tilted * heights[:, -1:]) ** 2
+    power = np.vecdot(counts, squares / (1 + squares))
+    return added, 1.01 * np.exp(error[:, -1] - decay[:, -1]) / power
+
+
+def _term_by_term(tilted: Floats, counts: Floats, heights: Floats) -> Floats:
+    """Return how far M(1 + it) has decayed and turned from M(1), and the error of those logs."""
+    products, each = tilted[:, :, None] * heights[:, None, :], counts[:, None, :]
+    decay, angle = (each @ np.log1p(products**2))[:, 0] / 2, (each @ np.arctan(products))[:, 0]
+    exposure = heights * np.vecdot(counts, abs(tilted))[:, None] + decay + 32
+    return np.array([decay, angle, _rounding(counts)[:, None] * exposure])
+
+
+def _by_series(tilted: Floats, counts: Floats, heights: Floats) -> tuple[Floats, Any]:
+    """Return the same from Chebyshev's series, and the rows for which that is too rough."""
+    # The worst row often lies far from the others, and would slow the series down.
+    top, rest = tilted.argmax(axis=1, keepdims=True), tilted.copy()
+    alone = _term_by_term(*(np.take_along_axis(one, top, 1) for one in (tilted, counts)), heights)
+    np.put_along_axis(rest, top, 0, 1)
+    reach, total = abs(rest).max(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
+    twice, last, this = 2 * (rest / reach), counts, counts * (rest / reach)
+    moments = np.empty((len(rest), _TERMS, 1))
+    for order in range(_TERMS):
+        moments[:, order, 0] = this.sum(axis=1) / (order + 1)
+        last, this = this, twice * this - last
+    scaled = reach * heights
+    ratio = np.minimum(scaled / (1 + np.sqrt(1 + scaled**2)), 1 - 1e-6)
+    powers = np.cumprod(np.repeat(1j * ratio[:, :, None], _TERMS, axis=2), axis=2)
+    series = 2 * (powers @ moments)[:, :, 0]
+    cut = 2 * total * ratio ** (_TERMS + 1) / ((_TERMS + 1) * (1 - ratio))
+    error = cut + _rounding(counts)[:, None] * 4 * total * scaled
+    found = alone + np.array([-total * np.log1p(-(ratio**2)) - series.real, series.imag, error])
+    return found, (cut > np.exp(np.minimum(found[0] - _NATS, 0))).any(axis=1)

@@ -9,6 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 from rademacher import InputError, bounds
+from rademacher.bounds import _gamma_sums
 from rademacher.bounds._gaffke import GAFFKE, Histograms
 
 RATINGS = np.arange(5) / 4
@@ -125,10 +126,31 @@ def test_a_grid_only_raises_limits_and_p_values_on_either_side():
     edges = np.floor(values * 64) / 64
     exact = Histograms(values, np.ones(300))
     gridded = Histograms(edges, np.ones(300), 1 / 64, np.mean(values - edges))
-    for fine, coarse, top in [(exact, gridded, 1), (exact.negated(), gridded.negated(), 0)]:
-        limit = fine.limits(0.01, top)
-        assert limit < coarse.limits(0.01, top) < limit + 0.003
-        assert 0.01 < coarse.p_values(limit, top) < 0.02
+    for fine, coarse in [(exact, gridded), (exact.turned(), gridded.turned())]:
+        limit = fine.limits(0.01)
+        assert limit < coarse.limits(0.01) < limit + 0.003
+        assert 0.01 < coarse.p_values(limit) < 0.02
+
+
+@pytest.mark.parametrize("power", [1, 8])
+def test_on_many_distinct_values_the_limit_is_the_exact_quantile_from_above(power):
+    values = np.round(np.random.default_rng(power).random(110) ** power * 2**29) / 2**30
+    limit = float(Histograms(values, 1).limits(0.01))
+    assert 0.01 * (1 - 1e-9) <= exact_tail(values, limit) <= 0.01
+
+
+@pytest.mark.parametrize("terms", [2, 5, 20])
+@pytest.mark.parametrize("rows", [1, 10**6])
+def test_the_series_is_within_its_stated_error(terms, rows, monkeypatch):
+    monkeypatch.setattr(_gamma_sums, "_TERMS", terms)
+    rng = np.random.default_rng(terms)
+    # The first row is the worst case of the bound: nearly every weight is the largest.
+    tilted = np.array([0.9 + rng.random(99) / 10, rng.normal(size=99), rng.random(99) ** 9])
+    counts, heights = np.full((3, 99), float(rows)), np.tile(np.geomspace(1e-4, 3, 30), (3, 1))
+    (decay, angle, error), _ = _gamma_sums._by_series(tilted, counts, heights)
+    products = (tilted[:, :, None] * heights[:, None, :]).astype(np.longdouble)
+    exact = rows * (np.log1p(products**2) / 2 + 1j * np.arctan(products)).sum(axis=1)
+    assert (abs(decay + 1j * angle - exact) <= error).all()
 
 
 def test_a_grid_is_paid_for_as_the_proof_says():

@@ -24,6 +24,11 @@ SAMPLES = {
 }
 
 
+def sorted_whole(losses, times=1):
+    values, counts = np.unique(losses, return_counts=True)
+    return Tally(values + 0.0, counts * times).at_most(512)
+
+
 def fields(tally):
     return tally.values.tobytes(), tally.counts.tobytes(), tally.shift, tally.remainder
 
@@ -41,7 +46,7 @@ def test_any_order_and_partition_give_the_same_bits(losses):
         assert fields(reduce(add, parts[::-2]) + reduce(add, parts[1::2], Tally.of([]))) == fields(
             whole
         )
-    assert fields(Tally.of(*np.unique(losses, return_counts=True))) == fields(whole)
+    assert fields(sorted_whole(losses)) == fields(whole)
 
 
 @pytest.mark.parametrize("losses", SAMPLES.values(), ids=SAMPLES)
@@ -56,9 +61,9 @@ def test_the_bound_is_at_least_the_exact_one_and_hardly_more(losses):
 
 def test_long_vectors_and_huge_counts_are_tallied_exactly():
     losses = np.random.default_rng(2).beta(2, 5, 70_000)
-    tally, many = Tally.of(losses), Tally.of(losses, np.full(len(losses), 10**6))
+    tally, many = Tally.of(losses), sorted_whole(losses, 10**6)
     mixed = np.r_[losses * 1e-9, losses[:99]]
-    assert fields(Tally.of(mixed)) == fields(Tally.of(*np.unique(mixed, return_counts=True)))
+    assert fields(Tally.of(mixed)) == fields(sorted_whole(mixed))
     assert many.remainder == 10**6 * tally.remainder
     assert many.counts.tolist() == (10**6 * tally.counts).tolist()
 

@@ -8,10 +8,11 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import rel_entr
 
+from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import checked, declared
 from rademacher._errors import InputError
 from rademacher._metrics.hands import RANDOM_DEAL, hand_means, recorded_hands
-from rademacher._metrics.means import Means, Tuner
+from rademacher._metrics.means import Means
 from rademacher.bounds._hands import JUDGE, hand_p_values
 from rademacher.bounds._numbers import Floats
 
@@ -41,7 +42,11 @@ class _Weight(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def judged_means(
-    tuner: Tuner, judged: ArrayLike, gold: ArrayLike, gold_rows: NDArray[np.intp], uniforms: Floats
+    derivation: Derivation,
+    judged: ArrayLike,
+    gold: ArrayLike,
+    gold_rows: NDArray[np.intp],
+    uniforms: Floats,
 ) -> Means:
     """`gold` holds the true losses of the rows of `judged` that `gold_rows` points to.
 
@@ -54,7 +59,7 @@ def judged_means(
     observed, weight = values.mean(axis=0), 0.0
     if len(others) >= n:
         # The judge's mean over a small hand is noisy too, so it gets less weight.
-        tuning = tuner.tuned("judge", _Weight())
+        tuning = derivation.tuned("judge", _Weight())
         weight = min(tuning.most, tuning.per_share_unlabelled * len(others) / len(judged))
         on_gold, rest = judged[gold_rows[order]], judged[others[np.argsort(uniforms[others])]]
         observed += weight * (hand_means(rest, 1) - hand_means(on_gold, 1))[0]

@@ -9,9 +9,10 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from rademacher._arguments import is_number
+from rademacher._certificate.derivation import Derivation
 from rademacher._errors import InputError
 from rademacher._metrics.hands import RANDOM_DEAL, hand_means, recorded_hands
-from rademacher._metrics.means import Means, Tuner
+from rademacher._metrics.means import Means
 from rademacher.bounds._gaffke import Histograms
 from rademacher.bounds._hands import STRATIFIED_HANDS, hand_p_values
 from rademacher.bounds._numbers import Floats, round_up
@@ -55,10 +56,14 @@ def stratum_weights(
 
 
 def stratified_means(
-    tuner: Tuner, losses: ArrayLike, strata: NDArray[np.intp], weights: Floats, uniforms: Floats
+    derivation: Derivation,
+    losses: ArrayLike,
+    strata: NDArray[np.intp],
+    weights: Floats,
+    uniforms: Floats,
 ) -> Means:
     """Each row is one independent unit, and `strata` holds its position among the `weights`."""
-    tuning = tuner.tuned("strata", _Tuning())
+    tuning = derivation.tuned("strata", _Tuning())
     sizes = np.bincount(strata, minlength=len(weights))
     # In this order no sum depends on the order in which the rows came.
     parts = np.split(np.asarray(losses)[np.lexsort((uniforms, strata))], np.cumsum(sizes)[:-1])

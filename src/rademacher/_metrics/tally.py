@@ -33,13 +33,10 @@ class Tally(Counted):
     """
 
     @classmethod
-    def of(cls, losses: ArrayLike, counts: ArrayLike | None = None) -> Self:
-        """Tally one loss for each independent unit, or each of them `counts` times."""
+    def of(cls, losses: ArrayLike) -> Self:
+        """Tally one loss for each independent unit."""
         given = np.ravel(losses)
-        if counts is not None:
-            values, at = np.unique(given, return_inverse=True)
-            times = np.bincount(at, np.ravel(counts), len(values)).astype(np.int64)
-        elif (ones := np.count_nonzero(given == 1)) + np.count_nonzero(given == 0) == len(given):
+        if (ones := np.count_nonzero(given == 1)) + np.count_nonzero(given == 0) == len(given):
             values, times = np.array([0, 1]), np.array([len(given) - ones, ones])
         elif len(given) > _AT_ONCE:
             return cls._in_pieces(given)

@@ -24,8 +24,13 @@ _PANEL = 64
 
 def average_groups(
     table: Sample, value_range: tuple[float, float] | None
-) -> tuple[MemorySample, NDArray[np.int64]]:
-    """Return one row per group, in order of first appearance, and the size of each group."""
+) -> tuple[Sample, NDArray[np.int64] | None]:
+    """Return one row per group, in order of first appearance, and the size of each group.
+
+    A table without groups stays as it is, and has no sizes.
+    """
+    if not table.grouped:
+        return table, None
     origin, end = value_range or (0.0, math.inf)
     if abs(origin) > _FURTHEST_ORIGIN * (end - origin):
         raise InputError(
@@ -42,9 +47,8 @@ def average_groups(
         np.clip(means, *value_range, out=means)
     layout = replace(table.layout, id_column=table.layout.group_column, group_column=None)
     strata = None if layout.strata is None else sums.strata[order]
-    return MemorySample(layout, Block(means, ids=sums.keys[order], strata=strata)), sums.sizes[
-        order
-    ]
+    block = Block(means, ids=sums.keys[order], strata=strata)
+    return MemorySample(layout, block), sums.sizes[order]
 
 
 @dataclass(frozen=True, slots=True)

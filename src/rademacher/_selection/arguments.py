@@ -1,4 +1,4 @@
-"""Checking the keywords that `select`, `compare` and `plan` share."""
+"""Checking the table and the keywords that `select`, `compare` and `plan` share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from rademacher._arguments import check_delta, check_range, is_number
 from rademacher._errors import InputError
 from rademacher._sample.randomness import Rng, seed_from
+from rademacher._sample.sample import Sample
+from rademacher._tables.convert import as_table
 
 
 def shared_settings(
@@ -31,6 +33,39 @@ def shared_settings(
         "weights": _weights(weights),
         "anytime": bool(anytime),
     }
+
+
+def directed_table(
+    losses: Any, scores: Any, *, groups: Any, strata: Any = None
+) -> tuple[Sample, bool]:
+    """Return the table that was given, and whether its higher values are the better ones."""
+    if (losses is None) == (scores is None):
+        raise InputError(
+            "Say which way is better, by passing the table as exactly one of scores= (higher is "
+            "better) and losses= (lower is better). A guess could crown the worst candidate."
+        )
+    higher_is_better = losses is None
+    data, source = (scores, "scores") if higher_is_better else (losses, "losses")
+    table = as_table(data, source, groups=groups, strata=strata)
+    if table.layout.higher_is_better not in (None, higher_is_better):
+        right = "losses" if higher_is_better else "scores"
+        raise InputError(
+            f"{table.layout.source} holds {right}, but they were given as {source}, which would "
+            f"crown the worst candidate. Use --{right}, or {right}=."
+        )
+    return table, higher_is_better
+
+
+def refuse_single_row(table: Sample, n: int) -> None:
+    """Refuse one row, which is nearly always a row of averages."""
+    source = table.layout.source
+    if n == 1 and table.grouped:
+        raise InputError(f"All rows of {source} are in one group. Give at least two groups.")
+    if n == 1:
+        raise InputError(
+            f"{source} has a single row, which looks like averages. This needs one row per "
+            "example: give each candidate's result on each example."
+        )
 
 
 def _weights(weights: Any) -> str | dict[str, float] | None:

@@ -10,9 +10,10 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import SETTINGS_FIXED
 from rademacher._errors import InputError, NotCertifiableError
 from rademacher._jobs.compare import CompareSettings
+from rademacher._sample.groups import average_groups
 from rademacher._sample.randomness import Rng
 from rademacher._sample.sample import Sample
-from rademacher._selection.arguments import shared_settings
+from rademacher._selection.arguments import directed_table, shared_settings
 from rademacher._selection.baseline import with_baseline, with_constant
 from rademacher._selection.bootstrap.evidence import by_bootstrap
 from rademacher._selection.bootstrap.question import Question
@@ -22,7 +23,6 @@ from rademacher._selection.gold import Gold
 from rademacher._selection.guaranteed import BASELINE_FIXED, Guaranteed
 from rademacher._selection.premises import candidates_premise, count_tried
 from rademacher._selection.study import measure
-from rademacher._tables.results import Results, directed_table
 
 __all__ = ["Comparison", "compare"]
 
@@ -130,16 +130,24 @@ def compare(
             table, column = with_constant(table, settings.baseline_value)
         sign, layout = 1.0 if higher_is_better else -1.0, table.layout
         question = Question(layout, sign, len(names), count, column, settings.delta)
-        results = Results.of(table, None, higher_is_better=higher_is_better)
         by_default = "auto" if layout.timed and not independent else 1
-        found = by_bootstrap(question, results, length or by_default, draws, settings.rng)
+        found = by_bootstrap(question, table, length or by_default, draws, settings.rng)
         found["premises"].append(SETTINGS_FIXED)
     else:
         if gold is not None and column == len(names):
             raise InputError("With gold labels the baseline needs them too. Make it a column.")
         labels = None if gold is None else Gold.of(gold, data, table, settings.value_range)
-        shape = {"higher_is_better": higher_is_better, "shown": len(names), "tried": count}
-        found = _with_guarantee(table, settings, column, labels, shape)
+        study = measure(
+            Derivation(settings.delta),
+            table,
+            settings,
+            higher_is_better=higher_is_better,
+            shown=len(names),
+            tried=count,
+            gold=labels,
+            reference=column,
+        )
+        found = Guaranteed(study, settings, column).findings()
     observed, tied = found.pop("observed").tolist(), tuple(names[at] for at in found.pop("leaders"))
     gated = column is not None or baseline_value is not None
     premises = [candidates_premise(len(names), count), *found.pop("premises")]
@@ -161,31 +169,6 @@ def compare(
         premises=(*premises, BASELINE_FIXED) if gated else tuple(premises),
         names={"data": table.layout.title} if table.layout.title else {},
     )
-
-
-def _with_guarantee(
-    table: Sample, settings: CompareSettings, column: int | None, gold: Gold | None, shape: Any
-) -> dict[str, Any]:
-    """Return the fields of a `Comparison` that rest on the rows."""
-    study = measure(
-        Derivation(settings.delta),
-        table,
-        settings,
-        **shape,
-        gold=gold,
-        reference=column,
-    )
-    return {
-        "n": study.design.n,
-        "observed": study.observed,
-        "leaders": study.leaders,
-        "condition": study.design.condition,
-        "premises": study.premises,
-        "overrides": tuple(study.overrides),
-        "notes": tuple(study.notes),
-        "warnings": tuple(study.warnings),
-        "_evidence": Guaranteed(study, settings, column),
-    }
 
 
 def _check_gate(baseline: Any, value: Any, margin: Any, within: tuple[float, float] | None) -> None:
@@ -234,5 +217,4 @@ def _weighted(table: Sample, settings: CompareSettings) -> bool:
     """Say whether the strata's weights make some examples count for more than others."""
     if len(table.layout.strata or ()) < 2:
         return False
-    units = Results.of(table, None, higher_is_better=True).table.load()
-    return not Strata.of(units, settings.weights).pooled
+    return not Strata.of(average_groups(table, None)[0].load(), settings.weights).pooled

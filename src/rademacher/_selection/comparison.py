@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from rademacher._certificate.display import Displayable
@@ -27,11 +28,8 @@ class Evidence(Protocol):
     def verdicts(self) -> Sequence[Verdict]:
         """Return one for each challenger."""
 
-    def best_p_values(self) -> Floats:
-        """Return for each candidate a p-value of "it is a best one"."""
-
-    def worse_p_values(self) -> Floats:
-        """Return the same, adjusted to hold for all the candidates at once."""
+    def best_p_values(self, *, at_once: bool = False) -> Floats:
+        """Return for each candidate a p-value of "it is a best one", by itself or `at_once`."""
 
     def ranks(self) -> tuple[Any, Any]:
         """Return the best and the worst true rank of every candidate, all holding at once."""
@@ -173,8 +171,8 @@ class Comparison(Displayable):
     @cached_property
     def worse_than_best(self) -> tuple[Name, ...]:
         """The candidates that are shown not to be best, all at once, in column order."""
-        p_values = zip(self.observed, self._evidence.worse_p_values().tolist(), strict=True)
-        return tuple(name for name, p in p_values if p <= self.delta)
+        worse = self._evidence.best_p_values(at_once=True) <= self.delta
+        return tuple(compress(self.observed, worse))
 
     @cached_property
     def ranks(self) -> Mapping[Name, tuple[int, int]]:

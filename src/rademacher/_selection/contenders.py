@@ -4,6 +4,9 @@ Leaving out a test only weakens these statements, so the tests may be picked by 
 Proofs: docs/rules/paired-tests.md.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,9 +14,10 @@ from rademacher._certificate.derivation import Derivation
 from rademacher._selection.designs import Design
 from rademacher._selection.series import Series
 from rademacher.bounds._numbers import Floats, round_up
+from rademacher.bounds._paired import sign_test
 
 # Each column faces its most promising rivals: as many as these tests allow, or else the fewest.
-_FOR_CONTENDERS, _FOR_RANKS = 1 << 15, 1 << 18
+_FOR_CONTENDERS, FOR_RANKS = 1 << 15, 1 << 18
 _FEWEST_RIVALS = 2
 
 
@@ -33,27 +37,38 @@ def pairs_to_test(design: Design, losses: Floats, most: int = _FOR_CONTENDERS) -
     return Series.of(rivals[rows[ahead]], np.nonzero(ahead)[1])
 
 
-def beaten_p_values(derivation: Derivation, design: Design, losses: Floats) -> Floats:
-    """Return for each candidate the least p-value of "that rival is no better", unadjusted."""
-    tests, least = pairs_to_test(design, losses), np.ones(len(losses))
-    if len(tests):
-        np.minimum.at(least, tests.second, design.means(derivation, tests).p_values(0.5))
-    return least
+@dataclass(frozen=True, slots=True, eq=False)
+class PairedTests:
+    """For some pairs of `count` columns, a p-value of "the first is no better"."""
 
+    pairs: Series
+    p_values: Floats
+    count: int
+    tried: int
 
-def contender_p_values(beaten: Floats, tried: int) -> Floats:
-    """Adjust `beaten_p_values`, so that each tests "this is a best one of the table's columns"."""
-    # Where columns were dropped, the best of those that are left could be any of them.
-    tests = tried - 1 if tried == len(beaten) else tried * (tried - 1)
-    return round_up(beaten * float(max(tests, 1)), 1)
+    @classmethod
+    def of(
+        cls, derivation: Derivation, design: Design, pairs: Series, count: int, tried: int
+    ) -> Self:
+        if not len(pairs):
+            p_values = np.ones(0)
+        elif design.plain and design.moments.sums.two_valued:
+            # Here Gaffke's test is the sign test, which is quicker.
+            p_values = sign_test(*design.moments.counts(pairs).T[::2])
+        else:
+            p_values = design.means(derivation, pairs).p_values(0.5)
+        return cls(pairs, p_values, count, tried)
 
+    def best_p_values(self, *, at_once: bool = False) -> Floats:
+        """Return for each column a p-value of "it is a best one", by itself or `at_once`."""
+        least = np.ones(self.count)
+        np.minimum.at(least, self.pairs.second, self.p_values)
+        # Where columns were dropped, the best of those that are left could be any of them.
+        tests = (self.tried - 1) * (self.tried if at_once or self.tried > self.count else 1)
+        return round_up(least * float(max(tests, 1)), 1)
 
-def rank_limits(
-    derivation: Derivation, design: Design, losses: Floats, tried: int, delta: float
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the best and the worst true rank of every candidate, all holding at once."""
-    tests, count = pairs_to_test(design, losses, _FOR_RANKS), len(losses)
-    if len(tests):
-        p_values = design.means(derivation, tests).p_values(0.5)
-        tests = tests[round_up(p_values * float(tried * (tried - 1))) <= delta]
-    return 1 + np.bincount(tests.second, None, count), tried - np.bincount(tests.first, None, count)
+    def ranks(self, delta: float) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the best and the worst true rank of every candidate, all holding at once."""
+        shown = self.pairs[round_up(self.p_values * float(self.tried * (self.tried - 1))) <= delta]
+        above, below = (np.bincount(end, None, self.count) for end in (shown.second, shown.first))
+        return 1 + above, self.tried - below

@@ -23,7 +23,7 @@ from rademacher._metrics.tally import Tally
 from rademacher._sample.digests import column_order, joint_digests, number_digests
 from rademacher._sample.sample import MemorySample
 from rademacher._selection.series import Moments, Series
-from rademacher._selection.tallies import GaffkeMeans, Tallied
+from rademacher._selection.tallies import Tallied, gaffke_means
 from rademacher.bounds._numbers import Floats
 
 # A design that keeps its rows tests no more pairs of columns than make this many values.
@@ -41,8 +41,8 @@ class Design:
     moments: Moments
     tallied: tuple[Tallied, ...] = ()
 
-    def means(self, derivation: Derivation, series: Series) -> Means | GaffkeMeans:
-        return GaffkeMeans(self.moments, self.tallied, series)
+    def means(self, derivation: Derivation, series: Series) -> Means:
+        return gaffke_means(self.moments, self.tallied, series)
 
     def parts(self, series: Series) -> Iterator[tuple[str, float, Tally]]:
         """Yield each part of the sample that gets a bound: its name, its weight, and one series."""
@@ -51,6 +51,10 @@ class Design:
     def affordable(self, tests: int) -> int:
         """Return how many of so many pairs of columns to test."""
         return tests
+
+    @property
+    def plain(self) -> bool:
+        return type(self) is Design
 
     @property
     def n(self) -> int:

@@ -18,7 +18,6 @@ from rademacher._sample.sample import Name
 from rademacher._selection.premises import candidates_premise
 from rademacher._selection.series import Series
 from rademacher._selection.study import Study
-from rademacher._selection.tallies import GaffkeMeans
 from rademacher.bounds._arithmetic import ONE_OF
 from rademacher.bounds._numbers import Floats, round_up
 
@@ -99,7 +98,7 @@ class Estimand:
         """Which way a figure moves as its series rises."""
         return 1 if self.direction == "at most" else -1
 
-    def means(self, derivation: Derivation) -> Means | GaffkeMeans:
+    def means(self, derivation: Derivation) -> Means:
         return self.study.design.means(derivation, self.series)
 
     def limits(self, derivation: Derivation, share: Fraction) -> Derived:
@@ -122,11 +121,16 @@ class Estimand:
         ends = [side.bounds(derivation, Fraction(1, 2)) for side in (self, self.opposite())]
         return np.minimum(*ends), np.maximum(*ends)
 
-    def p_values(self, derivation: Derivation, share: Fraction) -> Floats:
-        """Return adjusted p-values of "not beyond 0", which agree with `bounds` at that `share`."""
-        low, high = self.value_range
-        null = (-low if self.direction == "at most" else high) / (high - low)
-        return round_up(self.means(derivation).p_values(null) * float(self.count / share), 1)
+    def p_values(self, derivation: Derivation, share: Fraction, value: float = 0) -> Floats:
+        """Return adjusted p-values of "not past `value`". They agree with `bounds` at `share`."""
+        (low, high), tests = self.value_range, float(self.count / share)
+        null = (value - low if self.direction == "at most" else high - value) / (high - low)
+        # A figure that is not itself past the value has a p-value of at least 1/e.
+        past = (self.sign * (value - self.observed) > 0) | (tests < 3)
+        p_values = np.ones(len(past))
+        if past.any():
+            p_values[past] = self.only(past).means(derivation).p_values(null)
+        return round_up(p_values * tests, 1)
 
     def slack_terms(self, derivation: Derivation, limits: Derived, index: int) -> Terms:
         """Split one limit's slack into what a lone candidate's would be, and the rest."""

@@ -11,7 +11,6 @@ from rademacher._arguments import check_non_negative, is_number
 from rademacher._certificate.derivation import Derivation
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import TOP, Scale
-from rademacher._selection.designs import Design
 from rademacher._selection.series import Series
 from rademacher._selection.study import Study
 
@@ -109,7 +108,7 @@ def pilot_figures(
 def _worth(study: Study, series: Series, delta: float) -> float:
     """Measure what the rule for strata costs, by its slack beside a normal limit's on the pilot."""
     design, level = study.design, delta / study.tried
-    if type(design) is Design:
+    if design.plain:
         return 1.0
     means = design.means(Derivation(delta), series)
     slack = max(float(means.limits(level)[0] - means.observed[0]), 1 / design.n)

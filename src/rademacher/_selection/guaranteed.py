@@ -16,10 +16,10 @@ from rademacher._certificate.premises import declared
 from rademacher._certificate.record import Certificate
 from rademacher._jobs.compare import CompareSettings
 from rademacher._selection.comparison import Limits, Verdict
-from rademacher._selection.contenders import beaten_p_values, contender_p_values, rank_limits
+from rademacher._selection.contenders import FOR_RANKS, PairedTests, pairs_to_test
 from rademacher._selection.estimand import Estimand
 from rademacher._selection.study import Study
-from rademacher.bounds._numbers import Floats, round_up
+from rademacher.bounds._numbers import Floats
 
 BASELINE_FIXED = declared(
     "baseline", "The baseline and the margin were chosen before seeing these rows."
@@ -35,6 +35,21 @@ class Guaranteed:
     # The baseline's column, unless there is none or it is a constant.
     baseline: int | None
 
+    def findings(self) -> dict[str, Any]:
+        """Return the fields of a `Comparison` that rest on the rows."""
+        study = self.study
+        return {
+            "n": study.design.n,
+            "observed": study.observed,
+            "leaders": study.leaders,
+            "condition": study.design.condition,
+            "premises": study.premises,
+            "overrides": tuple(study.overrides),
+            "notes": tuple(study.notes),
+            "warnings": tuple(study.warnings),
+            "_evidence": self,
+        }
+
     @property
     def has_baseline(self) -> bool:
         return self.baseline is not None or self.settings.baseline_value is not None
@@ -49,24 +64,19 @@ class Guaranteed:
 
     def verdicts(self) -> list[Verdict]:
         leads, good = self._differences, self._good_verdicts(self._gate[2].value)
-        behind = np.flatnonzero(leads.sign * leads.observed > self.settings.margin)
-        if len(behind):
-            least = leads.sign * leads.only(behind).opposite().bounds(
-                self._derivation(), Fraction(1)
-            )
-            good[behind[least > self.settings.margin]] = "worse"
-        return good.tolist()
+        edge, p_values = leads.sign * self.settings.margin, leads.opposite().p_values
+        worse = p_values(self._derivation(), Fraction(1), edge) <= self.settings.delta
+        behind = leads.sign * leads.observed > self.settings.margin
+        return np.where(worse & behind, "worse", good).tolist()
 
-    def best_p_values(self) -> Floats:
-        return contender_p_values(self._beaten, self.study.tried)
-
-    def worse_p_values(self) -> Floats:
-        return round_up(self._beaten * float(max(self.study.tried * (self.study.tried - 1), 1)), 1)
+    def best_p_values(self, *, at_once: bool = False) -> Floats:
+        return self._tests.best_p_values(at_once=at_once)
 
     def ranks(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        study = self.study
-        losses, delta = study.losses[: study.shown], self.settings.delta
-        return rank_limits(self._derivation(), study.design, losses, study.tried, delta)
+        study, tests = self.study, self._tests
+        pairs = pairs_to_test(study.design, study.losses[: study.shown], FOR_RANKS)
+        more = len(pairs) > len(tests.pairs)
+        return (study.test(self._derivation(), pairs) if more else tests).ranks(self.settings.delta)
 
     def mean_limits(self) -> Limits:
         return Estimand.of_means(self.study).intervals(self._derivation())
@@ -95,9 +105,8 @@ class Guaranteed:
         return derivation, limits, leads.in_units(derivation, limits)
 
     @cached_property
-    def _beaten(self) -> Floats:
-        study = self.study
-        return beaten_p_values(self._derivation(), study.design, study.losses[: study.shown])
+    def _tests(self) -> PairedTests:
+        return self.study.test(self._derivation(), self.study.pairs)
 
     @cached_property
     def _differences(self) -> Estimand:

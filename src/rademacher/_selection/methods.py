@@ -10,9 +10,8 @@ from msgspec import Struct, structs
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._classes.finite_sums import largest_centred_norm, mean_supremum
 from rademacher._errors import NotCertifiableError
-from rademacher._selection.designs import Design, Stratified
+from rademacher._selection.designs import Stratified
 from rademacher._selection.estimand import Estimand, Terms
-from rademacher._selection.tallies import GaffkeMeans
 from rademacher.bounds._arithmetic import SMALLEST
 from rademacher.bounds._massart import MASSART
 from rademacher.bounds._monte_carlo import MONTE_CARLO_RADEMACHER, SMALL_VARIANCE
@@ -38,24 +37,24 @@ def union(derivation: Derivation, means: Estimand) -> Limits:
 def auto(derivation: Derivation, means: Estimand) -> Limits:
     """Step down where the rule applies, which the table's shape and design alone decide."""
     study = means.study
-    if type(study.design) is not Design or not 1 < study.shown == study.tried:
+    if not (study.design.plain and 1 < study.shown == study.tried):
         return union(derivation, means)
     limits = derivation.apply(
         STEP_DOWN,
         "Bound every candidate, with most of delta for those that can win",
         share=1,
         **structs.asdict(derivation.tuned("step_down", StepDown())),
-        **GaffkeMeans(study.design.moments, study.design.tallied, means.series).columns.recorded(),
+        **means.means(derivation).inputs,
     )
     return limits, means.slack_terms(derivation, limits, study.leaders[0])
 
 
 def rademacher(derivation: Derivation, means: Estimand) -> Limits:
     design, risks = means.study.design, _risks(means, "rademacher")
-    sums, alike = design.moments.sums, type(design) is Design
+    sums = design.moments.sums
     supremum = mean_supremum(sums)
     shared: dict[str, Any] = {
-        "share": Fraction(1, 2) if alike else design.share,
+        "share": Fraction(1, 2) if design.plain else design.share,
         "seed": means.study.seed,
         "empirical_risk": risks,
         "mean_supremum": supremum,
@@ -66,7 +65,7 @@ def rademacher(derivation: Derivation, means: Estimand) -> Limits:
         MONTE_CARLO_RADEMACHER, "Bound every candidate by the measured complexity", **shared
     )
     # Bousquet's inequality needs rows from one distribution.
-    if alike:
+    if design.plain:
         adaptive = derivation.apply(
             SMALL_VARIANCE,
             "Bound every candidate again, with credit for a small variance",
@@ -116,7 +115,7 @@ def _risks(means: Estimand, method: str) -> Floats:
             f"The {method} method needs every candidate's column, but {study.tried - study.shown:,}"
             f" of the {study.tried:,} tried are missing. Use the union method, or give them all."
         )
-    if not (type(design) is Design or (isinstance(design, Stratified) and design.strata.pooled)):
+    if not (design.plain or (isinstance(design, Stratified) and design.strata.pooled)):
         raise NotCertifiableError(
             f"The {method} method is for one look at rows that weigh the same. With weighted "
             "strata, gold labels or anytime, leave the method at auto."

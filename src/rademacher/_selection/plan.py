@@ -16,14 +16,13 @@ from rademacher._jobs.results import ResultsSettings
 from rademacher._kernels.fixed_point import Scale
 from rademacher._sample.randomness import Rng
 from rademacher._sample.sample import Name, Sample
-from rademacher._selection.arguments import shared_settings
+from rademacher._selection.arguments import directed_table, shared_settings
 from rademacher._selection.baseline import column_named
 from rademacher._selection.figures import Figures, pilot_figures, stated_figures
 from rademacher._selection.power import MOST_EXAMPLES, Certifying, Separating, examples_needed
 from rademacher._selection.premises import count_tried
 from rademacher._selection.series import Series
 from rademacher._selection.study import measure
-from rademacher._tables.results import directed_table
 
 _PILOT_DRAWS = 64
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betaincc, ndtr
 
 from rademacher._selection.methods import StepDown
-from rademacher.bounds._columns import two_point_sample
+from rademacher.bounds._betting import two_point_sample
 from rademacher.bounds._gaffke import Histograms
 from rademacher.bounds._paired import sign_test
 

@@ -1,6 +1,7 @@
 """What is declared, checked and remarked on a table of candidates."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from rademacher._certificate.record import Premise
 from rademacher._errors import InputError
 from rademacher._kernels.fixed_point import Scale
 from rademacher._sample.sample import Block, Layout, Sample
-from rademacher._tables.results import Results
 
 # So few groups of so many rows each are more likely kinds of example than sources of them.
 _FEW_GROUPS, _LARGE_GROUPS = 10, 10
@@ -40,9 +40,8 @@ def refuse_fractions(table: Sample, scale: Scale) -> None:
     table.reduce(partial(_refuse_fractions, layout=table.layout, scale=scale))
 
 
-def group_remarks(results: Results, best: int) -> tuple[list[str], list[str]]:
+def group_remarks(groups: Sample, sizes: Any, best: int) -> tuple[list[str], list[str]]:
     """Return the notes and the warnings on how rows were averaged into groups."""
-    sizes = results.group_sizes
     if sizes is None:
         return [], []
     notes: list[str] = []
@@ -54,7 +53,7 @@ def group_remarks(results: Results, best: int) -> tuple[list[str], list[str]]:
             "for their average, or evaluate --by for each one."
         )
     if sizes.min() < sizes.max():
-        means = results.table.load().X[:, best]
+        means = groups.load().X[:, best]
         of_rows, of_groups = np.average(means, weights=sizes), means.mean()
         far = abs(of_rows - of_groups) > means.std() / np.sqrt(len(means))
         (warnings if far else notes).append(

@@ -17,14 +17,12 @@ from rademacher._jobs.select import SelectSettings
 from rademacher._kernels.sums import MAX_DRAWS
 from rademacher._sample.randomness import Rng
 from rademacher._sample.sample import MemorySample, Name
-from rademacher._selection.arguments import shared_settings
-from rademacher._selection.contenders import beaten_p_values, contender_p_values
+from rademacher._selection.arguments import directed_table, shared_settings
 from rademacher._selection.estimand import Estimand
 from rademacher._selection.gold import Gold
 from rademacher._selection.methods import METHODS
 from rademacher._selection.premises import count_tried
 from rademacher._selection.study import Study, measure
-from rademacher._tables.results import directed_table
 
 _FEW_CELLS = 1_000_000
 
@@ -183,9 +181,7 @@ def select(
     safest = best if bounds.value[safest] == bounds.value[best] else safest
     contending = None
     if settings.contenders:
-        p_values = contender_p_values(
-            beaten_p_values(derivation, study.design, study.losses), count
-        )
+        p_values = study.test(derivation, study.pairs).best_p_values()
         contending = tuple(names[at] for at in np.flatnonzero(p_values > settings.delta).tolist())
     tied = tuple(names[column] for column in study.leaders)
     complexity = complexity_of_sums(study.design.moments.sums, settings.delta)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -18,9 +18,10 @@ from rademacher._jobs.compare import CompareSettings
 from rademacher._jobs.results import ResultsSettings
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.sums import sum_table
-from rademacher._sample.groups import GROUP_ROUNDING
+from rademacher._sample.groups import GROUP_ROUNDING, average_groups
 from rademacher._sample.sample import Layout, Sample
-from rademacher._selection.contenders import pairs_to_test
+from rademacher._selection.arguments import refuse_single_row
+from rademacher._selection.contenders import PairedTests, pairs_to_test
 from rademacher._selection.designs import Anytime, Design, Judged, Stratified
 from rademacher._selection.gold import Gold
 from rademacher._selection.premises import group_remarks, refuse_fractions
@@ -32,7 +33,6 @@ from rademacher._selection.series import (
     all_pairs,
 )
 from rademacher._selection.tallies import Budget, tally
-from rademacher._tables.results import Results, refuse_single_row
 from rademacher.bounds._numbers import Floats
 
 # The most by which rescaling and summing move a fraction, as a share of the range.
@@ -81,6 +81,14 @@ class Study:
         """The candidates that tie for the best mean, up to rounding."""
         return _leaders(self.losses[: self.shown], self.design.moments.rounding)
 
+    @cached_property
+    def pairs(self) -> Series:
+        """The pairs of candidates whose tests decide who is a contender."""
+        return pairs_to_test(self.design, self.losses[: self.shown])
+
+    def test(self, derivation: Derivation, pairs: Series) -> PairedTests:
+        return PairedTests.of(derivation, self.design, pairs, self.shown, self.tried)
+
 
 def measure(
     derivation: Derivation,
@@ -102,9 +110,8 @@ def measure(
     layout, scale = table.layout, Scale(*settings.value_range)
     audited = audit(table, independent=settings.independent)
     _refuse_combinations(layout, settings, with_gold=gold is not None)
-    results = Results.of(table, settings.value_range, higher_is_better=higher_is_better)
+    units, sizes = average_groups(table, settings.value_range)
     stratified = len(layout.strata or ()) > 1
-    units = results.table
     also = partial(all_pairs, scale=scale) if pairs else None
     # A comparison needs a second pass anyway, and the other designs need no histograms.
     plain = not (isinstance(settings, CompareSettings) or stratified or gold or settings.anytime)
@@ -116,15 +123,15 @@ def measure(
         also=also,
         cells_from_top=higher_is_better if plain else None,
     )
-    refuse_single_row(layout, sums.n, grouped=results.grouped)
+    refuse_single_row(table, sums.n)
     if (stratified or gold) and sums.n * len(layout.names) > _MOST_HELD:
         raise InputError(
             f"{layout.source} has more than {_MOST_HELD:,} values, the limit with strata or gold "
             "labels. Give a random sample of its rows, or fewer candidates (--only and --tried)."
         )
-    if settings.binary and (results.grouped or not sums.two_valued):
+    if settings.binary and (table.grouped or not sums.two_valued):
         refuse_fractions(table, scale)
-    rounding = GROUP_ROUNDING if results.grouped else 0.0 if sums.two_valued else _ROUNDING
+    rounding = GROUP_ROUNDING if table.grouped else 0.0 if sums.two_valued else _ROUNDING
     rivals = np.arange(len(layout.names) if squares else 0)
     moments = Moments(sums, higher_is_better, rounding, rivals, squares and squares.total())
 
@@ -163,10 +170,10 @@ def measure(
         overrides=audited.overrides,
         fingerprints={"data": sums.fingerprint} | ({"gold": gold.fingerprint} if gold else {}),
     )
-    if type(design) is Design and not sums.two_valued:
+    if design.plain and not sums.two_valued:
         wanted = _worth_tallying(study, settings, reference, pairs=pairs)
         study = replace(study, design=Design(moments, tally(units, moments, wanted)))
-    notes, warnings = group_remarks(results, study.leaders[0])
+    notes, warnings = group_remarks(units, sizes, study.leaders[0])
     return replace(study, notes=(*layout.notes, *design.notes, *notes), warnings=warnings)
 
 
@@ -206,8 +213,7 @@ def _worth_tallying(
             wanted.append(pick(Series.of(columns[columns != best], best), budgets.columns, []))
     # The contenders alone are not worth reading a long table again.
     if pairs and (isinstance(settings, CompareSettings) or n <= budgets.pairs.cells):
-        tests = pairs_to_test(study.design, study.losses[: study.shown])
-        wanted.append(pick(tests, budgets.pairs, [0.5]))
+        wanted.append(pick(study.pairs, budgets.pairs, [0.5]))
     return wanted
 
 

@@ -5,30 +5,25 @@ Moments give a limit that is never below Gaffke's, so the series may be picked b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import cached_property, partial
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rademacher._certificate.derivation import Derivation, Derived
-from rademacher._certificate.record import Premise
 from rademacher._kernels.cells import Cells
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.threads import slices_within
+from rademacher._metrics.means import Means
 from rademacher._metrics.tally import MOST_VALUES, Tallies, Tally
 from rademacher._sample.sample import Block, Sample, Together, add_up
 from rademacher._selection.series import Moments, Series
-from rademacher.bounds._columns import COLUMNS, Columns
+from rademacher.bounds._columns import COLUMNS, Columns, column_p_values
 from rademacher.bounds._gaffke import Histograms
 from rademacher.bounds._numbers import Floats
-from rademacher.bounds._paired import sign_test
-from rademacher.bounds._rule import Choice
 
 _CELLS_AT_ONCE = 1 << 21
-_THREE_POINTS = np.array([0, 0.5, 1])
 # Of the distinct differences in a two-valued table, this many get Gaffke's limit.
 _MOST_COUNTED = 512
 
@@ -66,20 +61,17 @@ class Tallied:
     @classmethod
     def of(cls, series: Series, found: Histograms, most_values: int) -> "Tallied":
         """Keep each distinct histogram once, and as many of the first as the budget allows."""
-        table = np.column_stack(_dense(found))
         seen: dict[bytes, int] = {}
-        first = np.array([seen.setdefault(line.tobytes(), at) for at, line in enumerate(table)])
+        lines = enumerate(np.column_stack(found.parts))
+        first = [seen.setdefault(line.tobytes(), at) for at, line in lines]
         distinct, rows = np.unique(first, return_inverse=True)
         sizes = np.count_nonzero(found.counts[distinct], axis=1)
         kept = distinct[np.cumsum(sizes) - sizes < most_values]
-        series, rows, found = series[rows < len(kept)], rows[rows < len(kept)], found[kept]
-        values, counts, step, excess = map(
-            np.concatenate, zip(_dense(found), _dense(found.negated()), strict=True)
-        )
-        values[len(kept) :] += 1
+        series, rows = series[rows < len(kept)], rows[rows < len(kept)]
+        both = map(np.concatenate, zip(found[kept].parts, found[kept].turned().parts, strict=True))
         keys, rows = np.r_[series.keys, series.turned().keys], np.r_[rows, rows + len(kept)]
         order = np.argsort(keys)
-        return cls(keys[order], rows[order], Histograms(values, counts, step, excess))
+        return cls(keys[order], rows[order], Histograms(*both))
 
     def rows_of(self, series: Series) -> NDArray[np.intp]:
         at = np.minimum(np.searchsorted(self.keys, series.keys), len(self.keys) - 1)
@@ -102,77 +94,34 @@ def tally(
     )
 
 
-@dataclass(frozen=True, eq=False)
-class GaffkeMeans:
-    """The true means of some series, bounded by Gaffke's rule. It answers as `Means` does."""
-
-    moments: Moments
-    tallied: tuple[Tallied, ...]
-    series: Series
-    premises: ClassVar[tuple[Premise, ...]] = ()
-
-    @property
-    def n(self) -> int:
-        return self.moments.sums.n
-
-    @property
-    def observed(self) -> Floats:
-        return self.moments.means(self.series)
-
-    @cached_property
-    def columns(self) -> Columns:
-        moments, series = self.moments, self.series
-        row, histograms = self._counted() if moments.sums.two_valued else self._looked_up()
-        variance = moments.variances(series)
-        return Columns(self.n, self.observed, variance, row, histograms, moments.rounding)
-
-    def bound(
-        self,
-        derivation: Derivation,
-        label: str,
-        *,
-        share: float | Fraction = 1,
-        choices: Sequence[Choice] = (),
-        seed: int | None = None,
-    ) -> Derived:
-        record = self.columns.recorded()
-        return derivation.apply(COLUMNS, label, share=share, choices=choices, seed=seed, **record)
-
-    def limits(self, level: float) -> Floats:
-        return self.columns.limits(level)
-
-    def p_values(self, null: float) -> Floats:
-        if self.moments.sums.two_valued and self.series.paired and null == 0.5:
-            # Here Gaffke's test is the sign test, which is quicker.
-            wins, _, defeats = self.moments.counts(self.series).T
-            return sign_test(wins, defeats)
-        return self.columns.p_values(null)
-
-    def _counted(self) -> tuple[NDArray[np.intp], Histograms]:
-        """The sums of a two-valued table give every histogram, with no further pass."""
-        counts = self.moments.counts(self.series)
-        # Complex numbers sort by their real part first, so the best series come first.
-        keys = (
-            counts[:, 2] - counts[:, 0] + 1j * counts[:, 1] if self.series.paired else counts[:, 2]
-        )
-        _, first, row = np.unique(keys, return_index=True, return_inverse=True)
-        if not self.series.paired:
-            return row, Histograms(_THREE_POINTS[::2], counts[first, ::2])
-        kept = Histograms(_THREE_POINTS, counts[first[:_MOST_COUNTED]])
-        return np.where(row < _MOST_COUNTED, row, -1), kept
-
-    def _looked_up(self) -> tuple[NDArray[np.intp], Histograms | None]:
-        row = np.full(len(self.series), -1)
-        found = [(tallied.rows_of(self.series), tallied.histograms) for tallied in self.tallied]
-        rows, histograms = max(found, key=lambda one: (one[0] >= 0).sum(), default=(row, None))
-        used, row[rows >= 0] = np.unique(rows[rows >= 0], return_inverse=True)
-        return row, histograms[used] if histograms is not None and len(used) else None
+def gaffke_means(moments: Moments, tallied: Sequence[Tallied], series: Series) -> Means:
+    """Return the evidence on the true means of some series, for Gaffke's rule."""
+    found = _counted(moments, series) if moments.sums.two_valued else _looked_up(tallied, series)
+    mean, variance = moments.means(series), moments.variances(series)
+    columns = Columns(moments.sums.n, mean, variance, *found, moments.rounding)
+    return Means(COLUMNS, column_p_values, columns.recorded(), mean)
 
 
-def _dense(found: Histograms) -> tuple[Any, ...]:
-    shape = found.counts.shape
-    step, excess = (np.broadcast_to(part, shape[:1]) for part in (found.step, found.excess))
-    return np.broadcast_to(found.values, shape), found.counts, step, excess
+def _counted(moments: Moments, series: Series) -> tuple[NDArray[np.intp], Histograms | None]:
+    """The sums of a two-valued table give every histogram, with no further pass."""
+    counts = moments.counts(series)
+    # Complex numbers sort by their real part first, so the best series come first.
+    keys = counts[:, 2] - counts[:, 0] + 1j * counts[:, 1] if series.paired else counts[:, 2]
+    _, first, row = np.unique(keys, return_index=True, return_inverse=True)
+    if not series.paired:
+        return row, Histograms([0, 1], counts[first, ::2])
+    kept = Histograms([0, 0.5, 1], counts[first[:_MOST_COUNTED]])
+    return np.where(row < _MOST_COUNTED, row, -1), kept
+
+
+def _looked_up(
+    tallied: Sequence[Tallied], series: Series
+) -> tuple[NDArray[np.intp], Histograms | None]:
+    row = np.full(len(series), -1)
+    found = [(one.rows_of(series), one.histograms) for one in tallied]
+    rows, histograms = max(found, key=lambda one: (one[0] >= 0).sum(), default=(row, None))
+    used, row[rows >= 0] = np.unique(rows[rows >= 0], return_inverse=True)
+    return row, histograms[used] if histograms is not None and len(used) else None
 
 
 def _from_cells(cells: Cells | None, series: Series) -> Tallies | None:

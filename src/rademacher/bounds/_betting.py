@@ -68,13 +68,9 @@ class Bets:
         self.n = check_count("n", n)
         self.mean = as_floats("mean", mean, 0, 1)
         self.fractions = fractions
-        centre = self.mean[..., None]
-        room = 1 - centre
-        spread = np.minimum(as_floats("variance", variance, 0)[..., None], centre * room)
-        # Of all samples with these moments, the one on two points, `low` and 1, pays least.
-        safe_room = np.where(room > 0, room, 1)
-        low = np.maximum(centre - spread / safe_room, 0)
-        at_one = spread / (safe_room**2 + spread)
+        low, at_one = two_point_sample(
+            self.mean[..., None], as_floats("variance", variance, 0)[..., None]
+        )
         payoff = (1 - at_one) * np.log1p(-self.fractions * low) + at_one * np.log1p(-self.fractions)
         self.log_payoffs = np.log(weights) + self.n * payoff * (1 + MARGIN)
 
@@ -106,6 +102,13 @@ class Bets:
         total = shares.sum(axis=-1)
         slope = self.n * (shares * self.fractions / (1 - exposure)).sum(axis=-1) / total
         return top + np.log(total), slope
+
+
+def two_point_sample(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """Return the lower value, and the share of ones, of the sample on which any bet wins least."""
+    spread = np.minimum(variance, mean * (1 - mean))
+    room = np.where(mean < 1, 1 - mean, 1)
+    return np.maximum(mean - spread / room, 0), spread / (room**2 + spread)
 
 
 def _fractions(n: int, delta: float) -> tuple[Floats, Floats]:

@@ -12,13 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from rademacher._arguments import check_count, check_delta, check_non_negative
 from rademacher._errors import InputError
+from rademacher.bounds._betting import two_point_sample
 from rademacher.bounds._gaffke import Histograms
-from rademacher.bounds._numbers import LEAST_P_VALUE, MARGIN, Floats, as_floats, round_up
+from rademacher.bounds._kl import TINY, kl_above, kl_below
+from rademacher.bounds._numbers import LEAST_P_VALUE, Floats, as_floats, round_up
 from rademacher.bounds._rule import Rule
-
-_NEWTON_STEPS = 4
-# Keeps a logarithm and a quotient finite.
-_TINY = 1e-290
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -86,7 +84,7 @@ class Columns:
         """Return for each column a p-value of "its true mean is at least `null`"."""
         p_values, counted, null = np.empty(len(self.mean)), self.row >= 0, null - self.rounding
         low, at_one = two_point_sample(self.mean[~counted], self.variance[~counted])
-        share = np.clip((null - low) / np.maximum(1 - low, _TINY), at_one, 1)
+        share = np.clip((null - low) / np.maximum(1 - low, TINY), at_one, 1)
         p_values[~counted] = np.exp(-self.n * kl_below(at_one, share))
         if self.histograms is not None and counted.any():
             rows, at = np.unique(self.row[counted], return_inverse=True)
@@ -94,31 +92,8 @@ class Columns:
         return round_up(np.maximum(p_values, LEAST_P_VALUE), 1)
 
 
-def two_point_sample(mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """Return the lower value, and the share of ones, of the sample on which any bet wins least."""
-    room = np.maximum(1 - mean, 1e-100)
-    spread = np.minimum(variance, mean * room)
-    return np.maximum(mean - spread / room, 0), spread / (room**2 + spread)
-
-
-def kl_below(q: Any, p: Any) -> Floats:
-    """Return ``kl(q || p)`` between two coins, less an allowance for rounding."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        heads = np.where(q > 0, q * np.log(q / p), 0)
-        tails = np.where(q < 1, (1 - q) * (np.log1p(-q) - np.log1p(-p)), 0)
-    return np.maximum((heads + tails) * (1 - MARGIN) - 1e-15, 0)
-
-
-def kl_above(q: Any, budget: Any) -> Floats:
-    """Return from above the largest p with ``kl(q || p) <= budget``, quickly for many q."""
-    q, allowed = np.clip(q, _TINY, 1 - 1e-12), budget * (1 + MARGIN) + 1e-14
-    start = np.minimum(q + np.sqrt(2 * q * (1 - q) * allowed) + (1 - q) * allowed, (1 + q) / 2)
-    # kl is convex in z = -ln(1 - p), so each of Newton's steps ends at or above the root.
-    z, offset = -np.log1p(-start), q * np.log(q) + (1 - q) * np.log1p(-q) - allowed
-    for _ in range(_NEWTON_STEPS):
-        p = -np.expm1(-z)
-        z = z - (offset - q * np.log(p) + (1 - q) * z) * p / (p - q)
-    return -np.expm1(-z)
+def column_p_values(*, null: float, **record: Any) -> Floats:
+    return Columns.from_record(**record).p_values(null)
 
 
 def _column_limits(*, delta: float, **record: Any) -> Floats:

@@ -37,16 +37,7 @@ def contenders_first_binary(
 ) -> Floats:
     """Return upper limits on the error rates of all candidates, holding at once.
 
-    Parameters
-    ----------
-    errors, n
-        Each candidate's errors on all `n` rows.
-    pilot_errors, pilot_n
-        The same on the pilot: rows picked without looking at any value. It may be empty.
-
-    Notes
-    -----
-    Declared: the rows are i.i.d., the losses are always 0 or 1, and these are all the candidates.
+    The pilot is some of the `n` rows, picked without looking at any value. It may be empty.
     """
     rest_n = check_count("n", n) - check_count("pilot_n", pilot_n, minimum=0, maximum=n - 1)
     total, pilot = _columns(errors=errors, pilot_errors=pilot_errors)

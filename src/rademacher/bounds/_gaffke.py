@@ -13,7 +13,7 @@ from rademacher._errors import InputError
 from rademacher.bounds._clopper_pearson import binomial_limits
 from rademacher.bounds._gamma_sums import log_tails
 from rademacher.bounds._grid import Counted
-from rademacher.bounds._kl import kl_inverse
+from rademacher.bounds._kl import kl_above
 from rademacher.bounds._numbers import LEAST_P_VALUE, MARGIN, Floats, as_floats, round_up
 from rademacher.bounds._rule import Rule
 
@@ -128,7 +128,11 @@ class Histograms:
         return inputs
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(self.values[rows], self.counts[rows], self.step[rows], self.excess[rows])
+        return type(self)(*(part[rows] for part in self.parts))
+
+    @property
+    def parts(self) -> tuple[Floats, ...]:
+        return self.values, self.counts, self.step, self.excess
 
     @property
     def n(self) -> Any:
@@ -146,9 +150,9 @@ class Histograms:
         rounded_off = self.excess * np.maximum(self.step - self.excess, 0)
         return round_up((np.sqrt(rounded) + np.sqrt(rounded_off)) ** 2)
 
-    def negated(self) -> Self:
-        """Return the histograms of the values with their signs turned."""
-        values = -(self.values + self.step[..., None])
+    def turned(self) -> Self:
+        """Return the histograms of 1 less each value."""
+        values = 1 - (self.values + self.step[..., None])
         return type(self)(values, self.counts, self.step, np.maximum(self.step - self.excess, 0))
 
     def limits(self, levels: ArrayLike, top: ArrayLike = 1.0) -> Any:
@@ -194,7 +198,7 @@ class Histograms:
     def _rounded_off(self, log_level: Floats) -> Floats:
         """Return the kl limit on the weighted mean of what the grid took off."""
         share = np.minimum(self.excess / np.where(self.step > 0, self.step, 1) + MARGIN, 1)
-        return self.step * kl_inverse(share, -log_level / np.maximum(self.n, 1))
+        return self.step * kl_above(share, -log_level / np.maximum(self.n, 1))
 
 
 def _with_top(values: Floats, counts: Floats, tops: Floats) -> tuple[Floats, Floats]:

@@ -139,7 +139,7 @@ def _inverted(weights: Floats, counts: Floats) -> Floats:
     sums, done = np.full(len(steps), 0.5), 0
     shares = np.ones(len(steps))
     while len(rows):
-        nodes = done + 1.0 + np.arange(min(max(done // 2, 24), 256))
+        nodes = done + 1.0 + np.arange(min(max(done // 2, 36), 256))
         done += len(nodes)
         added, omitted = _add_nodes(tilted[rows], counts[rows], steps[rows, None] * nodes)
         sums[rows] += added
@@ -177,20 +177,22 @@ def _term_by_term(tilted: Floats, counts: Floats, heights: Floats) -> Floats:
 def _by_series(tilted: Floats, counts: Floats, heights: Floats) -> tuple[Floats, Any]:
     """Return the same from Chebyshev's series, and the rows for which that is too rough."""
     # The worst row often lies far from the others, and would slow the series down.
-    top, rest = tilted.argmax(axis=1, keepdims=True), tilted.copy()
-    alone = _term_by_term(*(np.take_along_axis(one, top, 1) for one in (tilted, counts)), heights)
-    np.put_along_axis(rest, top, 0, 1)
+    top, rest = (np.arange(len(tilted)), tilted.argmax(axis=1)), tilted.copy()
+    alone = _term_by_term(tilted[top][:, None], counts[top][:, None], heights)
+    rest[top] = 0
     reach, total = abs(rest).max(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
-    twice, last, this = 2 * (rest / reach), counts, counts * (rest / reach)
-    moments = np.empty((len(rest), _TERMS, 1))
-    for order in range(_TERMS):
-        moments[:, order, 0] = this.sum(axis=1) / (order + 1)
-        last, this = this, twice * this - last
     scaled = reach * heights
     ratio = np.minimum(scaled / (1 + np.sqrt(1 + scaled**2)), 1 - 1e-6)
-    powers = np.cumprod(np.repeat(1j * ratio[:, :, None], _TERMS, axis=2), axis=2)
-    series = 2 * (powers @ moments)[:, :, 0]
+    twice, last, this = 2 * (rest / reach), np.ones(1), rest / reach
+    moments, powers = np.empty((_TERMS, len(rest))), np.empty((_TERMS, *ratio.shape))
+    for order in range(_TERMS):
+        moments[order] = np.vecdot(counts, this)
+        powers[order] = ratio * powers[order - 1] if order else ratio
+        last, this = this, twice * this - last
+    orders = np.arange(1, _TERMS + 1)
+    moments *= (np.where(orders % 4 < 2, 2, -2) / orders)[:, None]
+    angle, even = (np.einsum("kr,krt->rt", moments[at::2], powers[at::2]) for at in (0, 1))
     cut = 2 * total * ratio ** (_TERMS + 1) / ((_TERMS + 1) * (1 - ratio))
     error = cut + _rounding(counts)[:, None] * 4 * total * scaled
-    found = alone + np.array([-total * np.log1p(-(ratio**2)) - series.real, series.imag, error])
+    found = alone + np.array([-total * np.log1p(-(ratio**2)) - even, angle, error])
     return found, (cut > np.exp(np.minimum(found[0] - _NATS, 0))).any(axis=1)

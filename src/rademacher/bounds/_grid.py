@@ -32,7 +32,7 @@ class Counted:
     @property
     def excess(self) -> float:
         """The mean of what rounding took off."""
-        return self.remainder / (max(int(self.counts.sum()), 1) << _BITS)
+        return self.remainder / (int(self.counts.sum()) << _BITS) if self.remainder else 0.0
 
     def joined(self, other: Self, most: int) -> Self:
         shift = max(self.shift, other.shift)

@@ -7,7 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
 from rademacher._arguments import check_count
-from rademacher.bounds._numbers import MARGIN, as_floats, nats_of, round_up
+from rademacher.bounds._numbers import MARGIN, Floats, as_floats, bisect, nats_of, round_up
+
+_NEWTON_STEPS = 4
+# Keeps a logarithm and a quotient finite.
+TINY = 1e-290
 
 
 def kl_inverse(mean: ArrayLike, budget: ArrayLike) -> Any:
@@ -38,13 +42,9 @@ def kl_inverse(mean: ArrayLike, budget: ArrayLike) -> Any:
     q = as_floats("mean", mean, 0, 1)
     # The two terms of kl cancel near p = q, which leaves an absolute error near 1e-16.
     allowed = as_floats("budget", budget, 0) * (1 + MARGIN) + 1e-15
-    inside = q + np.zeros_like(allowed)
-    outside = np.ones_like(inside)
-    for _ in range(64):
-        middle = (inside + outside) / 2
-        beyond = rel_entr(q, middle) + rel_entr(1 - q, 1 - middle) > allowed
-        inside, outside = np.where(beyond, inside, middle), np.where(beyond, middle, outside)
-    return round_up(outside, 1)
+    return round_up(
+        bisect(lambda p: rel_entr(q, p) + rel_entr(1 - q, 1 - p) > allowed, q, 1, 64), 1
+    )
 
 
 def kl_upper(mean: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
@@ -79,3 +79,23 @@ def kl_upper(mean: ArrayLike, n: int, *, delta: float = 0.05) -> Any:
     0.029513
     """
     return kl_inverse(mean, nats_of(delta) / check_count("n", n))
+
+
+def kl_below(q: Any, p: Any) -> Floats:
+    """Return ``kl(q || p)`` between two coins, less an allowance for rounding."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        heads = np.where(q > 0, q * np.log(q / p), 0)
+        tails = np.where(q < 1, (1 - q) * (np.log1p(-q) - np.log1p(-p)), 0)
+    return np.maximum((heads + tails) * (1 - MARGIN) - 1e-15, 0)
+
+
+def kl_above(q: Any, budget: Any) -> Floats:
+    """Return from above the largest p with ``kl(q || p) <= budget``, quickly for many q."""
+    q, allowed = np.clip(q, TINY, 1 - 1e-12), budget * (1 + MARGIN) + 1e-14
+    start = np.minimum(q + np.sqrt(2 * q * (1 - q) * allowed) + (1 - q) * allowed, (1 + q) / 2)
+    # kl is convex in z = -ln(1 - p), so each of Newton's steps ends at or above the root.
+    z, offset = -np.log1p(-start), q * np.log(q) + (1 - q) * np.log1p(-q) - allowed
+    for _ in range(_NEWTON_STEPS):
+        p = -np.expm1(-z)
+        z = z - (offset - q * np.log(p) + (1 - q) * z) * p / (p - q)
+    return -np.expm1(-z)

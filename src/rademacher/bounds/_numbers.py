@@ -1,6 +1,7 @@
 """What the inequalities share: checked arrays in, numbers rounded toward the weaker claim out."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,3 +47,12 @@ def round_up(value: ArrayLike, ceiling: float = math.inf) -> Any:
 def nats_of(delta: float) -> float:
     """Return ``ln(1 / delta)`` for a checked `delta`."""
     return -math.log(check_delta(delta))
+
+
+def bisect(holds: Callable[[Any], Any], low: Any, high: Any, steps: int) -> Any:
+    """Return the least point at which `holds` is seen to be true, or else `high`."""
+    for _ in range(steps):
+        middle = (low + high) / 2
+        found = holds(middle)
+        low, high = np.where(found, low, middle), np.where(found, middle, high)
+    return high

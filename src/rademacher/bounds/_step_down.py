@@ -11,7 +11,8 @@ import numpy as np
 
 from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
-from rademacher.bounds._columns import Columns, kl_above, kl_below
+from rademacher.bounds._columns import Columns
+from rademacher.bounds._kl import kl_above, kl_below
 from rademacher.bounds._numbers import MARGIN, Floats, round_up
 from rademacher.bounds._rule import Rule
 

@@ -1,6 +1,5 @@
 """A limit on a weighted mean of strata, from their moments. Proof: docs/rules/strata.md#moments."""
 
-from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
@@ -15,18 +14,20 @@ from rademacher.bounds._numbers import (
     MARGIN,
     Floats,
     as_floats,
+    bisect,
     round_up,
 )
 from rademacher.bounds._rule import Rule
 
 # Poisson's law with a larger mean is as good as normal, and its terms would lose digits.
 _LARGEST_RATE = 1e4
+_STEPS = 44
 
 
 def stratified_limits(*, delta: ArrayLike, **inputs: Any) -> Any:
     """Return upper limits on weighted means of true losses in [0, 1]. See `_Deviation`."""
     deviation, level = _Deviation(**inputs), as_floats("delta", delta, 1e-300, 1)
-    log_gap = _least(lambda at: deviation.is_rare(np.exp(at), level), -40.0, 0.0)
+    log_gap = bisect(lambda at: deviation.is_rare(np.exp(at), level), -40.0, 0.0, _STEPS)
     return round_up(deviation.mean + np.exp(log_gap), 1)
 
 
@@ -34,7 +35,8 @@ def stratified_p_values(*, null: ArrayLike, **inputs: Any) -> Any:
     """Return p-values for "the true weighted mean is at least `null`"."""
     deviation = _Deviation(**inputs)
     gap = np.maximum(as_floats("null", null, 0, 1) - round_up(deviation.mean), MARGIN**2)
-    log_level = _least(lambda at: deviation.is_rare(gap, np.exp(at)), np.log(LEAST_P_VALUE), 0.0)
+    least = np.log(LEAST_P_VALUE)
+    log_level = bisect(lambda at: deviation.is_rare(gap, np.exp(at)), least, 0.0, _STEPS)
     return round_up(np.exp(log_level), 1)
 
 
@@ -107,15 +109,6 @@ def _poisson_bound(gap: Floats, rate: Floats) -> Floats:
         -(knot**3) * mass,
     ]
     return (sum(terms) + BETA_MARGIN * sum(map(abs, terms)) + 1e-305 * (1 + gap**3)) / run**3
-
-
-def _least(holds: Callable[[Any], Any], low: Any, high: Any) -> Any:
-    """Bisect for the least point at which `holds` is seen to be true, or else return `high`."""
-    for _ in range(44):
-        middle = (low + high) / 2
-        found = holds(middle)
-        low, high = np.where(found, low, middle), np.where(found, middle, high)
-    return high
 
 
 STRATIFIED = Rule(

@@ -4,6 +4,7 @@ Kept only to replay saved certificates. Nothing here may change its results.
 """
 
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from scipy.special import bdtr
 from rademacher._arguments import check_count, check_delta
 from rademacher._errors import InputError
 from rademacher.bounds._clopper_pearson import binomial_limits, share_of_errors
-from rademacher.bounds._numbers import Floats, as_floats, round_up
+from rademacher.bounds._numbers import Floats, as_floats, bisect, round_up
 from rademacher.bounds._rule import Rule
 
 # The gain is about half an error in n, which is not worth having beyond this.
@@ -43,14 +44,12 @@ def tie_broken_upper(
     outside = binomial_limits(pairs.real, n, delta)
     counts = pairs.real.astype(np.int64)
     ties = np.array([_pilot_tail(int(pair.real), n, int(pair.imag), pilot_n) for pair in pairs])
-    inside = np.zeros_like(outside)
-    for _ in range(44):
-        middle = (inside + outside) / 2
-        fewer = np.where(counts > 0, bdtr(np.maximum(counts - 1, 0), n, middle), 0)
-        as_extreme = (1 - ties) * fewer + ties * bdtr(counts, n, middle)
-        beyond = as_extreme * (1 + 1e-10) <= delta
-        inside, outside = np.where(beyond, inside, middle), np.where(beyond, middle, outside)
-    return round_up(outside[position].reshape(total.shape), 1)
+
+    def beyond(rate: Floats) -> Any:
+        fewer = np.where(counts > 0, bdtr(np.maximum(counts - 1, 0), n, rate), 0)
+        return ((1 - ties) * fewer + ties * bdtr(counts, n, rate)) * (1 + 1e-10) <= delta
+
+    return round_up(bisect(beyond, 0, outside, 44)[position].reshape(total.shape), 1)
 
 
 def _pilot_tail(errors: int, n: int, seen: int, pilot_n: int) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from rademacher._plurals import counted
 from rademacher._report.leaderboard import COLOURS, Rows, contenders_clause, labels_of
 from rademacher._report.view import MOST_ROWS, Bar, Grid, Item, Section, View
+from rademacher._report.views.certificate import gauge_of
 from rademacher._report.wording import (
     bound_text,
     confidence_text,
@@ -29,11 +30,12 @@ _APPROXIMATE = (
 )
 # More names than this do not fit on an axis.
 _MOST_NAMED = 25
+_PASSES = ("better", "no worse")
 
 
 def view(ranking: Comparison) -> View:
     words = _Words(ranking)
-    prominent = [premise.statement for premise in ranking.premises if premise.prominent]
+    prominent = [f"Declared premise: {one.statement}" for one in ranking.premises if one.prominent]
     premises = [Item(premise.status, premise.statement) for premise in ranking.premises]
     sections = [
         Section("The best", list(words.best())),
@@ -50,7 +52,9 @@ def view(ranking: Comparison) -> View:
     facts.append((ranking.unit.capitalize(), f"{ranking.n:,}"))
     title = f"Comparison with {words.reference}" if ranking.challengers else "Comparison"
     standing: Any = "approximate" if ranking.approximate else "guaranteed"
-    return View(title, standing, words.claim(), caveats, sections, facts)
+    certificate = ranking.certificate if len(ranking.challengers) == 1 else None
+    gauge = gauge_of(certificate) if certificate else None
+    return View(title, standing, words.claim(), caveats, sections, facts, gauge)
 
 
 def record(ranking: Comparison) -> dict[str, Any]:
@@ -193,7 +197,7 @@ class _Words:
         names = [name for name in self.labels if name in ranking.verdicts]
         # A gate fails on its weakest challengers, so a short table must not hide them.
         if ranking.margin:
-            names.sort(key=lambda name: ranking.verdicts[name] in ("better", "no worse"))
+            names.sort(key=lambda name: ranking.verdicts[name] in _PASSES)
 
         def word(name: Name) -> Sequence[str]:
             figures = [number_text(_difference(ranking, name), self.places)]
@@ -202,10 +206,21 @@ class _Words:
             p_value = _p_text(ranking.p_values[name])
             return (self.labels[name], ranking.verdicts[name], *figures, p_value)
 
+        def bar(name: Name) -> Bar:
+            seen, passed = _difference(ranking, name), ranking.verdicts[name] in _PASSES
+            return Bar(
+                min(bounds[name], seen),
+                max(bounds[name], seen),
+                "strong" if passed else "faint",
+                seen,
+            )
+
         rows = Rows(names[:MOST_ROWS], word)
+        bars = list(map(bar, names[:MOST_ROWS])) if board else []
         bound = [ranking.direction.capitalize()] if board else []
         header = ["Challenger", "Verdict", "Difference", *bound, "p (better)"]
-        return Grid(header, rows, None if len(rows) <= 12 else 10, omitted=len(names) - len(rows))
+        brief = None if len(rows) <= 12 else 10
+        return Grid(header, rows, brief, bars, omitted=len(names) - len(rows))
 
     def best(self) -> Iterator[str]:
         ranking, best = self.ranking, self.ranking.best

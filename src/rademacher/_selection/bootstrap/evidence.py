@@ -10,6 +10,9 @@ from scipy.special import ndtr, ndtri
 from rademacher._certificate.premises import checked, declared, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import InputError, NotCertifiableError
+from rademacher._sample.groups import average_groups
+from rademacher._sample.sample import Sample
+from rademacher._selection.arguments import refuse_single_row
 from rademacher._selection.bootstrap import maxima
 from rademacher._selection.bootstrap.blocks import Survey, cut, lengthen
 from rademacher._selection.bootstrap.moments import (
@@ -24,7 +27,6 @@ from rademacher._selection.bootstrap.units import USE_GUARANTEED, Units, refuse_
 from rademacher._selection.comparison import Limits, Verdict
 from rademacher._selection.premises import group_remarks
 from rademacher._selection.series import LEADING_RIVALS
-from rademacher._tables.results import Results, refuse_single_row
 from rademacher.bounds._numbers import Floats
 
 # Up to this many candidates, the draws visit every pair. Beyond it a union bound stands in.
@@ -32,14 +34,14 @@ ALL_PAIRS_LIMIT = 2500
 
 
 def by_bootstrap(
-    question: Question, results: Results, block: int | str, draws: int, seed: int
+    question: Question, table: Sample, block: int | str, draws: int, seed: int
 ) -> dict[str, Any]:
     """Return the fields of a `Comparison` that rest on the rows. `block` is a length or "auto"."""
     _refuse_settings(question, draws)
-    layout = question.layout
-    survey = Survey.of(results.table)
-    refuse_single_row(layout, survey.n, grouped=results.grouped)
-    units = cut(results.table, survey.n, question.sign, block)
+    layout, (rows, sizes) = question.layout, average_groups(table, None)
+    survey = Survey.of(rows)
+    refuse_single_row(table, survey.n)
+    units = cut(rows, survey.n, question.sign, block)
     means = units.means[: question.shown]
     leaders = np.flatnonzero(means >= means.max() - 1e-13 * abs(means.max())).tolist()
     reference = leaders[0] if question.baseline is None else question.baseline
@@ -59,12 +61,12 @@ def by_bootstrap(
     if question.baseline is not None:
         blocks, statistics = moments.units.blocks, moments.statistics()
         check = maxima.reality_check(blocks, moments.weights(), statistics, signs.matrix, units.n)
-    notes, on_groups = group_remarks(results, leaders[0])
+    notes, on_groups = group_remarks(rows, sizes, leaders[0])
     return {
         "n": units.n,
         "observed": question.sign * units.means + 0.0,
         "leaders": leaders,
-        "premises": _premises(block, grouped=results.grouped),
+        "premises": _premises(block, grouped=table.grouped),
         "overrides": layout.overrides,
         "notes": (*layout.notes, *notes),
         "warnings": (*warnings, *on_groups),
@@ -107,16 +109,13 @@ class _Bootstrap:
         found = [self.baseline_p_values() <= self.question.delta, most < 0]
         return np.select(found, ["better", "worse"], "undecided").tolist()
 
-    def worse_p_values(self) -> Floats:
-        return self._best_p_values
-
     def ranks(self) -> tuple[Any, Any]:
         """Count the candidates whose confidence intervals lie wholly above, and wholly below."""
         (lower, upper), count = self._mean_limits, self.question.shown
         above = count - np.searchsorted(np.sort(lower), upper, side="right")
         return 1 + above, count - np.searchsorted(np.sort(upper), lower)
 
-    def best_p_values(self) -> Floats:
+    def best_p_values(self, *, at_once: bool = True) -> Floats:
         return self._best_p_values
 
     def mean_limits(self) -> Limits:

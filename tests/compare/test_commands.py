@@ -106,12 +106,12 @@ def test_a_lone_contender_is_not_said_to_beat_the_others():
     assert str(ranking).splitlines()[0].endswith("or is tied for it.")
 
 
-def test_a_filled_baseline_is_named_under_the_claim(command, tmp_path):
+def test_the_gaps_of_a_challenger_may_be_filled_but_not_those_of_the_baseline(command, tmp_path):
     cut_short = pd.DataFrame({"old": [1.0] * 60 + [np.nan] * 40, "new": [1, 1, 1, 0] * 25})
     cut_short.to_csv(tmp_path / "t.csv")
-    options = ["--scores", "--baseline", "old", "--missing", "worst"]
-    head = command("compare", tmp_path / "t.csv", *options).out.split("\n\n")[0]
-    assert "Override: Any missing result of the baseline" in head
+    start = ["compare", tmp_path / "t.csv", "--scores", "--missing", "worst", "--baseline"]
+    assert "would flatter every challenger" in command(*start, "old", "--require-better").err
+    assert command(*start, "new").status == 0
 
 
 def test_a_requirement_that_names_a_metric_covers_every_stratum(command, tmp_path):

@@ -1,6 +1,5 @@
 """The baseline of a comparison: a column's name, or a vector matched to the table's rows."""
 
-from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -15,11 +14,6 @@ from rademacher._sample.sample import Block, Layout, Sample, map_blocks
 from rademacher._tables.align import aligned
 from rademacher._tables.convert import as_table
 from rademacher._tables.native import name_of
-
-_FILLED = (
-    "Any missing result of the baseline counts as its worst value (--missing worst). A baseline "
-    "whose run was cut short is then easy to beat."
-)
 
 
 def with_baseline(table: Sample, data: Any, baseline: Any) -> tuple[Sample, int | None]:
@@ -37,9 +31,12 @@ def with_baseline(table: Sample, data: Any, baseline: Any) -> tuple[Sample, int 
             raise InputError(
                 f"The baseline is the only column of {table.layout.source}. Add a candidate."
             )
-        if table.layout.reading.get("missing") == "worst":
-            table = copy(table)
-            table.layout = replace(table.layout, overrides=(*table.layout.overrides, _FILLED))
+        if table.layout.names[column] in table.layout.filled:
+            raise InputError(
+                f"The baseline {baseline!r} may have missing results, and scoring them as its "
+                "worst would flatter every challenger. Complete them, or use --missing drop. If a "
+                "gap really is a failure, write the worst value into the table."
+            )
         return table, column
     values = as_table(aligned(baseline, "baseline", data, table), "baseline").load().X
     return _with_column(table, values)

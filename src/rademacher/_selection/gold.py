@@ -32,7 +32,7 @@ class Gold:
     def of(cls, gold: Any, data: Any, table: Sample, value_range: tuple[float, float]) -> Self:
         """`data` is the judge's `table` as the user gave it."""
         labelled, source = as_table(gold, "gold").load(), table.layout.source
-        if labelled.layout.reading.get("missing") == "worst":
+        if labelled.layout.filled:
             raise InputError(f'The gold labels were read with missing="worst". {_ONLY_LABELLED}')
         if (gaps := np.argwhere(labelled.X != labelled.X)).size:
             raise InputError(f"{labelled.layout.place(*gaps[0])} is missing. {_ONLY_LABELLED}")

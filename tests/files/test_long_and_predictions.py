@@ -58,6 +58,9 @@ def test_items_that_a_candidate_lacks_are_refused_with_counts_or_treated_as_told
     with pytest.raises(rd.InputError, match=r"3 of 16 .*'b' lacks 3 of 8.*--missing worst"):
         rd.read_results(rows, **LONG)
     assert observed(rd.read_results(rows, **LONG, **WORST)) == ({"a": 1, "b": 5 / 8}, 8)
+    wide = rows.pivot(index="item", columns="model", values="score")
+    for table in (rd.read_results(rows, **LONG, **WORST), rd.read_results(wide, **WORST)):
+        assert table.layout.filled == ("b",)
     dropped = rd.read_results(rows, **LONG, missing="drop")
     assert observed(dropped) == ({"a": 1, "b": 1}, 5)
     assert "(3 in all) were left out" in dropped.layout.notes[-1]

@@ -62,6 +62,7 @@ SPELLINGS = {
     "spaces before quotes": FRAME.to_csv(quoting=1).replace(",", ", "),
     "empty columns at both ends": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "a separator after the data only": HEAD + "\n" + BODY.replace("\n", ",\n"),
+    "a separator after the names only": HEAD + ",\n" + BODY,
     "truth values": re.sub(r"(?<=,)0(?=,)", "false", re.sub(r"(?<=,)1(?=,)", "TRUE", CLEAN)),
     "percentages": FRAME.map(lambda value: f"{100 * value:.1f}%").to_csv(),
     "unnamed ids": CLEAN.removeprefix("item"),

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, islice, pairwise
 from statistics import mode
@@ -173,11 +174,7 @@ class _Dialect:
             # pyarrow keeps the spaces after a separator, and takes a quotation mark there for text.
             padding = rf'("[^"]*")|(?<![^\r\n{re.escape(separator)}]) +'
             data = re.sub(padding.encode(), rb"\1", data)
-        try:
-            table = self._read(data)
-        except pa.ArrowException as error:
-            self._check_rows(data, start)
-            raise InputError(f"Cannot read {self.source} as CSV: {error!s:.200}") from None
+        table = self._read(data, start)
         # pyarrow lets a stray quotation mark swallow the rows below it.
         if b'"' in data and (len(table) != _count_lines(data) or data.count(b'"') % 2):
             self._check_rows(data, start)
@@ -191,28 +188,28 @@ class _Dialect:
             blank &= empty.fill_null(True).to_numpy()
         return frame.without_empty_rows(blank, last=last)
 
-    def _read(self, data: bytes) -> Any:
+    def _read(self, data: bytes, start: int) -> Any:
         width, filler = len(self.names), self.separator + " \t"
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(width))),
-                block_size=max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * width),
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=width > 1,
-                invalid_row_handler=lambda row: "error" if row.text.strip(filler) else "skip",
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types={str(column): pa.string() for column in self.verbatim},
-                null_values=[""],
-                strings_can_be_null=True,
-                decimal_point=self.numerals.decimal or ".",
-            ),
+        parse = pyarrow.csv.ParseOptions(
+            delimiter=self.separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=width > 1,
+            invalid_row_handler=lambda row: "error" if row.text.strip(filler) else "skip",
         )
+        convert = pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types={str(column): pa.string() for column in self.verbatim},
+            null_values=[""],
+            strings_can_be_null=True,
+            decimal_point=self.numerals.decimal or ".",
+        )
+        # Threads share the blocks, but no row may be longer than one.
+        for size in (max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * width), len(data)):
+            read = pyarrow.csv.ReadOptions(block_size=size, column_names=[*map(str, range(width))])
+            with suppress(pa.ArrowException):
+                return pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
+        self._check_rows(data, start)
+        raise InputError(f"Cannot read {self.source} as CSV. Save it again.")
 
     def _check_rows(self, data: bytes, start: int) -> None:
         """Refuse the first row that is too long, too short or wrongly quoted."""

@@ -58,7 +58,9 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
         return Header([at if at in taken else "" for at in range(width)], used[0], (note,))
     *upper, lowest = ([*map(as_name, row)] for row in rows[line - 1 :][:depth])
     # A merged cell names the columns to its right too.
-    merged = [[*accumulate(level, lambda left, cell: cell or left)] for level in upper]
+    merged: list[list[str]] = [
+        [*accumulate(level, lambda left, cell: cell or left)] for level in upper
+    ]
     levels = zip_longest(*merged, lowest, fillvalue="")
     names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
     end = line + depth - 1
@@ -71,6 +73,8 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
     if short and all(tidy(rows[row][-1]) is not None for row in lower):
         # R leaves out the header of its row names.
         names.insert(0, "")
+    while len(names) > width and names[-1] == "":
+        names.pop()
     names += [""] * (width - len(names))
     skipped = sum(position < line - 1 for position in used)
     note = f"Skipped {counted(skipped, 'row')} above the header."

@@ -114,6 +114,9 @@ class Layout:
     higher_is_better: bool | None = None
     # How many candidates are known to have been tried, where the reader left some out.
     tried: int | None = None
+    # The columns in which missing results were scored as the worst value. In a stream, all that
+    # may have been.
+    filled: Sequence[Name] = ()
     # Sentences for the user on how the source was read.
     notes: tuple[str, ...] = ()
     # The reader's options, kept in a certificate so that `check` reads the source the same way.

@@ -91,8 +91,8 @@ def _with_labels(table: Sample, role: str, labels: Any, *, by_position: bool) ->
     cells = aligned(labels, role, table, by_position=by_position)
     keys = complete_keys(cells, _ROLES[role])
     found = {"group_column": "groups="} if role == "groups" else {"strata": names_by_key(cells)}
-    return map_blocks(table, partial(_add_keys, **{role: keys}), **found)
+    return map_blocks(table, partial(_add_keys, role, keys), **found)
 
 
-def _add_keys(block: Block, **keys: Any) -> Block:
-    return replace(block, **{role: keys[role][block.start :][: len(block)] for role in keys})
+def _add_keys(role: str, keys: Any, block: Block) -> Block:
+    return replace(block, **{role: keys[block.start : block.start + len(block)]})

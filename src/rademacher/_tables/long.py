@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -144,16 +145,22 @@ def pivot(
     if repeated and groups is None:
         groups, group_name = item.keys, item_name
 
-    matrix, rows, gap_notes = _fill(records, values, asked, missing, attempts)
+    matrix, rows, gaps = _fill(records, values, asked, missing, attempts)
+    names = list(map(as_name, candidate.labels.tolist()))
+    filled = tuple(compress(names, gaps.sum(axis=0))) if missing.policy == "worst" else ()
     size = f"{counted(len(np.unique(rows)), 'item' if repeated else 'row')} and "
     size += f"{counted(len(candidate), 'candidate')} from {counted(len(values), 'record')}"
     said = [f"Read {size}. Column {shown(item_name)} served as the id.", *notes]
-    said += gap_notes if attempts is None else [attempts.note(), *gap_notes]
+    if attempts is not None:
+        said.append(attempts.note())
+    if gaps.any():
+        said.append(missing.note(int(gaps.sum()), int(gaps.any(axis=1).sum())))
     if groups is not None:
         said.append(f"Rows with the same {shown(group_name)} form one group.")
     layout = _PivotedLayout(
         items=item.labels[rows],
-        names=list(map(as_name, candidate.labels.tolist())),
+        names=names,
+        filled=filled,
         source=source,
         id_column=None if repeated else item_name,
         group_column=None if groups is None else group_name,
@@ -166,15 +173,15 @@ def pivot(
     of_items = None if repeated else item.keys, groups, None if stratum is None else stratum.keys
     ids, groups, strata = (None if keys is None else keys[rows] for keys in of_items)
     block = rounded_into(Block(matrix, 0, ids, groups, strata), missing.value_range)
-    if gap_notes and missing.policy == "worst":
+    if filled:
         check_values(block, layout, missing.value_range)
     return MemorySample(layout, block)
 
 
 def _fill(
     records: _Records, values: Column, asked: Counts, missing: Missing, attempts: Attempts | None
-) -> tuple[NDArray[np.float64], Counts, list[str]]:
-    """Return the table's values, the item of each of its rows, and a note on any gaps."""
+) -> tuple[NDArray[np.float64], Counts, Counts]:
+    """Return the table's values, the item of each row, and the gaps by item and candidate."""
     # A candidate may be asked less often throughout, and so may an item. Less than that is a gap.
     due = np.minimum(asked.max(axis=1, keepdims=True), asked.max(axis=0))
     if (asked < asked.max(axis=0)).any() and asked.max() > 1:
@@ -190,10 +197,8 @@ def _fill(
     else:
         _refuse_unfit_attempts(records, values, due, attempts)
         matrix, rows = attempts.estimate(records.tally(values), due), np.arange(len(due))
-    if not incomplete.any():
-        return matrix, rows, []
     kept = ~incomplete[rows] if missing.policy == "drop" else slice(None)
-    return matrix[kept], rows[kept], [missing.note(int(gaps.sum()), int(incomplete.sum()))]
+    return matrix[kept], rows[kept], gaps
 
 
 def _row_for_each_repeat(

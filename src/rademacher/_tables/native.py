@@ -81,7 +81,7 @@ def _from_mapping(data: Mapping[Any, Any], source: str) -> pd.DataFrame:
         name: cells if is_pandas(cells) else vector_of(cells, f"column {shown(name)} of {source}")
         for name, cells in data.items()
     }
-    series = [column for column in columns.values() if is_pandas(column)]
+    series = [column for column in data.values() if is_pandas(column)]
     # pandas matches series by index, which would part them from any column that has none.
     if len(series) == len(data) or all(one.index.equals(series[0].index) for one in series):
         with suppress(ValueError):

@@ -163,7 +163,7 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
         totals = {*columns_of_totals(head, data)} - declared
         data = [column for column in data if column not in totals]
     if choices.holds in ("results", "predictions"):
-        overrides += doubt_candidates(head, data, declared, choices.holds == "results")
+        overrides += doubt_candidates(head, data, {*kept, *only}, choices.holds == "results")
 
     times = [c for c in looks if looks[c] is Kind.TIME and c not in (outcome, *kept)]
     empty = [c for c in kinds if kinds[c] is Kind.EMPTY]

@@ -84,15 +84,19 @@ class Conversion:
         said.append("Any empty rows, and any rows of totals under the data, were left out.")
         if self.missing is not None and self.missing.policy != "refuse":
             said.append(self.missing.note(None, None))
-        return replace(self.layout, notes=self.roles.said(size, said), strata=strata)
+        filled = self.layout.names if self.missing and self.missing.policy == "worst" else ()
+        return replace(self.layout, notes=self.roles.said(size, said), strata=strata, filled=filled)
 
     def strata_in(self, frames: Iterable[Frame]) -> dict[int, str] | None:
         if (column := self.roles.strata) is None:
             return None
         return {k: v for frame in frames for k, v in names_by_key(frame.series(column)).items()}
 
-    def block(self, frame: Frame, counts: Counter[str] | None = None) -> Block:
-        """Convert a frame whose `start` says where it lies. `counts` takes what to note."""
+    def block(self, frame: Frame, counts: Counter[str | int] | None = None) -> Block:
+        """Convert a frame whose `start` says where it lies. `counts` takes what to note.
+
+        It counts the gaps that were filled by their columns.
+        """
         roles, missing = self.roles, self.missing
         counts = Counter() if counts is None else counts
         frame = frame if frame.numerals == self.numerals else replace(frame, numerals=self.numerals)
@@ -113,7 +117,7 @@ class Conversion:
             return block
         return self._without_gaps(rounded_into(block, missing.value_range), missing, counts)
 
-    def _without_gaps(self, block: Block, missing: Missing, counts: Counter[str]) -> Block:
+    def _without_gaps(self, block: Block, missing: Missing, counts: Counter[str | int]) -> Block:
         gaps = np.isnan(block.values)
         if not gaps.any():
             return block
@@ -126,6 +130,7 @@ class Conversion:
         counts.update(gaps=int(gaps.sum()), incomplete=int(incomplete.sum()))
         if missing.policy == "drop":
             return replace(block.take(np.flatnonzero(~incomplete)), start=block.start)
+        counts.update(np.flatnonzero(gaps.any(axis=0)).tolist())
         block = replace(block, values=np.where(gaps, np.float64(missing.worst), block.values))
         check_values(block, self.layout, missing.value_range)
         return block
@@ -152,7 +157,7 @@ def wide_table(
     conversion = Conversion.of(head, choices, loss, missing)
     layout, roles = conversion.layout, conversion.roles
     room = _BYTES_HELD + _BYTES_HELD_PER_COLUMN * len(layout.names)
-    held, notes, counts = [], list[str](), Counter[str]()
+    held, notes, counts = [], list[str](), Counter[str | int]()
     strata: dict[int, str] = {}
     for frame in chain([head], frames):
         held.append(conversion.block(frame, counts))
@@ -170,7 +175,8 @@ def wide_table(
         notes.append(_EMPTY_EXAMPLES)
     size = f"{counted(len(block), 'row')} and {counted(len(layout.names), conversion.noun)}"
     said = roles.said(size, [*layout.notes, *notes], counts["empty rows"])
-    return MemorySample(replace(layout, notes=said, strata=strata or None), block)
+    filled = tuple(name for column, name in enumerate(layout.names) if column in counts)
+    return MemorySample(replace(layout, notes=said, strata=strata or None, filled=filled), block)
 
 
 @dataclass(slots=True)

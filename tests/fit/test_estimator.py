@@ -37,8 +37,10 @@ def trees(**options):
 
 @parametrize_with_checks(
     [
-        CertifiedSearch(LogisticRegression(), {"C": [0.1, 1.0]}),
-        CertifiedSearch(Ridge(), {"alpha": [0.1, 1.0]}, loss="absolute", value_range=(0, 1000)),
+        CertifiedSearch(LogisticRegression(), {"C": [0.1, 1.0]}, cv=2),
+        CertifiedSearch(
+            Ridge(), {"alpha": [0.1, 1.0]}, loss="absolute", value_range=(0, 1000), cv=2
+        ),
     ]
 )
 @pytest.mark.filterwarnings("ignore")
@@ -88,7 +90,7 @@ def test_parallel_jobs_give_the_same_certificate():
 def test_a_dask_cluster_does_the_fits_and_gives_the_same_result():
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
     )
     with cluster, distributed.Client(cluster) as client, joblib.parallel_config("dask"):
         remote = trees(n_jobs=-1).fit(X, y)

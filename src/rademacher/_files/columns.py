@@ -63,20 +63,15 @@ def as_columns(
     frame: Frame, roles: Roles, columns: dict[str, Column], size: str, path: Any, options: Any
 ) -> Columns:
     roles.refuse_strays(frame)
-    ids, groups, _ = roles.keys(frame)
+    ids, groups = frame.keys(roles.id, "id"), frame.keys(roles.group, "group")
     data = from_columns(list(columns.values())).set_axis(list(columns), axis=1).infer_objects()
     if roles.id is not None and ids is not None:
-        cells, name = frame.cells(roles.id), roles.found["id_column"]
-        frame.refuse_repeats(roles.id)
-        # A whole number is its own key, and a hash of text is almost never so small.
+        cells, whole = frame.cells(roles.id), ids.view(np.int64)
         if cells.dtype.kind not in "iumM":
-            whole = ids.view(np.int64)
-            cells = (
-                whole
-                if (np.abs(whole) < 2**40).all()
-                else np.array([*map(as_name, cells.tolist())], object)
-            )
-        data.index = pd.Index(cells, name=name)
+            # A whole number is its own key, and a hash of text is almost never so small.
+            small = (np.abs(whole) < 2**40).all()
+            cells = whole if small else np.array([*map(as_name, cells.tolist())], object)
+        data.index = pd.Index(cells, name=roles.found["id_column"])
     found = roles.found | {"notes": roles.said(size, frame.notes, frame.empty_rows)}
     del found["group_column"]
     return Columns(data, groups, found | recorded([path], options, found["overrides"]))

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from statistics import mode
 from typing import Any, TypeAlias
+
+import pandas as pd
 
 from rademacher._audit.ids import is_unnamed, names_rows
 from rademacher._audit.times import is_time
@@ -58,9 +60,7 @@ def find_header(rows: Sequence[Row], source: str, options: TableOptions) -> Head
         return Header([at if at in taken else "" for at in range(width)], used[0], (note,))
     *upper, lowest = ([*map(as_name, row)] for row in rows[line - 1 :][:depth])
     # A merged cell names the columns to its right too.
-    merged: list[list[str]] = [
-        [*accumulate(level, lambda left, cell: cell or left)] for level in upper
-    ]
+    merged = [pd.Series(level).replace("", None).ffill().fillna("") for level in upper]
     levels = zip_longest(*merged, lowest, fillvalue="")
     names: list[Name] = [" / ".join(filter(None, parts)) for parts in levels]
     end = line + depth - 1

@@ -90,15 +90,9 @@ def _plain(name: str, value: Any) -> Any:
     return [value] if name in _LISTS and isinstance(value, str) else value
 
 
-def choices_of(options: TableOptions, **of_the_job: Any) -> Choices:
-    return Choices(
-        id=options.get("id"),
-        ignore=options.get("ignore", ()),
-        keep=options.get("keep", ()),
-        group=options.get("group"),
-        totals=options.get("totals"),
-        **of_the_job,
-    )
+def choices_of(options: Mapping[str, Any], **of_the_job: Any) -> Choices:
+    said = {name: options[name] for name in Choices.__annotations__ if name in options}
+    return Choices(**said | of_the_job)
 
 
 def recorded(

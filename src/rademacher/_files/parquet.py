@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -87,7 +86,6 @@ class ParquetFiles:
         notes = (f"The rows come from {len(self.parts):,} files.",) if several else ()
         with _opened(self.parts[0].source) as (_, metadata):
             names = [*_columns(metadata), *self.parts[0].partition]
-        refuse_twin_names(self.name, names)
         for part in self.parts if only is None else [only]:
             for data in _batches(part, names, needed, None if several else start):
                 frame = Frame(self.name, data.columns.tolist(), data, start, notes=notes)
@@ -112,11 +110,11 @@ def _parts_in(path: Path) -> list[Part]:
 
 def _columns(metadata: Any) -> dict[str, Any]:
     """Return each column's type. A struct's fields are columns, named as in "metric.acc"."""
-    fields = list(metadata.schema.to_arrow_schema())
-    while any(pa.types.is_struct(field.type) for field in fields):
-        fields = [inner for field in fields for inner in field.flatten()]
-    refuse_twin_names("The Parquet file", [field.name for field in fields])
-    return {field.name: field.type for field in fields}
+    schema = metadata.schema.to_arrow_schema()
+    if any(map(pa.types.is_struct, schema.types)):
+        schema = _flattened(schema.empty_table()).schema
+    refuse_twin_names("The Parquet file", schema.names)
+    return dict(zip(schema.names, schema.types, strict=True))
 
 
 def _batches(
@@ -152,7 +150,7 @@ def _batches(
             if table.column_names != names:
                 read = dict(zip(table.column_names, table.columns, strict=True))
                 for name in {*names} - read.keys():
-                    read[name] = _repeated(part.partition.get(name, NESTED), len(batch))
+                    read[name] = pa.repeat(part.partition.get(name, NESTED), len(batch))
                 table = pa.table(read).select(names)
             data = from_arrow(table).set_axis(names, axis=1)
             yield _indexed(data, index[0], start) if len(index) == 1 else data
@@ -176,12 +174,6 @@ def _flattened(table: Any) -> Any:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
-
-
-def _repeated(value: Any, count: int) -> Any:
-    if value is None:
-        return pa.nulls(count)
-    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), [value])
 
 
 @cache

@@ -13,7 +13,6 @@ from rademacher._files.options import ResultsOptions
 from rademacher._plurals import counted
 from rademacher._sample.cells import as_name, listed
 from rademacher._sample.sample import Sample
-from rademacher._tables import verdicts
 from rademacher._tables.attempts import Attempts
 from rademacher._tables.candidates import doubt_candidates
 from rademacher._tables.frame import Frame, refuse_oversize, refuse_twin_names
@@ -22,6 +21,7 @@ from rademacher._tables.missing import Missing
 from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.roles import NUMBERED_AFRESH
 from rademacher._tables.totals import refuse_totals, statistics_named
+from rademacher._tables.verdicts import DIRECTED, with_words
 
 FIELDS = ("item", "candidate", "repeat", "group", "strata", "value", "truth")
 
@@ -36,21 +36,15 @@ def read_records(
         frame = read.whole(options.get("truth"))
         if "truth" not in options:
             value = frame.find(str(options["value"]), "--value")
-            frame = replace(
-                frame, numerals=verdicts.numerals_for(frame, [value], missing.higher_is_better)
-            )
-        if verdicts.is_directed(frame.numerals):
-            missing = replace(missing, higher_is_better=True)
-            notes.append(verdicts.DIRECTED)
+            frame = with_words(frame, [value], missing.higher_is_better)
         parts.append(_fields(frame, options))
         sources.append(frame.source)
         notes += frame.notes
         refuse_oversize(frame.source, count := count + len(frame), len(FIELDS))
-    if "candidate" not in options:
-        parts = [
-            part.assign(candidate=n) for part, n in zip(parts, _short_names(sources), strict=True)
-        ]
+    missing = replace(missing, higher_is_better=True) if DIRECTED in notes else missing
     records = pd.concat(parts, ignore_index=True)
+    if "candidate" not in options:
+        records["candidate"] = pd.Index(_short_names(sources)).repeat(list(map(len, parts)))
     source = sources[0] if len(sources) == 1 else counted(len(sources), "file")
     if "only" in options:
         records = _of_candidates(records, options["only"], source, notes)

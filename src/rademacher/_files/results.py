@@ -18,7 +18,7 @@ from rademacher._tables.distributed import DistributedSample, spread_table
 from rademacher._tables.missing import Missing
 from rademacher._tables.roles import Choices
 from rademacher._tables.totals import without_totals
-from rademacher._tables.wide import Conversion, wide_table
+from rademacher._tables.wide import wide_table
 
 _LOG_OPTIONS = ("task", "metric", "filter", "runs", "match", "by_task")
 _LONG_OPTIONS = ("item", "candidate", "value", "repeat")
@@ -175,25 +175,19 @@ def _read_table(sources: list[Any], options: ResultsOptions, scheduler: str | No
             "file holds one candidate, name their columns with --item and --value."
         )
     holds = "results" if truth is None else "predictions"
-    named = {"outcome": truth, "only": options.get("only"), "strata": options.get("strata")}
-    return _wide(readers[0], choices_of(options, holds=holds, **named), scheduler, loss, missing)
+    choices = choices_of(options, holds=holds, outcome=truth, missing=missing)
+    return _wide(readers[0], choices, scheduler)
 
 
-def _wide(
-    read: FrameReader,
-    choices: Choices,
-    scheduler: str | None,
-    loss: str | None = None,
-    missing: Missing | None = None,
-) -> Sample:
+def _wide(read: FrameReader, choices: Choices, scheduler: str | None) -> Sample:
     """Return a table with a row per example, which a cluster reads if there is one and it can."""
     files = read.data if isinstance(read.data, ParquetFiles) and scheduler is not None else None
     # Dropping rows moves those after them, which a worker could not know.
-    if not files or not files.parts[0].source.is_file or (missing and missing.policy == "drop"):
-        return wide_table(read, choices, loss, missing)
+    dropping = choices.missing is not None and choices.missing.policy == "drop"
+    if not files or not files.parts[0].source.is_file or dropping:
+        return wide_table(read, choices)
     head = next(without_totals(read, choices.totals, choices.outcome))
-    conversion = Conversion.of(head, choices, loss, missing)
-    return spread_table(conversion, *files.tasks(), files.frames, choices, scheduler)
+    return spread_table(head, *files.tasks(), files.frames, choices, scheduler)
 
 
 def _refuse_unused(options: ResultsOptions, names: Iterable[str], purpose: str) -> None:

@@ -183,13 +183,11 @@ class Sample(ABC):
 class MemorySample(Sample):
     """A sample that is one block. A unit is a group where there are groups, and otherwise a row."""
 
-    def __init__(
-        self, layout: Layout, block: Block, id_labels: Any = None, *, may_be_empty: bool = False
-    ) -> None:
+    def __init__(self, layout: Layout, block: Block, *, may_be_empty: bool = False) -> None:
         if 0 in getattr(block.values, "shape", [len(block)]) and not may_be_empty:
             refuse_empty(layout.source)
         DistinctKeys.of(block.ids, block.strata).refuse_repeats(layout.source, layout.id_column)
-        self.layout, self.block, self.id_labels = layout, block, id_labels
+        self.layout, self.block = layout, block
 
     def _add_up(self, summarise: Callable[[Block], A]) -> A:
         return summarise(self.block)

@@ -58,16 +58,7 @@ def check_values(block: Block, layout: Layout, value_range: tuple[float, float] 
         if wrong.any():
             row, column = divmod(int(wrong.argmax()), rows.shape[1])
             place = layout.place(block.start + start + row, column)
-            value = float(rows[row, column])
-            complaint = _gaps(block) if math.isnan(value) else _complaint(value, low, high)
-            raise InputError(f"{place}: {complaint}")
-
-
-def _gaps(block: Block) -> str:
-    return (
-        f"{describe_gaps(block)} Fill them in. Dropping rows could bias the result, so for an "
-        "example that failed, enter the worst possible value."
-    )
+            raise InputError(f"{place}: {_complaint(block, float(rows[row, column]), low, high)}")
 
 
 def describe_gaps(block: Block) -> str:
@@ -78,7 +69,12 @@ def describe_gaps(block: Block) -> str:
     )
 
 
-def _complaint(value: float, low: float, high: float) -> str:
+def _complaint(block: Block, value: float, low: float, high: float) -> str:
+    if math.isnan(value):
+        return (
+            f"{describe_gaps(block)} Fill them in. Dropping rows could bias the result, so for an "
+            "example that failed, enter the worst possible value."
+        )
     if math.isinf(value):
         return f"the value is {value}. Replace it with a finite number."
     return (

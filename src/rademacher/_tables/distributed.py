@@ -138,7 +138,7 @@ def _frame_table(data: Any, source: str, choices: Choices) -> Sample:
     head = next(
         without_totals(partial(frames, pd.concat(tops), 0), None if rows <= _HEAD_ROWS else 0)
     )
-    return spread_table(Conversion.of(head, choices), parts, rows, frames, choices)
+    return spread_table(head, parts, rows, frames, choices)
 
 
 def _frames(source: str, renumber: bool, rows: Any, start: int) -> list[Frame]:
@@ -147,7 +147,7 @@ def _frames(source: str, renumber: bool, rows: Any, start: int) -> list[Frame]:
 
 
 def spread_table(
-    conversion: Conversion,
+    head: Frame,
     parts: Mapping[int, Any],
     rows: int,
     frames: Callable[[Any, int], Iterable[Frame]],
@@ -155,7 +155,7 @@ def spread_table(
     scheduler: str | None = None,
 ) -> Sample:
     """Return the table whose `frames` the workers read from each part, given its start."""
-    last = max(parts)
+    conversion, last = Conversion.of(head, choices), max(parts)
 
     def blocks(part: Any, start: int) -> Iterator[Block]:
         # Only the last task can meet totals. It sees too few rows to prove them, and refuses them.
@@ -167,5 +167,5 @@ def spread_table(
         return [*(conversion.strata_in(frames(part, start)) or {}).items()]
 
     strata = None if choices.strata is None else dict(_over(parts, strata_in, scheduler))
-    layout = conversion.unread_layout((), strata)
+    layout = conversion.unread_layout(strata)
     return DistributedSample(layout, parts, blocks, rows - (choices.totals or 0), scheduler)

@@ -94,7 +94,7 @@ class Frame:
         return np.array([isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds], bool)
 
     @cached_property
-    def _keys(self) -> dict[tuple[int, str], Keys]:
+    def _keys(self) -> dict[tuple[int | None, str], Keys]:
         return {}
 
     def name(self, column: int) -> Name:
@@ -163,12 +163,12 @@ class Frame:
             )
         raise InputError(f"{self.place(row, column)}: {shown(cells[row])} {complaint}")
 
-    def keys(self, column: int, what: str) -> Keys:
-        """Return the key of each label in a column, and refuse a missing one."""
-        if (column, what) not in self._keys:
+    def keys(self, column: int | None, what: str) -> Keys | None:
+        """Return the key of each label in a column, if there is one, and refuse a missing one."""
+        if column is not None and (column, what) not in self._keys:
             place = partial(self.place, column=column)
             self._keys[column, what] = complete_keys(self.cells(column), what, place)
-        return self._keys[column, what]
+        return self._keys.get((column, what))
 
     def refuse_repeats(self, column: int, strata: Keys | None = None) -> None:
         name = None if (column, self.name(column)) == (INDEX, "") else str(self.name(column))

@@ -18,6 +18,7 @@ from rademacher._tables.candidates import (
 )
 from rademacher._tables.frame import INDEX, Frame, refuse_twin_names
 from rademacher._tables.kinds import Kind, kinds_of
+from rademacher._tables.missing import Missing
 
 # In fewer rows, categories may all differ by chance.
 _ROWS_TO_TELL_IDS = 12
@@ -55,6 +56,10 @@ class Choices:
     strata: Name | None = None
     # The labels to predict, or the true values beside predictions.
     outcome: Name | None = None
+    # How predictions are charged against those.
+    loss: str | None = None
+    # None leaves missing values to be refused by whoever uses them.
+    missing: Missing | None = None
     # How many rows of totals lie under the data, where the user says so.
     totals: int | None = None
     # Whether the table is the argument of a job's call, which has no options for its columns.
@@ -75,11 +80,6 @@ class Roles:
     notes: Sequence[str]
     # What the columns show of the `Layout`.
     found: dict[str, Any]
-
-    def keys(self, frame: Frame) -> list[Keys | None]:
-        """Return the keys of the ids, the groups and the strata."""
-        columns = {"id": self.id, "group": self.group, "stratum": self.strata}
-        return [None if at is None else frame.keys(at, what) for what, at in columns.items()]
 
     def refuse_strays(self, frame: Frame) -> None:
         """Refuse a value in a column that was empty, or absent, where the roles were decided."""
@@ -129,8 +129,7 @@ def decide_roles(head: Frame, choices: Choices) -> Roles:
             f"{head.source} has no column of data left, among {listed(head.names)}. If one of "
             f"them is data, {_KEEP}."
         )
-    groups = None if group is None else head.keys(group, "group")
-    tasks = None if strata is None else head.keys(strata, "stratum")
+    groups, tasks = head.keys(group, "group"), head.keys(strata, "stratum")
     if id_column is None:
         id_column = _choose_id(head, kinds, groups, tasks, choices)
     elif id_column == group:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from rademacher._errors import InputError
 from rademacher._sample.cells import shown, tidy
-from rademacher._sample.numerals import ANSWER_WORDS, DIRECTED_WORDS, Numerals
+from rademacher._sample.numerals import ANSWER_WORDS, DIRECTED_WORDS
 from rademacher._tables.frame import Frame
 
 DIRECTED = "Words such as pass and win were read as 1, a tie as 0.5, and fail and loss as 0."
 
 
-def numerals_for(head: Frame, columns: Iterable[int], higher_is_better: bool | None) -> Numerals:
-    """Return numerals that also read the words with which some column is filled."""
+def with_words(head: Frame, columns: Iterable[int], higher_is_better: bool | None) -> Frame:
+    """Return a frame that reads the words which fill some column, and notes any direction."""
     known: dict[str, float] = {}
     for column in (column for column in columns if not head.plain[column]):
         cells = {*head.cells(column, slice(2000)).tolist()}
@@ -26,8 +26,6 @@ def numerals_for(head: Frame, columns: Iterable[int], higher_is_better: bool | N
                 "which are scores. As losses they would crown the worst candidate. Use --scores, "
                 "or scores=."
             )
-    return replace(head.numerals, words=known)
-
-
-def is_directed(numerals: Numerals) -> bool:
-    return not DIRECTED_WORDS.keys().isdisjoint(numerals.words)
+    notes = (*head.notes, DIRECTED) if known.keys() & DIRECTED_WORDS.keys() else head.notes
+    numerals = replace(head.numerals, words=known)
+    return replace(head, numerals=numerals, notes=notes) if known else head

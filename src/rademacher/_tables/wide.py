@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, Self
 
@@ -23,13 +24,13 @@ from rademacher._sample.sample import (
     joined_blocks,
 )
 from rademacher._sample.values import check_values, describe_gaps, rounded_into
-from rademacher._tables import verdicts
 from rademacher._tables.frame import Frame, side_by_side
 from rademacher._tables.missing import REMEDY, Missing
 from rademacher._tables.native import vector_of
 from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.roles import Choices, Roles, decide_roles
 from rademacher._tables.totals import without_totals
+from rademacher._tables.verdicts import DIRECTED, with_words
 
 _EMPTY_EXAMPLES = "If empty rows are examples on which every candidate failed, add --missing worst."
 # Streaming keeps sums for every column, which on a very wide table outweigh the table.
@@ -47,41 +48,34 @@ class Conversion:
     # What a column is, for the notes.
     noun: str
     truth: Truth | None
-    # None leaves missing values to be refused by whoever uses them.
     missing: Missing | None
 
     @classmethod
-    def of(
-        cls, head: Frame, choices: Choices, loss: str | None = None, missing: Missing | None = None
-    ) -> Self:
+    def of(cls, head: Frame, choices: Choices) -> Self:
+        loss, missing = choices.loss, choices.missing
         higher_is_better = None if missing is None else missing.higher_is_better
         if choices.holds == "results":
             others = [choices.id, choices.group, choices.strata, *choices.ignore]
             skipped = head.find_all([name for name in others if name is not None], "the options")
             columns = head.find_all(choices.only or (), "--only") or range(len(head.names))
-            numerals = verdicts.numerals_for(head, {*columns} - {*skipped}, higher_is_better)
-            head = replace(head, numerals=numerals) if numerals.words else head
+            head = with_words(head, {*columns} - {*skipped}, higher_is_better)
         roles = decide_roles(head, choices)
         names = [head.names[column] for column in roles.data]
         noun = "feature" if choices.holds == "numbers" else "candidate"
-        notes = [
-            f"Each row is taken for an example, and each column for a {noun}: {listed(names, 3)}."
-        ]
-        if verdicts.is_directed(head.numerals):
-            higher_is_better = True
-            notes.append(verdicts.DIRECTED)
+        taken = f"Each row is taken for an example, and each column for a {noun}: "
+        notes = (f"{taken}{listed(names, 3)}.", *head.notes)
+        higher_is_better = DIRECTED in notes or higher_is_better
         # Messages count the rows that are left.
         rows_left = " (complete rows)" if missing and missing.policy == "drop" else ""
         found: dict[str, Any] = roles.found | {"source": as_losses(head.source, loss) + rows_left}
-        layout = Layout(names, higher_is_better=higher_is_better, notes=tuple(notes), **found)
+        layout = Layout(names, higher_is_better=higher_is_better, notes=notes, **found)
         truth = None if roles.outcome is None else Truth.of(head, roles.outcome, str(loss))
         return cls(layout, roles, head.numerals, noun, truth, missing)
 
-    def unread_layout(self, notes: Iterable[str], strata: dict[int, str] | None) -> Layout:
+    def unread_layout(self, strata: dict[int, str] | None) -> Layout:
         """Return the layout of a table that is not held."""
         size = f"{counted(len(self.layout.names), self.noun)}, a block of rows at a time"
-        said = [*self.layout.notes, *notes]
-        said.append("Any empty rows, and any rows of totals under the data, were left out.")
+        said = [*self.layout.notes, "Any empty rows, and any rows of totals, were left out."]
         if self.missing is not None and self.missing.policy != "refuse":
             said.append(self.missing.note(None, None))
         filled = self.layout.names if self.missing and self.missing.policy == "worst" else ()
@@ -105,8 +99,8 @@ class Conversion:
             values = frame.matrix(roles.data)
         else:
             values = side_by_side(self.truth.losses(frame, roles.data))
-        ids, groups, strata = roles.keys(frame)
-        block = Block(values, frame.start, ids, groups, strata)
+        ids, groups = frame.keys(roles.id, "id"), frame.keys(roles.group, "group")
+        block = Block(values, frame.start, ids, groups, frame.keys(roles.strata, "stratum"))
         # Without ids, an example on which every candidate failed is saved as an empty row.
         if frame.empty_rows and missing and missing.policy == "worst" and not block.vectors():
             failed = np.full((frame.empty_rows, values.shape[1]), np.nan)
@@ -141,21 +135,14 @@ def names_by_key(labels: object) -> dict[int, str]:
     return dict(zip(label_keys(cells)[0].tolist(), map(as_name, cells.tolist()), strict=True))
 
 
-def wide_table(
-    read: Callable[[], Iterable[Frame]],
-    choices: Choices,
-    loss: str | None = None,
-    missing: Missing | None = None,
-) -> Sample:
+def wide_table(read: Callable[[], Iterable[Frame]], choices: Choices) -> Sample:
     """Return the table whose frames each call of `read` yields."""
 
-    def examples() -> Iterator[Frame]:
-        return without_totals(read, choices.totals, choices.outcome)
-
+    examples = partial(without_totals, read, choices.totals, choices.outcome)
     frames = examples()
     head = next(frames)
-    conversion = Conversion.of(head, choices, loss, missing)
-    layout, roles = conversion.layout, conversion.roles
+    conversion = Conversion.of(head, choices)
+    layout, roles, missing = conversion.layout, conversion.roles, choices.missing
     room = _BYTES_HELD + _BYTES_HELD_PER_COLUMN * len(layout.names)
     held, notes, counts = [], list[str](), Counter[str | int]()
     strata: dict[int, str] = {}
@@ -166,7 +153,7 @@ def wide_table(
         if len(held) > 1 and sum(block.values.nbytes for block in held) > room:
             under_way = chain(held, map(conversion.block, frames))
             stream = _Stream(under_way, lambda: map(conversion.block, examples()), layout.source)
-            layout = conversion.unread_layout(notes, conversion.strata_in(examples()))
+            layout = conversion.unread_layout(conversion.strata_in(examples()))
             return StreamedSample(layout, stream)
     block = joined_blocks(held)
     if missing is not None and counts["gaps"]:

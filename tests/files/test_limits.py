@@ -44,6 +44,7 @@ def parquet(table, use_dictionary=False):
         (lambda: "a," * limits.MAX_COLUMNS + "a\n", "too many columns"),
         (lambda: "item,a\n" + "x" * 1_000_001 + ",1\ny,0\n", "cell that is too long"),
         (lambda: "item,a\n" + "x,1\n" * 300 + "x" * 1_000_001 + ",1\n", "cell that is too long"),
+        (lambda: "item,a\nx,1\n" + "x" * 7_000_000 + ",1\ny,0\n", "cell that is too long"),
         (lambda: '{"item":"' + "x" * 1_000_001 + '","a":1}', "cell that is too long"),
         (lambda: parquet(pa.table({"item": ["x" * 1_000_001]})), "cell that is too long"),
         (lambda: gzip.compress(b"1" * (1 << 20)) * 70, "line that is too long"),

@@ -63,6 +63,8 @@ SPELLINGS = {
     "empty columns at both ends": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "a separator after the data only": HEAD + "\n" + BODY.replace("\n", ",\n"),
     "a separator after the names only": HEAD + ",\n" + BODY,
+    "a separator after one row": CLEAN.replace("\nq7,", ",\nq7,"),
+    "many details": "Report\n" + "".join(f"Key {n},x\n" for n in range(8)) + "\n" + CLEAN,
     "truth values": re.sub(r"(?<=,)0(?=,)", "false", re.sub(r"(?<=,)1(?=,)", "TRUE", CLEAN)),
     "percentages": FRAME.map(lambda value: f"{100 * value:.1f}%").to_csv(),
     "unnamed ids": CLEAN.removeprefix("item"),

@@ -1,13 +1,13 @@
-"""CSV and its kin. pyarrow reads the cells, and the `csv` module checks its count of rows."""
+"""CSV and its kin. pyarrow reads the cells, and the `csv` module checks any irregular rows."""
 
 import csv
 import io
 import math
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, filterfalse, islice, pairwise
+from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import Any
 
@@ -19,7 +19,7 @@ import pyarrow.csv
 from rademacher._audit.ids import names_rows
 from rademacher._errors import InputError
 from rademacher._files import limits
-from rademacher._files.header import ROWS_TO_SEARCH, find_header, is_blank
+from rademacher._files.header import ROWS_TO_SEARCH, find_header
 from rademacher._files.options import TableOptions
 from rademacher._files.source import Text, whole_lines
 from rademacher._plurals import counted
@@ -169,15 +169,17 @@ class _Dialect:
     verbatim: Sequence[int]
 
     def parse(self, data: bytes, start: int, *, last: bool) -> Frame:
-        separator = self.separator
-        if separator == " " or (b'"' in data and f'{separator} "'.encode() in data):
-            # pyarrow keeps the spaces after a separator, and takes a quotation mark there for text.
-            padding = rf'("[^"]*")|(?<![^\r\n{re.escape(separator)}]) +'
-            data = re.sub(padding.encode(), rb"\1", data)
-        table = self._read(data, start)
+        # pyarrow takes a quotation mark after a space for text, and two spaces for an empty cell.
+        padded = b'"' in data and f'{self.separator} "'.encode() in data
+        padded |= self.separator == " " and (b"  " in data or b"\n " in data or data[:1] == b" ")
+        try:
+            table = self._read(self._regular(data, start) if padded else data, pa.cpu_count())
+        except pa.ArrowException:
+            # No row may be longer than a block.
+            table = self._read(self._regular(data, start), 1)
         # pyarrow lets a stray quotation mark swallow the rows below it.
         if b'"' in data and (len(table) != _count_lines(data) or data.count(b'"') % 2):
-            self._check_rows(data, start)
+            deque(self._rows(data, start), 0)
         frame = Frame(self.source, self.names, from_arrow(table), start, self.numerals, typed=False)
         if not all(array.null_count or array.type == pa.string() for array in table.columns):
             return frame
@@ -188,47 +190,55 @@ class _Dialect:
             blank &= empty.fill_null(True).to_numpy()
         return frame.without_empty_rows(blank, last=last)
 
-    def _read(self, data: bytes, start: int) -> Any:
-        width, filler = len(self.names), self.separator + " \t"
-        parse = pyarrow.csv.ParseOptions(
-            delimiter=self.separator,
-            newlines_in_values=b'"' in data,
-            ignore_empty_lines=width > 1,
-            invalid_row_handler=lambda row: "error" if row.text.strip(filler) else "skip",
+    def _read(self, data: bytes, blocks: int) -> Any:
+        width = len(self.names)
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(width))),
+                block_size=max(len(data) // blocks + 1, 1 << 21, 1000 * width),
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=width > 1,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types={str(column): pa.string() for column in self.verbatim},
+                null_values=[""],
+                strings_can_be_null=True,
+                decimal_point=self.numerals.decimal or ".",
+            ),
         )
-        convert = pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types={str(column): pa.string() for column in self.verbatim},
-            null_values=[""],
-            strings_can_be_null=True,
-            decimal_point=self.numerals.decimal or ".",
-        )
-        # Threads share the blocks, but no row may be longer than one.
-        for size in (max(len(data) // pa.cpu_count() + 1, 1 << 21, 1000 * width), len(data)):
-            read = pyarrow.csv.ReadOptions(block_size=size, column_names=[*map(str, range(width))])
-            with suppress(pa.ArrowException):
-                return pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
-        self._check_rows(data, start)
-        raise InputError(f"Cannot read {self.source} as CSV. Save it again.")
 
-    def _check_rows(self, data: bytes, start: int) -> None:
-        """Refuse the first row that is too long, too short or wrongly quoted."""
-        lines = io.StringIO(data.decode(), newline="")
-        reader, position = csv.reader(lines, delimiter=self.separator, strict=True), start + 1
+    def _regular(self, data: bytes, start: int) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator).writerows(self._rows(data, start))
+        return text.getvalue().encode()
+
+    def _rows(self, data: bytes, start: int) -> Iterator[list[str]]:
+        """Yield the rows without stray spaces and separators, and refuse a ragged one."""
+        lines, width = io.StringIO(data.decode(), newline=""), len(self.names)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        # Only unnamed columns at the end may be left off.
+        needed = max((at + 1 for at, name in enumerate(self.names) if name != ""), default=1)
         try:
-            for row in filterfalse(is_blank, reader):
-                if len(row) != len(self.names):
+            for row in reader:
+                filled = bool("".join(row).strip())
+                if filled and (len(row) < needed or "".join(row[width:]).strip()):
                     raise InputError(
-                        f"{self.source}, data row {position:,}: there "
+                        f"{self.source}, data row {start + 1:,}: there "
                         f"{'is' if len(row) == 1 else 'are'} {counted(len(row), 'cell')} "
-                        f"({listed(row, 4)}) in a table of {counted(len(self.names), 'column')}. "
+                        f"({listed(row, 4)}) in a table of {counted(width, 'column')}. "
                         "Correct the row, or remove it if it is no example. Quote any cell that "
                         f"holds the separator, {self.separator!r}, or give --separator."
                     )
-                position += 1
+                yield row[:width] + [""] * (width - len(row)) if filled or len(row) >= width else []
+                start += filled
         except csv.Error:
             raise InputError(
-                f"{self.source}, data row {position:,}: a quotation mark is not closed, or text "
+                f"{self.source}, data row {start + 1:,}: a quotation mark is not closed, or text "
                 "follows the closing one. Correct it, doubling any mark in a cell."
             ) from None
 

@@ -23,6 +23,7 @@ Cells: TypeAlias = dict[int, Any]
 
 ROWS_TO_SEARCH = 200
 _COLUMNS_TO_JUDGE = 100
+_MOST_DETAIL_ROWS, _MOST_FIGURES = 20, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +111,12 @@ def _header_line(rows: dict[int, Cells], source: str) -> int:
     def is_words(at: int) -> bool:
         return needed <= rows[at].keys() and not any(map(is_numeral, rows[at].values()))
 
-    # A title is as wide as a table of one or two columns, so there only an empty row sets it off.
-    for above, at in pairwise(used[:5]):
-        if len(rows[above]) > 2 or rows[at] in (rows[earlier] for earlier in used if earlier < at):
+    # Details such as "Exported,2024-01-31" look like a header, but an empty row sets them off.
+    for above, at in pairwise(used[:_MOST_DETAIL_ROWS]):
+        # A table above that row is no title.
+        earlier = used[: used.index(at)]
+        examples = sum(needed <= rows[row].keys() and not is_words(row) for row in earlier)
+        if len(rows[above]) > 2 or examples > _MOST_FIGURES or rows[at] in map(rows.get, earlier):
             break
         if at > above + 1 and numeric and is_words(at):
             return at + 1

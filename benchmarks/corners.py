@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 import rademacher as rd
 from benchmarks.harness import COMMAND, best_seconds, print_table, run_process
@@ -49,9 +51,8 @@ def compare(table: object, **options: object) -> Call:
 
 def other_frame(library: str, n: int) -> Call:
     import polars
-    import pyarrow
 
-    frame = pyarrow.table(named(binary(n, 100).view(np.int8)))
+    frame = pa.table(named(binary(n, 100).view(np.int8)))
     return select(frame if library == "arrow" else polars.from_arrow(frame))
 
 
@@ -132,37 +133,41 @@ COMMANDS: dict[str, tuple[int, Callable[[int], pd.DataFrame], str, list[str]]] =
 }
 
 
-def measure_call(name: str, size: int, out: str) -> None:
-    Path(out).write_text(str(best_seconds(CALLS[name][1](size), 2)))
+def measure_call(name: str, out: str) -> None:
+    size, make = CALLS[name]
+    usual = best_seconds(make(size), 1)
+    Path(out).write_text(f"{usual} {best_seconds(make(10 * size), 1, warm_up=False)}")
 
 
-def python_figures(name: str, size: int, folder: Path) -> tuple[float, float]:
+def in_python(folder: Path) -> Iterator[list[object]]:
     out = folder / "seconds"
-    program = f"from benchmarks.corners import *; measure_call({name!r}, {size}, {str(out)!r})"
-    _, megabytes = run_process([sys.executable, "-c", program])
-    return float(out.read_text()), megabytes
+    for name, (size, _) in CALLS.items():
+        program = f"from benchmarks.corners import *; measure_call({name!r}, {str(out)!r})"
+        _, megabytes = run_process([sys.executable, "-c", program])
+        yield [name.format(size), *map(float, out.read_text().split()), megabytes]
 
 
-def command_figures(name: str, size: int, folder: Path) -> tuple[float, float]:
-    _, make, suffix, arguments = COMMANDS[name]
-    table, path = make(size), folder / f"table.{suffix}"
-    if suffix == "jsonl":
+def saved(table: pd.DataFrame, path: Path) -> Path:
+    table = table.reset_index(drop=table.index.name is None)
+    if path.suffix == ".csv":
+        pyarrow.csv.write_csv(pa.table(table), path)
+    elif path.suffix == ".jsonl":
         table.to_json(path, orient="records", lines=True)
     else:
-        save = {"csv": table.to_csv, "xlsx": table.to_excel, "parquet": table.to_parquet}[suffix]
-        save(path, index=table.index.name is not None)
-    return run_process([*COMMAND, *arguments, path, "--losses"], 2)
+        (table.to_excel if path.suffix == ".xlsx" else table.to_parquet)(path, index=False)
+    return path
 
 
-def rows(cases: dict, figures: Callable[..., tuple[float, float]]) -> Iterator[list[object]]:
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (size, *_) in cases.items():
-            usual, large = (figures(name, size * times, Path(folder)) for times in (1, 10))
-            yield [name.format(size), *usual, *large]
+def the_command(folder: Path) -> Iterator[list[object]]:
+    for name, (size, make, suffix, arguments) in COMMANDS.items():
+        paths = (saved(make(size * times), folder / f"table.{suffix}") for times in (1, 10))
+        usual, large = (run_process([*COMMAND, *arguments, path, "--losses"]) for path in paths)
+        yield [name.format(size), usual[0], *large]
 
 
 def main() -> None:
-    header = ["Seconds", "Peak MB", "Seconds at 10x", "Peak MB at 10x"]
+    header = ["Seconds", "Seconds at 10x", "Peak MB at 10x"]
     print("Peak memory is that of the whole process, the input included.\n")
-    print_table(["In Python", *header], rows(CALLS, python_figures))
-    print_table(["The command", *header], rows(COMMANDS, command_figures))
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(["In Python", *header], in_python(Path(folder)))
+        print_table(["The command", *header], the_command(Path(folder)))

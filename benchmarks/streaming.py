@@ -1,9 +1,9 @@
 """Large files through the whole command, beside what pyarrow needs only to read them."""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,10 @@ import pyarrow.parquet as pq
 from benchmarks.harness import COMMAND, best_seconds, print_table, run_process
 
 ROWS, COLUMNS, ROWS_PER_GROUP = 5_000_000, 300, 500_000
+# For all but the line that shows the memory.
+FEWER_ROWS = 1_000_000
 LONG = ("--item", "item", "--candidate", "model", "--value", "score")
-# Reading whole is the usual call. Floats would take 12 GB that way, so they go by row group.
-READ_WHOLE = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1])"
-READ_GROUPS = """
-import sys, pyarrow.parquet as pq
-file = pq.ParquetFile(sys.argv[1])
-for group in range(file.num_row_groups):
-    file.read_row_group(group)
-"""
+READ_PARQUET = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1])"
 READ_CSV = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
 
 
@@ -31,15 +26,15 @@ def bits(rows: int, columns: int, dtype: str = "int8") -> pa.Table:
     return pa.table({f"model_{at}": (draws[at] < 7).astype(dtype) for at in range(columns)})
 
 
-def write_parquet(path: Path, rows: int, dtype: str, *, ids: bool = False, first: int = 0) -> Path:
+def write_parquet(path: Path, rows: int, dtype: str, *, ids: bool = False) -> Path:
     """Write row groups that each have rows of their own: one draw, with its columns in turn."""
     group = bits(ROWS_PER_GROUP, COLUMNS, dtype)
-    turns = range(first, first + rows // ROWS_PER_GROUP)
+    turns = range(rows // ROWS_PER_GROUP)
     arrays = group.columns
     table = pa.concat_tables(pa.table(arrays[t:] + arrays[:t], group.column_names) for t in turns)
     if ids:
         table = table.append_column("item", pa.array([f"q{row}" for row in range(rows)]))
-    pq.write_table(table, path, row_group_size=ROWS_PER_GROUP)
+    pq.write_table(table, path, row_group_size=ROWS_PER_GROUP, write_statistics=False)
     return path
 
 
@@ -48,21 +43,22 @@ def select(path: Path, *options: str) -> tuple[float, float]:
 
 
 def beside_pyarrow(folder: Path) -> Iterator[tuple[object, ...]]:
-    pyarrow.csv.write_csv(bits(ROWS_PER_GROUP, COLUMNS), folder / "tall.csv")
-    for name, path, baseline in (
-        ("Parquet, int8", write_parquet(folder / "int8", ROWS, "int8"), READ_WHOLE),
-        ("Parquet, bool", write_parquet(folder / "bool", ROWS, "bool"), READ_WHOLE),
-        (
-            "Parquet, float64 (pyarrow by row group)",
-            write_parquet(folder / "float", ROWS, "float64"),
-            READ_GROUPS,
-        ),
-        ("Parquet, text ids", write_parquet(folder / "ids", ROWS, "int8", ids=True), READ_WHOLE),
-        ("CSV, a tenth of the rows", folder / "tall.csv", READ_CSV),
+    for name, rows, dtype in (
+        ("int8", ROWS, "int8"),
+        ("bool", FEWER_ROWS, "bool"),
+        ("float64", FEWER_ROWS, "float64"),
+        ("text ids", FEWER_ROWS, "int8"),
     ):
-        seconds, memory = select(path)
-        reading = run_process([sys.executable, "-c", baseline, path])[0]
-        yield name, seconds, reading, seconds / reading, memory
+        path = write_parquet(folder / name, rows, dtype, ids=name == "text ids")
+        yield f"Parquet, {name}", f"{rows:,}", *timed(path, READ_PARQUET)
+    pyarrow.csv.write_csv(bits(ROWS_PER_GROUP, COLUMNS), folder / "tall.csv")
+    yield "CSV", f"{ROWS_PER_GROUP:,}", *timed(folder / "tall.csv", READ_CSV)
+
+
+def timed(path: Path, baseline: str) -> tuple[float, ...]:
+    seconds, memory = select(path)
+    reading = run_process([sys.executable, "-c", baseline, path])[0]
+    return seconds, reading, seconds / reading, memory
 
 
 def growth(folder: Path) -> Iterator[tuple[object, ...]]:
@@ -80,9 +76,8 @@ def growth(folder: Path) -> Iterator[tuple[object, ...]]:
         pyarrow.csv.write_csv(pa.table({**names, "score": scores}), folder / "long.csv")
         return select(folder / "long.csv", *LONG)
 
-    tenth = write_parquet(folder / "tenth", ROWS // 10, "int8")
     for name, small, large in (
-        ("Parquet, 500,000 rows", select(tenth), select(folder / "int8")),
+        ("Parquet, 500,000 rows", select(folder / "tenth"), select(folder / "int8")),
         ("CSV, 10,000 columns", wide(10_000), wide(100_000)),
         ("Long CSV, 300,000 records", long(300_000), long(3_000_000)),
     ):
@@ -95,35 +90,27 @@ def on_a_cluster(folder: Path) -> Iterator[tuple[object, ...]]:
 
     import rademacher as rd
 
+    write_parquet(folder / "fifth", FEWER_ROWS, "int8")
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
 
         def seconds(path: Path) -> float:
-            address = cluster.scheduler_address
-            return best_seconds(
-                lambda: rd.select(scores=rd.read_results(path, scheduler=address)), 1
-            )
+            table = partial(rd.read_results, path, scheduler=cluster.scheduler_address)
+            return best_seconds(lambda: rd.select(scores=table()), 1, warm_up=False)
 
-        for name in ("distinct", "repeated"):
-            (folder / name).mkdir()
-            (folder / name / "a").hardlink_to(folder / "int8")
-        write_parquet(folder / "distinct" / "b", ROWS, "int8", first=ROWS // ROWS_PER_GROUP)
-        shutil.copy(folder / "int8", folder / "repeated" / "b")
-        once = seconds(folder / "int8")
-        twice = {name: seconds(folder / name) for name in ("distinct", "repeated")}
-    for name, both in twice.items():
-        yield name, once, both, 2 * (both - once) * 1e9 / ROWS / 60
+        # The workers load the kernels on the first run.
+        _, few, many = (seconds(folder / name) for name in ("fifth", "fifth", "int8"))
+    yield few, many, 2 * (many - few) * 1e9 / (ROWS - FEWER_ROWS) / 60
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         # The first run after installing compiles the kernels.
-        select(write_parquet(folder / "warm", ROWS_PER_GROUP, "int8"))
-        title = f"{ROWS:,} x {COLUMNS} values of 0 or 1"
+        select(write_parquet(folder / "tenth", ROWS // 10, "int8"))
         print_table(
-            [title, "select, s", "pyarrow, s", "Ratio", "Peak MB"],
+            [f"{COLUMNS} columns of 0 or 1", "Rows", "select, s", "pyarrow, s", "Ratio", "Peak MB"],
             beside_pyarrow(folder),
         )
         print_table(
@@ -132,9 +119,8 @@ def main() -> None:
         )
         print_table(
             [
-                "Rows, on two workers",
+                f"On two workers, {FEWER_ROWS:,} rows, s",
                 f"{ROWS:,} rows, s",
-                "Twice the rows, s",
                 "Core-minutes for a billion rows",
             ],
             on_a_cluster(folder),

@@ -157,6 +157,11 @@ def test_each_stratum_may_number_its_items_afresh(saved, small_blocks):
     ):
         assert table.fingerprint == as_table(WIDE, "scores", strata="task").fingerprint
         assert "recurs in another stratum" in table.layout.overrides[0]
+    with pytest.raises(rd.InputError, match="same id"):
+        as_table(afresh.rename(columns={"item": "patient_id"}), "scores", strata="task")
+    dated = long.assign(item=pd.Timestamp("2024") + pd.to_timedelta(long["item"], "D"))
+    with pytest.raises(rd.InputError, match="more than one stratum"):
+        rd.read_results(dated, **LONG, strata="task")
     twice = pd.concat([afresh, afresh[:1]]).to_csv(index=False)
     with pytest.raises(rd.InputError, match="rows 1 and 301 have the same id"):
         rd.read_results(saved(twice), strata="task").load()

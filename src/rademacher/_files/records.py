@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from rademacher._audit.times import holds_times
 from rademacher._errors import InputError
 from rademacher._files.formats import FrameReader
 from rademacher._files.options import ResultsOptions
@@ -18,6 +19,7 @@ from rademacher._tables.candidates import doubt_candidates
 from rademacher._tables.frame import Frame, refuse_oversize, refuse_twin_names
 from rademacher._tables.long import pivot
 from rademacher._tables.missing import Missing
+from rademacher._tables.native import vector_of
 from rademacher._tables.predictions import Truth, as_losses
 from rademacher._tables.roles import NUMBERED_AFRESH
 from rademacher._tables.totals import refuse_totals, statistics_named
@@ -52,7 +54,7 @@ def read_records(
         if statistics_named(word) is not None:
             refuse_totals(f"{source}: the item {word!r}")
     overrides = []
-    if "strata" in options and (records.groupby("item")["strata"].nunique() > 1).any():
+    if "strata" in options and _is_numbered_afresh(records, str(options["item"])):
         names = records[["strata", "item"]].map(as_name).astype(str)
         items = names["strata"] + " / " + names["item"].where(names["item"] != "")
         alike = ["item", "group"] if options.get("group") == options["item"] else ["item"]
@@ -103,6 +105,11 @@ def attempts_of(options: ResultsOptions, missing: Missing) -> Attempts | None:
             "Give one of --pass-at and --pass-all, and scores: 1 for a pass, 0 if not."
         )
     return next(iter(asked), None)
+
+
+def _is_numbered_afresh(records: Any, name: str) -> bool:
+    strata = records.groupby("item", observed=True)["strata"].nunique()
+    return bool((strata > 1).any()) and not holds_times(vector_of(strata.index, name), name)
 
 
 def _of_candidates(records: Any, only: Sequence[str], source: str, notes: list[str]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
-from rademacher._audit.ids import is_unnamed, names_rows, repeats_across
+from rademacher._audit.ids import is_unnamed, names_rows, repeats_across, words_of
 from rademacher._audit.times import is_in_order
 from rademacher._errors import InputError
 from rademacher._plurals import counted
@@ -222,8 +222,11 @@ def _choose_id(
         kind = kinds[column]
         if kind is Kind.ROW_NUMBER and chosen is not None:
             continue
+        # A doc_id may start afresh in each task, and a patient_id does not.
+        name = head.name(column)
+        afresh = is_unnamed(name) or all(map(names_rows, words_of(name)))
         try:
-            head.refuse_repeats(column, strata)
+            head.refuse_repeats(column, strata if afresh else None)
         except InputError as error:
             crossing = groups is None or (
                 kind is Kind.ID and repeats_across(head.cells(column), groups)

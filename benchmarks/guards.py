@@ -7,9 +7,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE, RandomOverSampler
+from lightgbm import LGBMClassifier
 from sklearn import datasets
 from sklearn.base import clone
 from sklearn.ensemble import (
+    BaggingClassifier,
     ExtraTreesClassifier,
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
@@ -21,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from benchmarks.harness import SHARED_DATA, print_table
 from rademacher import NotCertifiableError
@@ -34,6 +37,9 @@ MODELS = {
     "extra trees": ExtraTreesClassifier(30, random_state=0),
     "boosting": GradientBoostingClassifier(n_estimators=30, random_state=0),
     "histogram boosting": HistGradientBoostingClassifier(max_iter=1),
+    "bagging": BaggingClassifier(random_state=0),
+    "XGBoost": XGBClassifier(n_estimators=20, subsample=0.8, n_jobs=1),
+    "LightGBM": LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1),
     "k-NN": make_pipeline(StandardScaler(), KNeighborsClassifier()),
     "SVC": make_pipeline(StandardScaler(), SVC()),
 }

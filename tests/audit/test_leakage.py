@@ -112,6 +112,8 @@ def test_a_native_boosters_own_rows_are_no_holdout():
         with pytest.raises(rd.NotCertifiableError, match="leaves"):
             holdout(model, X, y)
         assert holdout(model, NEW, truth).n == 600
+        with pytest.raises(rd.InputError, match="fitted on 8 features"):
+            holdout(model, NEW[:, :5], truth)
 
 
 def test_training_rows_are_matched_by_the_names_of_their_columns():

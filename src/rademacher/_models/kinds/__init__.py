@@ -36,9 +36,11 @@ class Booster(Adapter):
         outputs: Callable[[Any], Any],
         *,
         classes: int,
+        width: int,
         features: Sequence[str] | None,
     ) -> None:
         super().__init__(inner, name, outputs)
+        self.n_features_in_ = width
         if features:
             self.feature_names_in_ = list(features)
         if classes:

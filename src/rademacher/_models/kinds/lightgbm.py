@@ -30,6 +30,7 @@ def adapt(model: Any) -> Any:
         "LightGBM booster",
         model.predict,
         classes=2 if binary else per_round if per_round > 1 else 0,
+        width=len(names),
         features=None if names[0] == "Column_0" else names,
     )
 

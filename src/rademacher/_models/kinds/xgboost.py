@@ -53,6 +53,7 @@ def adapt(model: Any) -> Any:
         "XGBoost booster",
         outputs,
         classes=2 if binary else classes,
+        width=model.num_features(),
         features=model.feature_names,
     )
 

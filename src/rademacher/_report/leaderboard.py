@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, TypeVar, NamedTuple
 
 from rademacher._certificate.record import Certificate
 from rademacher._plurals import counted
@@ -14,6 +14,8 @@ from rademacher._report.wording import (
     listed,
     number_text,
 )
+
+T = TypeVar("T")
 
 COLOURS = {"strong": "#1f5fa8", "faint": "#9aa7b8", "cost": "#d9822b"}
 # More names than this do not fit on an axis.
@@ -36,10 +38,10 @@ def labels_of(names: Sequence[str | int]) -> list[str]:
     )
 
 
-class Rows(Sequence[Sequence[str]]):
-    """The rows of a grid, each worded when it is read. The terminal reads only the first few."""
+class Rows(Sequence[T]):
+    """The rows or bars of a grid, each made when it is read. The terminal reads only a few."""
 
-    def __init__(self, items: Sequence[Any], word: Callable[[Any], Sequence[str]]) -> None:
+    def __init__(self, items: Sequence[Any], word: Callable[[Any], T]) -> None:
         self.items, self.word = items, cache(word)
 
     def __len__(self) -> int:

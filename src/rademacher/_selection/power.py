@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincc, ndtr
+from scipy.special import betainc, ndtr
 
 from rademacher._selection.methods import StepDown
 from rademacher.bounds._betting import two_point_sample
@@ -84,7 +84,8 @@ class Separating:
 
         # The least number of wins lies between a tie with the margin and Hoeffding's limit.
         tie = np.floor((differing - n * self.margin) / 2)
-        enough = tie + 2 + np.ceil(np.sqrt(n * math.log(1 / level) / 2))
+        varying = n if self.margin else differing
+        enough = tie + 2 + np.ceil(np.sqrt(varying * math.log(1 / level) / 2))
         bracket = np.clip([tie - 1, enough], -1, differing + 1)
         wins = _first(passes, bracket[0], np.maximum(bracket[1], 0))
         return float(chances @ (1 - _at_most(wins - 1, differing, (1 + self.lead / rate) / 2)))
@@ -117,13 +118,13 @@ def _graded_power(mean: float, variance: float, n: int, null: float, level: floa
     # Gaffke's p-value on the most lopsided sample with those moments is a binomial tail.
     low, at_one = two_point_sample(means, variances)
     share = np.clip((null - low) / np.maximum(1 - low, 1e-300), 0, 1)
-    reached = (means < null) & (betaincc(n * at_one + 1, n * (1 - at_one), share) <= level)
+    reached = (means < null) & (betainc(n * (1 - at_one), n * at_one + 1, 1 - share) <= level)
     return float(ndtr(_DEVIATIONS[reached].max())) if reached.any() else 0.0
 
 
 def _at_most(count: Any, n: Any, rate: float) -> Any:
     """Return the binomial distribution function."""
-    inside = betaincc(np.maximum(count + 1, 1), np.maximum(n - count, 1), rate)
+    inside = betainc(np.maximum(n - count, 1), np.maximum(count + 1, 1), 1 - rate)
     return np.where(count < 0, 0, np.where(count >= n, 1, inside))
 
 

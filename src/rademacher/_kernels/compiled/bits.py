@@ -91,8 +91,7 @@ def count_shared(left: Bits, right: Bits) -> NDArray[np.int64]:
 def pack(values: NDArray[Any], scale: Scale) -> Bits | None:
     """Return tiles by columns by words, padded with zeros, or None if a value is not an end."""
     n, width = values.shape
-    corner = values[:8, :64].astype(np.float64)
-    if not ((corner == scale.low) | (corner == scale.high)).all():
+    if not scale.has_only_ends(values[:8, :64]):
         return None
     lines = as_lines(values)
     with np.errstate(invalid="ignore", over="ignore"):

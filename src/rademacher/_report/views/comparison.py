@@ -216,7 +216,7 @@ class _Words:
             )
 
         rows = Rows(names[:MOST_ROWS], word)
-        bars = list(map(bar, names[:MOST_ROWS])) if board else []
+        bars = Rows(names[:MOST_ROWS], bar) if board else ()
         bound = [ranking.direction.capitalize()] if board else []
         header = ["Challenger", "Verdict", "Difference", *bound, "p (better)"]
         brief = None if len(rows) <= 12 else 10
@@ -271,7 +271,7 @@ class _Words:
             return Bar(*span, "strong" if name in contenders else "faint", seen)
 
         names = list(self.labels)[:MOST_ROWS]
-        rows, bars = Rows(names, word), list(map(bar, names))
+        rows, bars = Rows(names, word), Rows(names, bar)
         brief = None if len(rows) <= 12 else 10
         return Grid(header, rows, brief, bars, omitted=len(self.labels) - len(rows))
 

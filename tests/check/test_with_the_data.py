@@ -272,3 +272,21 @@ def test_a_class_is_recomputed_from_its_description(rows):
     assert [failure.topic for failure in rd.check(certificate, X, model=large).failures] == [
         "model"
     ]
+
+
+def test_a_workbook_that_lost_the_last_digit_is_not_called_a_failure(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["a", "b"])
+    certificate = rd.select(scores=table).certificate
+    table.to_excel(tmp_path / "same.xlsx", index=False)
+    (table / 2).to_excel(tmp_path / "other.xlsx", index=False)
+    assert rd.check(certificate, tmp_path / "same.xlsx").status == "not verified"
+    assert rd.check(certificate, tmp_path / "other.xlsx").status == "failed"
+
+
+def test_scores_that_differ_in_their_last_digit_are_not_called_a_failure(rows):
+    X, y = rows[0], rows[1] == "yes"
+    fitted = rd.CertifiedThresholdClassifier(LogisticRegression(), recall=0.7).fit(X, y)
+    fitted.estimator_.coef_ *= 1 + 1e-13
+    assert rd.check(fitted.certificate_, X, y, model=fitted).status == "not verified"
+    fitted.estimator_.coef_ *= 2
+    assert rd.check(fitted.certificate_, X, y, model=fitted).status == "failed"

@@ -170,7 +170,8 @@ class Derivation:
     def pick(self, bounds: Derived, index: int, label: str, /, **about: Any) -> Claim:
         """Return as a `Claim` one of the bounds that `claim` stated together."""
         picked = self.apply(PICK, label, bounds=bounds, index=int(index))
-        observed = np.take(self._steps[bounds.position].inputs["observed"], index)
+        seen: Any = self._steps[bounds.position].inputs["observed"]
+        observed = seen[index] if isinstance(seen, tuple) else seen
         return self._as_claim(picked, bounds, float(observed), about)
 
     def _as_claim(self, bound: Derived, stated: Derived, observed: float, about: Any) -> Claim:

@@ -1,5 +1,6 @@
 """Comparing a certificate with what its job measures again on the data."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,8 +30,10 @@ def against_the_inputs(certificate: Certificate, given: Given) -> tuple[list[Fin
         return [Finding("inputs", "not verified", str(error))], certificate
     except MismatchError as error:
         return [_unconfirmed(certificate, str(error))], certificate
-    findings = list(_fingerprints(certificate, again))
-    if not any(finding.status == "failed" for finding in findings):
+    findings = [
+        _excused(one, certificate, again, given) for one in _fingerprints(certificate, again)
+    ]
+    if all(finding.status in ("verified", "declared") for finding in findings):
         findings.append(_figures(certificate, again))
     if (findings[-1].topic, findings[-1].status) != ("inputs", "verified"):
         return findings, certificate
@@ -91,6 +94,24 @@ def _fingerprints(certificate: Certificate, again: Certificate) -> Iterator[Find
             hint = _what_differs(certificate, again) if role == "data" else ""
             statement = f"The fingerprint of the {role:.60} is not the certificate's.{hint}"
             yield Finding(role, "failed", statement)
+
+
+def _excused(finding: Finding, saved: Certificate, again: Certificate, given: Given) -> Finding:
+    """Withhold a verdict on a fingerprint that may differ by last digits alone."""
+    workbook = given.in_files and any(str(path).lower().endswith(".xlsx") for path in given.data)
+    causes = {"scores": "another machine"} | ({"data": "a workbook"} if workbook else {})
+    if finding.status != "failed" or finding.topic not in causes or not _same_figures(saved, again):
+        return finding
+    reason = f"The figures agree, and {causes[finding.topic]} can change a number's last digit."
+    return Finding(finding.topic, "not verified", f"{finding.statement} {reason}")
+
+
+def _same_figures(saved: Certificate, again: Certificate) -> bool:
+    measured = [(one.n, one.observed, one.details.get("threshold", 0)) for one in (saved, again)]
+    return all(
+        isinstance(stated, int | float) and math.isclose(stated, found, rel_tol=1e-6)
+        for stated, found in zip(*measured, strict=True)
+    )
 
 
 def _what_differs(certificate: Certificate, again: Certificate) -> str:

@@ -95,7 +95,7 @@ class Problem:
         route = self._route(derivation, share)
         inputs: dict[str, Any] = {route.name: route.size, "n": self.rows.n} | risk
         limit = derivation.apply(route.rule, route.label, share=route.share, **inputs)
-        size = getattr(route.size, "value", route.size)
+        size = route.size.value if isinstance(route.size, Derived) else route.size
         parts = [("The size of the class, and chance", limit.value - observed)]
         if route.name == "complexity":
             chance = limit.value - observed - 2 * size

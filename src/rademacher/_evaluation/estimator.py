@@ -1,6 +1,7 @@
 """A scikit-learn classifier whose decision threshold comes with a guarantee."""
 
 import json
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, Self
@@ -233,9 +234,16 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, KeepsCer
         return tags
 
 
+def _same_scores(first: Certificate, second: Certificate) -> bool:
+    return first.fingerprints["scores"] == second.fingerprints["scores"]
+
+
 def choose_again(model: Any, sample: MemorySample, settings: ThresholdSettings) -> ThresholdChoice:
     """Repeat what `fit` did after fitting, as a check does."""
     choice = model._choose(sample, settings, audit(sample, independent=settings.independent))
-    if choice.threshold != model.threshold_:
+    # Other last digits of the scores leave the check without a verdict, by their fingerprint.
+    exact = choice.certificate is None or _same_scores(choice.certificate, model.certificate_)
+    found = math.nan if choice.threshold is None else choice.threshold
+    if not math.isclose(found, model.threshold_, rel_tol=0 if exact else 1e-6):
         raise InputError(f"The model's threshold is not the {choice.threshold!r} that they give.")
     return choice

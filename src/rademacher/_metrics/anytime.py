@@ -4,8 +4,9 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import ArrayLike
 
+from rademacher._certificate.derivation import Derivation
 from rademacher._certificate.premises import declared
-from rademacher._metrics.means import Means, Tuner
+from rademacher._metrics.means import Means
 from rademacher.bounds._anytime import ANYTIME, anytime_p_values
 
 ROWS_ONLY_ADDED = declared(
@@ -26,9 +27,9 @@ class _Mixture(Struct, frozen=True, forbid_unknown_fields=True):
     )
 
 
-def anytime_means(tuner: Tuner, mean: ArrayLike, variance: ArrayLike, n: int) -> Means:
+def anytime_means(derivation: Derivation, mean: ArrayLike, variance: ArrayLike, n: int) -> Means:
     """`variance` divides by `n`. Both it and `mean` may be upper bounds."""
     seen = np.clip(mean, 0, 1)
     inputs = {"mean": seen, "variance": variance, "n": int(n)}
-    inputs |= structs.asdict(tuner.tuned("anytime", _Mixture()))
+    inputs |= structs.asdict(derivation.tuned("anytime", _Mixture()))
     return Means(ANYTIME, anytime_p_values, inputs, seen, (ROWS_ONLY_ADDED,))

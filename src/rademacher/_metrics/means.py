@@ -3,21 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from rademacher._certificate.derivation import Derivation, Derived
 from rademacher._certificate.record import Premise
 from rademacher.bounds._rule import Choice, Rule
-
-T = TypeVar("T")
-
-
-class Tuner(Protocol):
-    """What supplies tuned constants, as a `Derivation` does."""
-
-    def tuned(self, name: str, default: T) -> T: ...
 
 
 @dataclass(frozen=True, slots=True, eq=False)

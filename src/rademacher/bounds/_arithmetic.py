@@ -34,9 +34,10 @@ def _claim(
     return np.clip(bound, seen, high) if at_most else np.clip(bound, low, seen)
 
 
-def _pick(bounds: ArrayLike, index: int) -> Any:
-    values = as_floats("bounds", bounds).ravel()
-    return values[check_count("index", index, minimum=0, maximum=len(values) - 1)]
+def _pick(bounds: Any, index: int) -> Any:
+    values = bounds if isinstance(bounds, tuple) else np.ravel(bounds)
+    index = check_count("index", index, minimum=0, maximum=len(values) - 1)
+    return as_floats("bounds", values[index])
 
 
 def _one_of(count: int) -> float:

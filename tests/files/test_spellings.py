@@ -300,3 +300,8 @@ def test_empty_rows_between_examples_without_ids_can_be_scored_as_failures(saved
     assert "--missing worst" in rd.read_results(path).layout.notes[-1]
     table = rd.read_results(path, missing="worst", higher_is_better=True, value_range=(0, 1))
     assert table.block.values.mean(axis=0).tolist() == [3 / 5, 2 / 5]
+
+
+def test_an_unknown_code_page_is_not_taken_for_utf_16(saved):
+    table = rd.read_results(saved(("模型;乙\n" + "1;0\n" * 21).encode("gbk")))
+    assert "--encoding" in table.layout.notes[-1]

@@ -25,7 +25,9 @@ _GZIP_MARK = b"\x1f\x8b"
 _PIECE_BYTES = 1 << 23
 _PIPE_BYTES_IN_MEMORY = 1 << 26
 # A few names among many digits cannot tell more code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252"]
+# In these a table has zero bytes, in its digits and separators.
+_WIDE_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def is_path(data: object) -> bool:
@@ -134,7 +136,8 @@ class Text:
             # Cut between characters.
             start = start[: start.rfind(b"\n") + 1]
         # A table is no prose, so however messy its text looks, the best encoding is kept.
-        best = from_bytes(start, threshold=1e9, cp_isolation=_ENCODINGS).best()
+        known = _WIDE_ENCODINGS if b"\0" in start else _ENCODINGS
+        best = from_bytes(start, threshold=1e9, cp_isolation=known).best()
         return best.encoding if best else "utf_8"
 
     def pieces(self) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ import inspect
 import sys
 import sysconfig
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -57,8 +57,10 @@ def _digest(value: Any, met: dict[int, tuple[Any, bytes]], depth: int) -> bytes:
     if value is None or isinstance(value, int | float | str | bytes | slice | range | np.dtype):
         return f"{len(text := ascii(value))}:{text}".encode()
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
-        cells = value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
-        return hashlib.sha256(f"{value.dtype.name}{value.shape}".encode() + cells).digest()
+        name, little_endian = _described(value.dtype)
+        digest = hashlib.sha256(f"{name}{value.shape}".encode())
+        digest.update(np.ascontiguousarray(value, little_endian))
+        return digest.digest()
     if type(value).__name__ in _IGNORED_TYPES or depth > sys.getrecursionlimit() // 5:
         return b""
     if id(value) not in met:
@@ -67,6 +69,12 @@ def _digest(value: Any, met: dict[int, tuple[Any, bytes]], depth: int) -> bytes:
         parts = [_digest(part, met, depth + 1) for part in _parts(value)]
         met[id(value)] = value, hashlib.sha256(b"parts" + b"".join(parts)).digest()
     return met[id(value)][1]
+
+
+@cache
+def _described(kind: np.dtype[Any]) -> tuple[str, np.dtype[Any]]:
+    # NumPy is slow to name a type, and a forest has a thousand arrays.
+    return kind.name, kind.newbyteorder("<")
 
 
 def _parts(value: Any) -> list[Any]:

@@ -94,9 +94,6 @@ class Tallies:
     def __add__(self, other: Self) -> Self:
         return type(self)(tuple(a + b for a, b in zip(self.columns, other.columns, strict=True)))
 
-    def __getitem__(self, column: int) -> Tally:
-        return self.columns[column]
-
     @property
     def n(self) -> int:
         return self.columns[0].n

@@ -1,7 +1,7 @@
 """The series whose means are bounded: columns of losses, and differences between two of them."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from rademacher._kernels.fixed_point import Scale
 from rademacher._kernels.pairs import SquaredDifferences, squared_differences
 from rademacher._kernels.sums import Sums
-from rademacher._sample.sample import Block, Sample
+from rademacher._sample.sample import Block
 from rademacher.bounds._numbers import MARGIN, Floats
 
 # Up to this many columns, all pairs are summed. Beyond it, only the leading columns are rivals.
@@ -109,7 +109,8 @@ class Moments:
         row = np.full(len(self.losses), len(self.rivals))
         row[self.rivals] = np.arange(len(self.rivals))
         first, second = row[pairs.first], row[pairs.second]
-        return self.squares[np.minimum(first, second), np.where(first <= second, *_ends(pairs))]
+        other = np.where(first <= second, pairs.second, pairs.first)
+        return self.squares[np.minimum(first, second), other]
 
     def counts(self, series: Series) -> NDArray[np.int64]:
         """For a two-valued table, count the rows on which each series is 0, a half, and 1."""
@@ -122,20 +123,6 @@ class Moments:
         return np.column_stack([differing - ones, n - differing, ones])
 
 
-def all_pairs(block: Block, scale: Scale) -> SquaredDifferences | None:
-    """Sum a block's pairs of columns, unless it is too wide for that."""
-    narrow = block.values.shape[1] <= ALL_PAIRS_LIMIT
-    return squared_differences(block.values, scale) if narrow else None
-
-
-def against_rivals(table: Sample, scale: Scale, rivals: NDArray[np.intp]) -> Floats:
-    """Sum the pairs of a wide table that hold one of the `rivals`, in a pass of its own."""
-    return table.reduce(partial(_against_rivals, scale=scale, rivals=rivals.tolist())).total()
-
-
-def _against_rivals(block: Block, scale: Scale, rivals: list[int]) -> SquaredDifferences:
+def summed_pairs(block: Block, scale: Scale, rivals: Any = None) -> SquaredDifferences:
+    """Sum a block's pairs of columns that hold one of the `rivals`, or else all pairs."""
     return squared_differences(block.values, scale, rivals)
-
-
-def _ends(pairs: Series) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    return pairs.second, pairs.first

@@ -26,11 +26,11 @@ from rademacher._selection.designs import Anytime, Design, Judged, Stratified
 from rademacher._selection.gold import Gold
 from rademacher._selection.premises import group_remarks, refuse_fractions
 from rademacher._selection.series import (
+    ALL_PAIRS_LIMIT,
     LEADING_RIVALS,
     Moments,
     Series,
-    against_rivals,
-    all_pairs,
+    summed_pairs,
 )
 from rademacher._selection.tallies import Budget, tally
 from rademacher.bounds._numbers import Floats
@@ -111,8 +111,8 @@ def measure(
     audited = audit(table, independent=settings.independent)
     _refuse_combinations(layout, settings, with_gold=gold is not None)
     units, sizes = average_groups(table, settings.value_range)
-    stratified = len(layout.strata or ()) > 1
-    also = partial(all_pairs, scale=scale) if pairs else None
+    stratified, narrow = len(layout.strata or ()) > 1, len(layout.names) <= ALL_PAIRS_LIMIT
+    also = partial(summed_pairs, scale=scale) if pairs and narrow else None
     # A comparison needs a second pass anyway, and the other designs need no histograms.
     plain = not (isinstance(settings, CompareSettings) or stratified or gold or settings.anytime)
     sums, squares = sum_table(
@@ -150,7 +150,8 @@ def measure(
         leading = np.argsort(losses[:shown], kind="stable")[:LEADING_RIVALS]
         first = _leaders(losses[:shown], rounding)[0]
         rivals = np.union1d(leading, [first, first if reference is None else reference])
-        moments = replace(moments, rivals=rivals, squares=against_rivals(units, scale, rivals))
+        squares = units.reduce(partial(summed_pairs, scale=scale, rivals=rivals))
+        moments = replace(moments, rivals=rivals, squares=squares.total())
         design = replace(design, moments=moments)
 
     premises = (*audited.premises, *bounded_values(scale.low, scale.high), SETTINGS_FIXED)

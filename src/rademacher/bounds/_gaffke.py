@@ -165,9 +165,9 @@ class Histograms:
             limits = np.where(gridded, np.minimum(np.nextafter(raised, np.inf), tops), limits)
         return limits.reshape(shape)[()]
 
-    def p_values(self, null: ArrayLike, top: ArrayLike = 1.0) -> Any:
+    def p_values(self, null: ArrayLike) -> Any:
         """Return a p-value for each hypothesis "the true mean is at least `null`"."""
-        rows, shape, (nulls, tops) = self._flat(as_floats("null", null), top)
+        rows, shape, (nulls, tops) = self._flat(as_floats("null", null), 1.0)
         values, counts = _with_top(rows.values, rows.counts, tops)
         tails = log_tails(values - (nulls - rows.excess)[:, None], counts)
         if (gridded := rows.step > 0).any():
@@ -260,14 +260,14 @@ def _quantiles(values: Floats, counts: Floats, log_levels: Floats) -> Floats:
     return high
 
 
-def _gaffke(n: int, *, delta: float, top: float = 1.0, **record: Any) -> Any:
-    if top == 1 and (errors := _errors_among(n, **record)) is not None:
+def _gaffke(n: int, *, delta: float, **record: Any) -> Any:
+    if (errors := _errors_among(n, **record)) is not None:
         # A certificate may hold thousands of these, and the general way is ten times as slow.
         return round_up(binomial_limits(np.array([errors]), n, check_delta(delta))[0], 1)
     histograms = Histograms.from_record(**record)
     if (histograms.n != check_count("n", n, minimum=0)).any():
         raise InputError(f"The counts do not add up to {n=}.")
-    return histograms.limits(delta, top)
+    return histograms.limits(delta)
 
 
 def _errors_among(n: int, values: Any, counts: Any, **others: Any) -> float | None:

@@ -59,7 +59,7 @@ def _digest(value: Any, met: dict[int, tuple[Any, bytes]], depth: int) -> bytes:
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
         name, little_endian = _described(value.dtype)
         digest = hashlib.sha256(f"{name}{value.shape}".encode())
-        digest.update(np.ascontiguousarray(value, little_endian))
+        digest.update(np.ascontiguousarray(value, little_endian).data)
         return digest.digest()
     if type(value).__name__ in _IGNORED_TYPES or depth > sys.getrecursionlimit() // 5:
         return b""

@@ -55,20 +55,20 @@ def finite(table):
     return rd.complexity(rd.Finite(table))
 
 
-def row(name, target, ours, theirs):
+def row(name, ours, theirs):
     seconds, baseline = best_seconds(ours), best_seconds(theirs, 3)
-    return name, seconds, baseline, baseline / seconds, target
+    return name, seconds, baseline, baseline / seconds
 
 
 def rows():
     bits = RNG.integers(0, 2, (100_000, 1000), dtype=np.uint8)
     reals = RNG.random((50_000, 1000))
-    for name, target, table in [
-        ("Finite, 0/1 as uint8, 100,000 x 1,000", 15, bits),
-        ("Finite, real as float64, 50,000 x 1,000", 3, reals),
-        ("Finite, real as float32, 50,000 x 1,000", 3, reals.astype(np.float32)),
+    for name, table in [
+        ("Finite, 0/1 as uint8, 100,000 x 1,000", bits),
+        ("Finite, real as float64, 50,000 x 1,000", reals),
+        ("Finite, real as float32, 50,000 x 1,000", reals.astype(np.float32)),
     ]:
-        yield row(name, target, partial(finite, table), partial(numpy_finite, table))
+        yield row(name, partial(finite, table), partial(numpy_finite, table))
     X = RNG.normal(size=(100_000, 500))
     for ball, order, values in [
         (rd.L2Ball(1), 2, X),
@@ -77,20 +77,18 @@ def rows():
         (rd.LpBall(1, 3), 1.5, X),
     ]:
         name = f"{ball}, {values.dtype}, 100,000 x 500"
-        yield row(
-            name, 2, partial(rd.complexity, ball, values), partial(numpy_linear, values, order)
-        )
+        yield row(name, partial(rd.complexity, ball, values), partial(numpy_linear, values, order))
     words = sparse.random_array((100_000, 50_000), density=5e-4, format="csr", rng=RNG)
     ours = partial(rd.complexity, rd.L2Ball(1), words)
-    yield row("L2Ball, sparse, 100,000 x 50,000", "none", ours, partial(scipy_sparse, words))
+    yield row("L2Ball, sparse, 100,000 x 50,000", ours, partial(scipy_sparse, words))
     X = X[:, :100].copy()
     seconds = best_seconds(partial(rd.complexity, rd.Stumps(), X), 3)
     baseline = best_seconds(partial(numpy_stumps, X), 1, warm_up=False)
-    yield "Stumps, 100,000 x 100", seconds, baseline, baseline / seconds, 10
+    yield "Stumps, 100,000 x 100", seconds, baseline, baseline / seconds
 
 
 def main() -> None:
-    print_table(("Class and data", "Seconds", "NumPy", "Ratio", "Target"), rows())
+    print_table(("Class and data", "Seconds", "NumPy", "Ratio"), rows())
     seconds, megabytes = run_process([sys.executable, "-c", KERNEL])
-    kernel = ("KernelBall, RBF, 50,000 x 20", seconds, megabytes, 2000.0)
-    print_table(("Class and data", "Seconds", "Peak MB", "Target"), [kernel])
+    kernel = ("KernelBall, RBF, 50,000 x 20", seconds, megabytes)
+    print_table(("Class and data", "Seconds", "Peak MB"), [kernel])

@@ -30,7 +30,7 @@ def through_unlabeled_rows(seeds: int) -> Iterator[list[object]]:
             yield [name, kind.__name__, test_error, observed, bound, bound / test_error]
 
 
-def main(seeds: int = 1) -> None:
+def main(seeds: int = 4) -> None:
     if not TABLES.is_dir():
         print("The real tables are not beside this checkout.")
         return

@@ -167,6 +167,8 @@ def test_a_frame_s_column_of_totals_is_refused_and_never_removed():
         {"cost_usd": 0.9 + _RANDOM.random(N) / 10},
         {"latency_s": _RANDOM.random(N)},
         {"epoch": 1},
+        {"temperature": 1.0},
+        {"expected_label": np.arange(N) % 10 > 0},
         {"upper": VOTERS.max(axis=1)},
     ],
     ids=lambda column: next(iter(column)),

@@ -57,7 +57,7 @@ def test_importing_and_help_load_no_numerical_library():
 def test_a_small_table_waits_for_no_heavy_library():
     run = f"main(['select', {str(PROMPTS)!r}, '--scores'])"
     loaded = modules_after(f"from rademacher._cli.app import main; {run}")
-    assert not loaded & {"matplotlib", "numba", "scipy.stats", "sklearn"}
+    assert not loaded & {"matplotlib", "numba", "scipy.optimize", "scipy.stats", "sklearn"}
 
 
 @pytest.mark.parametrize("job", _JOBS)

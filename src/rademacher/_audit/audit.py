@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rademacher._certificate.derivation import Derivation
-from rademacher._certificate.premises import checked, independent_sample
+from rademacher._certificate.premises import checked, declared, independent_sample
 from rademacher._certificate.record import Premise
 from rademacher._errors import NotCertifiableError
 from rademacher._plurals import counted
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 
+_COPIED_BLINDLY = declared(
+    "copies", "Any duplicates that are copies were made without regard to their labels or features."
+)
 _INDEPENDENT = (
     "The rows were declared independent, which overrides the guards on times, ids and duplicates."
 )
@@ -116,6 +119,7 @@ def audit(
             duplicates.refuse_copied_rows(rows)
         neighbours.refuse_made_up_rows(rows, None if isinstance(training, str) else training)
         if rows.duplicates:
+            premises.append(_COPIED_BLINDLY)
             contents = rows.contents
             originals &= duplicates.first_of_each(contents, rows.sample.keys)
     recorded = training is not None or discounted.any()

@@ -9,8 +9,8 @@ def proof(rule: str | None = None, /) -> int:
     Examples:
 
     ```
-    rademacher proof
-    rademacher proof clopper-pearson
+    rademacher proof gaffke
+    rademacher proof generalisation
     ```
 
     Parameters

@@ -74,6 +74,10 @@ def read_results(
         The table. Its ``layout.names`` are the candidates, and its ``layout.notes`` say how it
         was read.
 
+    References
+    ----------
+    The rules for reading, and the estimator of pass@k, are in the guide to input.
+
     Examples
     --------
     >>> rows = {"answer": ["a", "b", "b"], "old": ["a", "a", "c"], "new": ["a", "b", "c"]}

@@ -44,6 +44,13 @@ class Race(Displayable):
     scores : mapping
         By each candidate's name, its score on each item that it ran on, by the item's position.
         Candidates that are not text or numbers, and have no names, are named by their positions.
+
+    Examples
+    --------
+    >>> score = lambda candidate, items: [candidate] * len(items)
+    >>> result = race(score, [0, 1], range(200), higher_is_better=True, progress=False, rng=0)
+    >>> result.contenders, result.evaluations < 400
+    ((1,), True)
     """
 
     presenter: ClassVar[str] = "race"

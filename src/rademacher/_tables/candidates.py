@@ -16,7 +16,8 @@ _MODEL = re.compile(r"gpt|claude|llama|mi[sx]tral|qwen|gemini|gemma|deepseek|^(?
 _QUESTION = re.compile(r"(?:q|question|item|example|problem|doc|sample|humaneval/|mbpp/)\d+|.+\?")
 # A name is doubted only if it says nothing else: "low_cost" and "label_smoothing" are candidates.
 _BYSTANDER = re.compile(
-    r"labels?|target|gold|(?:ground )?truth|y true|answer|epoch|seed|run|trial|fold|step|repeat"
+    r"(?:expected |true |gold )?(?:labels?|answer)|target|gold|(?:ground )?truth|y true"
+    r"|epoch|seed|run|trial|fold|step|repeat|temperature|top [pk]"
     r"|(?:cost|price|latency|duration|tokens|seconds)(?: (?:usd|eur|s|ms|sec|seconds))?"
 )
 _ROWS_TO_COMPARE = 200

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import exprel
 
 from rademacher._arguments import check_count, check_delta
@@ -69,6 +68,9 @@ def disagreement_upper(
 
 def _critical_value(weight: float, delta: float) -> float:
     """Return the value that two exponential variables, so weighted, pass with chance `delta`."""
+    # Every job loads every rule, and this import takes a fifth of a second.
+    from scipy.optimize import brentq
+
     light, heavy = sorted((weight, 1 - weight))
 
     def log_excess(value: float) -> float:

@@ -135,7 +135,8 @@ COMMANDS: dict[str, tuple[int, Callable[[int], pd.DataFrame], str, list[str]]] =
 
 def measure_call(name: str, out: str) -> None:
     size, make = CALLS[name]
-    usual = best_seconds(make(size), 1)
+    # Three, since one call pays for loading the kernels.
+    usual = best_seconds(make(size), 3)
     Path(out).write_text(f"{usual} {best_seconds(make(10 * size), 1, warm_up=False)}")
 
 

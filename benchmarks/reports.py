@@ -22,7 +22,6 @@ def rows(folder: Path) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    print("Target: ten times the candidates take at most ten times as long.\n")
     header = ["Candidates", "check (s)", "check (MB)", "report (s)", "report (MB)"]
     with tempfile.TemporaryDirectory() as folder:
         print_table([*header, "Certificate (MB)", "Page (MB)"], rows(Path(folder)))

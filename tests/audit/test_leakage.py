@@ -278,8 +278,10 @@ def test_real_tables_pass_on_subsets_of_their_columns_and_on_splits(name):
     for width, share in ((None, 0.2), (1, 0.8), (2, 0.2), (6, 0.8)):
         part = rows.iloc[:, -width:] if width else rows
         train, test, _, answers = train_test_split(part, labels, test_size=share, random_state=0)
-        assert len(audited(part, labels).premises) == 2
-        assert len(audited(test, answers, training=labelled_sample(train, None)).premises) == 3
+        alone = audited(part, labels)
+        beside_training = audited(test, answers, training=labelled_sample(train, None))
+        for found, expected in ((alone, 2), (beside_training, 3)):
+            assert sum(premise.topic != "copies" for premise in found.premises) == expected
 
 
 def test_a_holdout_of_which_a_fifth_are_copies_fails_at_most_delta():

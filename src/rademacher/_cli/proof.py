@@ -6,7 +6,7 @@ from rademacher._cli.outputs import print_text
 def proof(rule: str | None = None, /) -> int:
     """Print the written proof of a rule that a certificate names, or list the rules.
 
-    Examples:
+    For example:
 
     ```
     rademacher proof gaffke
